@@ -72,9 +72,8 @@ class Called(Fact, frozen=True, kw_only=True, tag="calls"):
     """A run that has arguments to validate."""
 
     calls: int
-    checked: dict[int, Checked] = field(
-        default_factory=dict
-    )  # by position: those that were validated before they were cut
+    # By position: those that were validated before they were cut.
+    checked: dict[int, Checked] = field(default_factory=dict)
 
 
 CallFact = Recalled | Searched | Unread

@@ -5,7 +5,8 @@ import sqlalchemy as sa
 
 from monitor.records import Experiment
 from monitor.store.agents import AGENT_ID, VERSION_ID
-from monitor.store.schema import baselines, prompt_versions, to_json
+from monitor.store.columns import to_json
+from monitor.store.schema import baselines, prompt_versions
 from monitor.versions import Acceptance, Baseline, BaselineEntry
 
 _table = baselines.c

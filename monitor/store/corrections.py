@@ -13,7 +13,8 @@ from monitor.spans import MATCHED, Span
 from monitor.store import agents, events, runs, schema, slots, streams, traces
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import chunks, insert
-from monitor.store.schema import source_marks, to_json
+from monitor.store.columns import in_micros, to_json
+from monitor.store.schema import source_marks
 from monitor.times import TICK
 
 _decode = msgspec.json.Decoder(ReadingConfig).decode
@@ -65,7 +66,7 @@ def remove_run(tx: sa.Connection, agent: str, run_id: str) -> None:
 def remove_event(tx: sa.Connection, agent: str, key: str) -> None:
     table = schema.events.c
     own = table.agent_id == AGENT_ID, table.origin == key
-    place = table.agent_id, table.kind, table.stream, sa.type_coerce(table.ts, sa.BigInteger)
+    place = table.agent_id, table.kind, table.stream, in_micros(table.ts)
     found = tx.execute(sa.select(*place).where(*own), {"agent": agent}).all()
     tx.execute(sa.delete(schema.events).where(*own), {"agent": agent})
     streams.mark_changed(tx, {(owner, kind, stream): ts for owner, kind, stream, ts in found})

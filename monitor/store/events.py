@@ -15,16 +15,15 @@ from monitor.schedule import Window
 from monitor.store import agents, streams
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import chunks, insert_new, last_id
-from monitor.store.schema import events, to_json, to_micros, toolsets
+from monitor.store.columns import in_micros, to_json, to_micros
+from monitor.store.schema import events, toolsets
 
 # An agent, and the key of the run or record that entries came from.
 Origin = tuple[str, str]
 
 _COLUMNS = ("agent_id", "origin", "position", "kind", "stream", "ts", "body")
 _table = events.c
-_RAW = sa.select(
-    *(sa.type_coerce(_table.ts, sa.BigInteger) if c == "ts" else _table[c] for c in _COLUMNS)
-)
+_RAW = sa.select(*(in_micros(_table.ts) if c == "ts" else _table[c] for c in _COLUMNS))
 _decode = msgspec.json.Decoder(AnyFact).decode
 _decode_tools = msgspec.json.Decoder(tuple[ToolDefinition, ...]).decode
 
@@ -105,7 +104,7 @@ def next_times(
 
 def revisit_calls(tx: sa.Connection, agent: str, first_hour: int, last_hour: int) -> None:
     """Have arguments validated again, as a listing that applies to them has arrived."""
-    earliest = sa.func.min(sa.type_coerce(_table.ts, sa.BigInteger))
+    earliest = sa.func.min(in_micros(_table.ts))
     query = (
         sa.select(_table.agent_id, _table.stream, earliest)
         .where(_table.agent_id == AGENT_ID, _table.stream.between(first_hour, last_hour))

@@ -11,9 +11,10 @@ from monitor.records import Value
 from monitor.store import agents
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import insert
+from monitor.store.columns import to_json
 from monitor.store.conditions import Conditions, between
 from monitor.store.schema import agents as agent_table
-from monitor.store.schema import coverage, findings, to_json
+from monitor.store.schema import coverage, findings
 
 _table = findings.c
 _decode = msgspec.json.Decoder(Finding).decode

@@ -11,8 +11,9 @@ from monitor.incidents import Incident
 from monitor.messages import Recipient
 from monitor.records import Value
 from monitor.store.agents import AGENT_ID
+from monitor.store.columns import to_json
 from monitor.store.conditions import Conditions, between, equal
-from monitor.store.schema import incidents, to_json
+from monitor.store.schema import incidents
 
 _table = incidents.c
 _decode = msgspec.json.Decoder(Incident).decode

@@ -28,9 +28,9 @@ from monitor.records import (
 )
 from monitor.spans import Span
 from monitor.store import events, horizon, rejections, runs, versions
+from monitor.store.columns import to_json
 from monitor.store.inspection import Inspected, check_arguments
 from monitor.store.occurrences import Occurrences
-from monitor.store.schema import to_json
 from monitor.store.span_intake import add_spans
 
 # A batch ends at about this many bytes of memory, which bounds its transaction too.

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from monitor.results import Failure, JobRun
 from monitor.store import turns
-from monitor.store.schema import job_runs, to_json
+from monitor.store.columns import to_json
+from monitor.store.schema import job_runs
 
 _CUT_SHORT = "cut short: it was stopped, or lost the database; what it had finished is stored"
 

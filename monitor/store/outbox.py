@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from monitor.messages import Delivery, Message, Recipient
-from monitor.store.schema import messages, outbox, to_json
+from monitor.store.columns import to_json
+from monitor.store.schema import messages, outbox
 
 _table = outbox.c
 

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from monitor.digests import digest_of
 from monitor.records import Rejected
 from monitor.store.bulk import insert_new
-from monitor.store.schema import rejected, to_json, to_micros
+from monitor.store.columns import to_json, to_micros
+from monitor.store.schema import rejected
 
 
 def add(tx: sa.Connection, lines: Sequence[Rejected], at: datetime | None) -> None:

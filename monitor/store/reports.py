@@ -10,9 +10,10 @@ from monitor.records import Value
 from monitor.results import Report
 from monitor.store import agents
 from monitor.store.bulk import chunks, insert
+from monitor.store.columns import by_bytes, to_json
 from monitor.store.conditions import Conditions, between, equal
 from monitor.store.schema import agents as agent_table
-from monitor.store.schema import reports, to_json
+from monitor.store.schema import reports
 from monitor.times import TICK
 
 _table = reports.c
@@ -62,15 +63,12 @@ def find(
     offset: int = 0,
 ) -> list[Report]:
     """Newest window first, then by agent."""
-    name = agent_table.c.name
     query = (
         sa.select(_table.brief if brief else _table.body)
         .join_from(reports, agent_table)
         .where(*_conditions(where))
         .order_by(
-            _table.window_end.desc(),
-            name.collate("C") if tx.dialect.name == "postgresql" else name,
-            _table.configured.desc(),
+            _table.window_end.desc(), by_bytes(tx, agent_table.c.name), _table.configured.desc()
         )
     )
     return [_decode(body) for body in tx.scalars(query.limit(limit).offset(offset or None))]

@@ -17,7 +17,8 @@ from monitor.schedule import Window
 from monitor.store import agents, slots
 from monitor.store.agents import AGENT_ID, VERSION_ID
 from monitor.store.bulk import chunks, insert_new, last_id
-from monitor.store.schema import experiments, prompt_versions, pruned_runs, to_micros
+from monitor.store.columns import by_bytes, to_micros
+from monitor.store.schema import experiments, prompt_versions, pruned_runs
 from monitor.times import EPOCH
 from monitor.versions import Activity
 
@@ -149,7 +150,7 @@ def each_of(tx: sa.Connection, agent: str, run_ids: Sequence[str]) -> Iterator[E
 
 def export(tx: sa.Connection, agent: str | None = None) -> Iterator[str]:
     """Every run as one line of native JSON, oldest first."""
-    key = _runs.key.collate("C") if tx.dialect.name == "postgresql" else _runs.key
+    key = by_bytes(tx, _runs.key)
     query = sa.select(_runs.body).order_by(_runs.started_at, key, _runs.agent_id)
     if agent is not None:
         query = query.where(_runs.agent_id == AGENT_ID)

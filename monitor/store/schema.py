@@ -4,38 +4,9 @@ Only what is searched for has a column. The rest of a value is JSON text, which,
 text and JSONB, can hold every character that a log can.
 """
 
-from datetime import datetime
-from typing import Any
-
-import msgspec
 import sqlalchemy as sa
 
-from monitor.times import EPOCH, TICK
-
-
-def to_micros(time: datetime) -> int:
-    return (time - EPOCH) // TICK
-
-
-def to_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-class Time(sa.TypeDecorator[datetime]):
-    """Microseconds since 1970 in UTC: SQLite has no time type, and would drop a zone."""
-
-    impl = sa.BigInteger
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
-        return None if value is None else to_micros(value)
-
-    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
-        return None if value is None else EPOCH + value * TICK
-
-
-# SQLite counts up only a key that is declared INTEGER, which there has 64 bits.
-BigId = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+from monitor.store.columns import BigId, Time
 
 metadata = sa.MetaData(
     naming_convention={
@@ -228,9 +199,7 @@ incidents = sa.Table(
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("opened_at", Time, nullable=False),
     sa.Column("is_news", sa.Boolean, nullable=False, index=True),  # its status is not yet told
-    sa.Column(
-        "alerts", sa.Text, nullable=False
-    ),  # which message told each recipient that it opened
+    sa.Column("alerts", sa.Text, nullable=False),  # the message that told each recipient
     sa.Column("body", sa.Text, nullable=False),
     sa.Index(None, "status", "opened_at"),
 )

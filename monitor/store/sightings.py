@@ -13,7 +13,8 @@ from monitor.schedule import Window
 from monitor.store import agents, findings
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import insert_new
-from monitor.store.schema import search_counts, sightings, to_json, to_micros
+from monitor.store.columns import in_micros, to_json, to_micros
+from monitor.store.schema import search_counts, sightings
 from monitor.times import EPOCH
 
 _EXAMPLES = 3
@@ -96,7 +97,7 @@ def tally(tx: sa.Connection, finding: str, recent: timedelta) -> Tally | None:
 def irrelevance(tx: sa.Connection, finding: str, span: Window) -> tuple[int, int, int]:
     """On the days of a span: irrelevant answers, all searches, and the most in one session."""
     start, end = _midnight(span.start), _midnight(span.end) + _DAY_MICROS - 1
-    at, day = (sa.type_coerce(column, sa.BigInteger) for column in (_table.at, search_counts.c.day))
+    at, day = (in_micros(column) for column in (_table.at, search_counts.c.day))
     each = sa.select(sa.func.count()).where(_OF_FINDING, at.between(start, end))
     sessions = list(tx.scalars(each.group_by(_table.stream), {"id": finding}))
     own = (search_counts.c.finding_id == finding, day.between(start, end))

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from monitor.records import Value
 from monitor.store.bulk import chunks, insert
-from monitor.store.schema import source_marks, to_json
+from monitor.store.columns import to_json
+from monitor.store.schema import source_marks
 
 
 class Place(Value, frozen=True):

@@ -10,8 +10,9 @@ from monitor.findings import CallNote
 from monitor.records import Value
 from monitor.spans import Span
 from monitor.store.bulk import chunks, insert_new
+from monitor.store.columns import to_json, to_micros
 from monitor.store.runs import key_of
-from monitor.store.schema import to_json, to_micros, traces
+from monitor.store.schema import traces
 
 
 class KeptSpan(Value, frozen=True, array_like=True, gc=False):

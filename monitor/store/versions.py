@@ -12,7 +12,8 @@ from monitor.records import PromptVersion
 from monitor.store import agents
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import insert
-from monitor.store.schema import activations, prompt_versions, to_json
+from monitor.store.columns import to_json
+from monitor.store.schema import activations, prompt_versions
 from monitor.versions import Activation, Version
 
 _versions = prompt_versions.c
