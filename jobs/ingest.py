@@ -16,7 +16,7 @@ from monitor.read_options import ReadOptions
 from monitor.readers.formats import Item, UnknownFormatError
 from monitor.records import Rejected
 from monitor.spans import NO_RUN, Span
-from monitor.store import Counts, Store, agents, corrections, darwin, intake, versions
+from monitor.store import Counts, Store, agents, darwin, intake, source_marks, versions
 from monitor.words import one_line, plural
 
 from . import namesakes
@@ -159,7 +159,7 @@ class Ingest:
             return self._write(location, settings, items, log_format)
         path, wanted = path_of(location), reading_of(settings)
         with self.store.read() as tx:
-            before = corrections.settings_of(tx, [path]).get(path)
+            before = source_marks.settings_of(tx, [path]).get(path)
         correction = self._correction(location, before) if before and before != wanted else None
         items = correction.applied(items) if correction else items
         written = self._write(location, settings, items, log_format)
@@ -168,7 +168,7 @@ class Ingest:
         stored_any = written.counts != Counts(rejected=written.counts.rejected)
         if before != wanted and (stored_any or not written.counts.rejected):
             with self.store.write() as tx:
-                corrections.save_settings(tx, path, wanted)
+                source_marks.save_settings(tx, path, wanted)
         return written
 
     def _correction(self, location: str, before: ReadingConfig) -> Correction | None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from monitor.config import Config, ReadingConfig, SourceConfig
 from monitor.digests import digest_of
 from monitor.errors import InputError
-from monitor.store import Store, corrections, source_marks
+from monitor.store import Store, source_marks
 from monitor.store.source_marks import Mark
 
 from .correction import path_of, reading_of
@@ -51,7 +51,7 @@ def survey(store: Store, config: Config) -> Survey:
     with store.read() as tx:
         marks = source_marks.load(tx, keys.values())
         paths = {file: path_of(file) for file in read_as if "://" not in file}
-        last_read = corrections.settings_of(tx, paths.values())
+        last_read = source_marks.settings_of(tx, paths.values())
     for file, source in read_as.items():
         mark, signature = marks.get(keys[file]), _signature(file)
         if last_read.get(paths.get(file, "")) not in (None, reading_of(source)):

@@ -1,6 +1,6 @@
-"""Inserts that skip rows which are already there."""
+"""Ways to write rows that are quick, and alike on both databases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -14,26 +14,51 @@ def insert(tx: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Ins
     return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def upsert(
+    tx: sa.Connection, table: sa.Table, row: Mapping[str, Any], **parameters: object
+) -> None:
+    """Insert the row, or replace the one with its primary key."""
+    keys = table.primary_key.columns.keys()
+    rest = {name: value for name, value in row.items() if name not in keys}
+    statement = insert(tx, table).values(row)
+    tx.execute(statement.on_conflict_do_update(index_elements=keys, set_=rest), parameters)
+
+
 def insert_new(
     tx: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[tuple[Any, ...]]
 ) -> int:
     """Insert rows of driver-ready values the fastest way there is, and count the new ones."""
     if not rows:
         return 0
-    names = ", ".join(f'"{column}"' for column in columns)
+    names = _listed(columns)
     into = f"INSERT INTO {table.name} ({names})"
     if tx.dialect.name == "sqlite":
         statement = f"{into} VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING"
         return tx.exec_driver_sql(statement, list(rows)).rowcount
     # COPY cannot skip a duplicate, so it goes through a table of its own.
     tx.exec_driver_sql(f"CREATE TEMP TABLE staged AS SELECT {names} FROM {table.name} LIMIT 0")
-    driver: Any = tx.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy("COPY staged FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+    stream_into(tx, "staged", columns, rows)
     added = tx.exec_driver_sql(f"{into} SELECT * FROM staged ON CONFLICT DO NOTHING").rowcount
     tx.exec_driver_sql("DROP TABLE staged")
     return added
+
+
+def stream_into(
+    tx: sa.Connection, table: str, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]
+) -> None:
+    """Insert rows of driver-ready values, none of which may be there yet."""
+    target = f"{table} ({_listed(columns)})"
+    driver: Any = tx.connection.driver_connection
+    if tx.dialect.name == "sqlite":
+        driver.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+        return
+    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(f'"{column}"' for column in columns)
 
 
 def last_id(tx: sa.Connection, table: sa.Table) -> int:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from monitor.findings import StreamKind
 from monitor.schedule import Window
 from monitor.store.agents import AGENT_ID
-from monitor.store.bulk import insert
+from monitor.store.bulk import upsert
 from monitor.store.schema import checkpoints, events, settled_audits, streams
 from monitor.store.streams import Stream
 from monitor.times import EPOCH, TICK
@@ -26,11 +26,7 @@ def settled(tx: sa.Connection, agent: str) -> datetime:
 
 
 def settle(tx: sa.Connection, agent: str, until: datetime) -> None:
-    statement = insert(tx, settled_audits).values(agent_id=AGENT_ID, until=until)
-    tx.execute(
-        statement.on_conflict_do_update(index_elements=["agent_id"], set_={"until": until}),
-        {"agent": agent},
-    )
+    upsert(tx, settled_audits, {"agent_id": AGENT_ID, "until": until}, agent=agent)
 
 
 def first_unaudited(tx: sa.Connection, agent: str) -> datetime | None:
@@ -69,8 +65,4 @@ def load(tx: sa.Connection, agent: str, wanted: Collection[int]) -> dict[int, St
 
 def save(tx: sa.Connection, agent: str, stream: Stream) -> None:
     values = {"state_at": stream.state_at, "state": stream.state}
-    statement = insert(tx, checkpoints).values(agent_id=AGENT_ID, stream=stream.id, **values)
-    tx.execute(
-        statement.on_conflict_do_update(index_elements=["agent_id", "stream"], set_=values),
-        {"agent": agent},
-    )
+    upsert(tx, checkpoints, {"agent_id": AGENT_ID, "stream": stream.id, **values}, agent=agent)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from monitor.errors import InputError, StoreError
 from monitor.store import Store, engines
+from monitor.store.bulk import stream_into
 from monitor.store.schema import metadata
 from monitor.store.upgrade import copy_sqlite
 
@@ -109,15 +110,9 @@ def _count(tx: sa.Connection, table: sa.Table) -> int:
 
 
 def _fill(tx: sa.Connection, table: sa.Table, rows: Iterable[tuple[Any, ...]]) -> None:
-    names = ", ".join(f'"{column.name}"' for column in table.c)
-    driver: Any = tx.connection.driver_connection
+    stream_into(tx, table.name, table.columns.keys(), rows)
     if tx.dialect.name == "sqlite":
-        marks = ", ".join("?" * len(table.c))
-        driver.executemany(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", rows)
         return
-    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as pipe:
-        for row in rows:
-            pipe.write_row(row)
     if (counted := table.autoincrement_column) is not None:
         sequence = sa.func.pg_get_serial_sequence(table.name, counted.name)
         tx.execute(sa.select(sa.func.setval(sequence, sa.func.max(counted))))

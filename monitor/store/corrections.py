@@ -2,42 +2,15 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.config import ReadingConfig
-from monitor.digests import digest_of
 from monitor.records import Experiment, ToolCall
 from monitor.spans import MATCHED, Span
 from monitor.store import agents, events, runs, schema, slots, streams, traces
 from monitor.store.agents import AGENT_ID
-from monitor.store.bulk import chunks, insert
-from monitor.store.columns import in_micros, to_json
-from monitor.store.schema import source_marks
+from monitor.store.columns import in_micros
 from monitor.times import TICK
-
-_decode = msgspec.json.Decoder(ReadingConfig).decode
-
-
-def settings_of(tx: sa.Connection, paths: Iterable[str]) -> dict[str, ReadingConfig]:
-    """Those with which each was last read, if it has been."""
-    by_key = {_key(path): path for path in paths}
-    return {
-        by_key[key]: _decode(body)
-        for part in chunks(list(by_key))
-        for key, body in tx.execute(sa.select(source_marks).where(source_marks.c.key.in_(part)))
-    }
-
-
-def save_settings(tx: sa.Connection, path: str, settings: ReadingConfig) -> None:
-    body = {"body": to_json(settings)}
-    statement = insert(tx, source_marks).values(key=_key(path), **body)
-    tx.execute(statement.on_conflict_do_update(index_elements=["key"], set_=body))
-
-
-def _key(path: str) -> str:
-    return digest_of("settings", ascii(path))
 
 
 def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:

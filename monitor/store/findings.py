@@ -10,7 +10,7 @@ from monitor.findings import Coverage, Finding
 from monitor.records import Value
 from monitor.store import agents
 from monitor.store.agents import AGENT_ID
-from monitor.store.bulk import insert
+from monitor.store.bulk import insert, upsert
 from monitor.store.columns import to_json
 from monitor.store.conditions import Conditions, between
 from monitor.store.schema import agents as agent_table
@@ -97,8 +97,7 @@ def _conditions(where: Filter) -> Conditions:
 def add_coverage(tx: sa.Connection, as_of: datetime, seen: Coverage) -> None:
     stored = tx.scalar(sa.select(coverage.c.body).where(coverage.c.as_of == as_of))
     body = to_json(_decode_coverage(stored) + seen if stored else seen)
-    statement = insert(tx, coverage).values(as_of=as_of, body=body)
-    tx.execute(statement.on_conflict_do_update(index_elements=["as_of"], set_={"body": body}))
+    upsert(tx, coverage, {"as_of": as_of, "body": body})
 
 
 def coverage_since(tx: sa.Connection, after: datetime, until: datetime) -> Coverage | None:

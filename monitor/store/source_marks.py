@@ -1,12 +1,15 @@
-"""How far each file of the configured sources has been read."""
+"""How far each file of the configured sources has been read, and any file with which settings."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
+from monitor.config import ReadingConfig
+from monitor.digests import digest_of
 from monitor.records import Value
-from monitor.store.bulk import chunks, insert
+from monitor.store.bulk import chunks, upsert
 from monitor.store.columns import to_json
 from monitor.store.schema import source_marks
 
@@ -26,19 +29,29 @@ class Mark(Value, frozen=True):
     problem: str | None = None
 
 
-_decode = msgspec.json.Decoder(Mark).decode
-
-
 def load(tx: sa.Connection, keys: Collection[str]) -> dict[str, Mark]:
-    return {
-        key: _decode(body)
-        for part in chunks(list(keys))
-        for key, body in tx.execute(sa.select(source_marks).where(source_marks.c.key.in_(part)))
-    }
+    return {key: msgspec.json.decode(body, type=Mark) for key, body in _bodies(tx, keys)}
 
 
 def save(tx: sa.Connection, key: str, mark: Mark) -> None:
-    statement = insert(tx, source_marks).values(key=key, body=to_json(mark))
-    tx.execute(
-        statement.on_conflict_do_update(index_elements=["key"], set_={"body": to_json(mark)})
-    )
+    upsert(tx, source_marks, {"key": key, "body": to_json(mark)})
+
+
+def settings_of(tx: sa.Connection, paths: Iterable[str]) -> dict[str, ReadingConfig]:
+    """Those with which each was last read, if it has been."""
+    by_key = {_settings_key(path): path for path in paths}
+    found = _bodies(tx, by_key)
+    return {by_key[key]: msgspec.json.decode(body, type=ReadingConfig) for key, body in found}
+
+
+def save_settings(tx: sa.Connection, path: str, settings: ReadingConfig) -> None:
+    upsert(tx, source_marks, {"key": _settings_key(path), "body": to_json(settings)})
+
+
+def _settings_key(path: str) -> str:
+    return digest_of("settings", ascii(path))
+
+
+def _bodies(tx: sa.Connection, keys: Collection[str]) -> Iterator[Any]:
+    for part in chunks(list(keys)):
+        yield from tx.execute(sa.select(source_marks).where(source_marks.c.key.in_(part)))
