@@ -8,7 +8,7 @@ from monitor.config import Config
 from monitor.messages import Delivery
 from monitor.records import Value
 from monitor.schedule import slots_after
-from monitor.store import Transaction, outbox, vitals
+from monitor.store import Transaction, agents, job_runs, outbox
 from monitor.words import minute, plural
 
 GRACE = timedelta(hours=2)  # an hourly cron may start a job an hour late, and it takes a while
@@ -62,9 +62,9 @@ def next_due(config: Config, now: datetime) -> dict[str, datetime]:
 def _overdue(tx: Transaction, config: Config, now: datetime) -> tuple[Overdue, ...]:
     """A run that failed counts as a run: its incident says the rest."""
     found = []
-    has_work = vitals.has_agents(tx)
+    has_work = agents.any_exists(tx)
     for job, cron in asdict(config.schedule).items():
-        if finished := vitals.last_finished(tx, job):
+        if finished := job_runs.last_finished(tx, job):
             due_at = next(slots_after(cron, config.zone, finished))
             if now - due_at > GRACE:
                 found.append(Overdue(job, due_at))

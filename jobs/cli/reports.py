@@ -38,7 +38,7 @@ def list_reports(
 ) -> None:
     """List reports, newest first."""
     from monitor.reports import spreadsheet
-    from monitor.store import agents, export, reports
+    from monitor.store import agents, reports
 
     session = session_of(context)
     start = session.time("--since", since)
@@ -49,7 +49,7 @@ def list_reports(
         if agent is not None:
             agents.require(tx, agent)
         if as_csv:
-            write_bytes(spreadsheet.of_reports(islice(export.each_report(tx, where), limit)))
+            write_bytes(spreadsheet.of_reports(islice(reports.each(tx, where), limit)))
             return
         found = reports.find(tx, where, brief=not as_json, limit=limit)
     if as_json:

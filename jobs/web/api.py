@@ -13,7 +13,7 @@ from werkzeug.exceptions import NotFound
 from monitor.errors import InputError
 from monitor.reports import spreadsheet
 from monitor.results import Status
-from monitor.store import Transaction, agents, export, findings, incidents, reports
+from monitor.store import Transaction, agents, findings, incidents, reports
 
 from .. import overview
 from .backend import backend
@@ -78,7 +78,7 @@ def status() -> Response:
 def reports_csv() -> Response:
     with backend().store.read() as tx:
         where = reports.Filter(*_asked(tx, get_args(Status)))
-        return _download("reports.csv", spreadsheet.of_reports(export.each_report(tx, where)))
+        return _download("reports.csv", spreadsheet.of_reports(reports.each(tx, where)))
 
 
 @blueprint.get("/findings.csv")

@@ -8,7 +8,7 @@ from flask import Blueprint, Response
 from msgspec.structs import asdict
 
 from monitor.config import Config
-from monitor.store import Transaction, incidents, reports, vitals
+from monitor.store import Transaction, agents, findings, incidents, job_runs, reports
 
 from ..health import health
 from .backend import backend
@@ -23,7 +23,7 @@ Sample = tuple[Mapping[str, str], float]
 @blueprint.get("/healthz")
 def healthz() -> dict[str, str]:
     with backend().store.read() as tx:
-        vitals.has_agents(tx)
+        agents.any_exists(tx)
     return {"status": "ok"}
 
 
@@ -42,26 +42,26 @@ def _of_agents(tx: Transaction, config: Config) -> Iterator[str]:
         "1 for the status in the agent's newest report.",
         (({"agent": each.agent_name, "status": each.condition}, 1) for each in judged),
     )
-    findings = vitals.open_findings(tx)
+    found = findings.open_by_agent(tx)
     opened = Counter(
         i.agent_name or "" for i in incidents.find(tx, incidents.Filter(status="open"))
     )
     yield from _gauge(
         "open_incidents",
         "Open incidents. Those of the jobs have no agent.",
-        (({"agent": agent}, opened[agent]) for agent in ("", *findings)),
+        (({"agent": agent}, opened[agent]) for agent in ("", *found)),
     )
     yield from _gauge(
         "open_findings",
         "Open findings of the audits.",
-        (({"agent": agent}, count) for agent, count in findings.items()),
+        (({"agent": agent}, count) for agent, count in found.items()),
     )
 
 
 def _of_jobs(tx: Transaction, config: Config, now: datetime) -> Iterator[str]:
     state = health(tx, config, now)
     overdue = {each.job for each in state.overdue}
-    done = {job: vitals.last_finished(tx, job, only_done=True) for job in asdict(config.schedule)}
+    done = {job: job_runs.last_finished(tx, job, only_done=True) for job in asdict(config.schedule)}
     # Not `job`: Prometheus keeps that label for the scrape's own name.
     yield from _gauge(
         "job_last_success_timestamp_seconds",

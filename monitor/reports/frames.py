@@ -6,7 +6,7 @@ from typing import Any, get_type_hints
 
 import pandas as pd
 
-from monitor.store import Store, export, findings, reports
+from monitor.store import Store, findings, reports
 
 from .rows import FindingRow, ReportRow, finding_rows, report_rows
 
@@ -23,7 +23,7 @@ _DTYPES: dict[object, str] = {
 
 def of_reports(store: Store) -> pd.DataFrame:
     with store.read() as tx:
-        frame = _frame(ReportRow, report_rows(export.each_report(tx, reports.Filter())))
+        frame = _frame(ReportRow, report_rows(reports.each(tx, reports.Filter())))
     return frame.sort_values("window_end", kind="stable", ignore_index=True)
 
 

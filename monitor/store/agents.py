@@ -109,3 +109,7 @@ def version_ids(
     return {
         (agent, version): (owners[agent], ids[owners[agent], version]) for agent, version in wanted
     }
+
+
+def any_exists(tx: sa.Connection) -> bool:
+    return tx.scalar(sa.select(agents.c.id).limit(1)) is not None

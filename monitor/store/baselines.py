@@ -1,12 +1,15 @@
 """Frozen and accepted baselines. None is ever changed once it is frozen, or removed."""
 
+from collections.abc import Collection
+from datetime import datetime
+
 import msgspec
 import sqlalchemy as sa
 
 from monitor.records import Experiment
 from monitor.store.agents import AGENT_ID, VERSION_ID
 from monitor.store.columns import to_json
-from monitor.store.schema import baselines, prompt_versions
+from monitor.store.schema import agents, baselines, prompt_versions
 from monitor.versions import Acceptance, Baseline, BaselineEntry
 
 _table = baselines.c
@@ -55,6 +58,19 @@ def load(tx: sa.Connection, entry: BaselineEntry) -> Baseline:
     return Baseline(
         "accepted" if entry.acceptance else "first", start, end, _decode_runs(runs), complete=True
     )
+
+
+def accepted(
+    tx: sa.Connection, names: Collection[str], until: datetime | None = None
+) -> set[tuple[str, str, datetime]]:
+    """The agent, the version and the window's end of each change of theirs that was accepted."""
+    query = (
+        sa.select(agents.c.name, prompt_versions.c.name, baselines.c.acceptance)
+        .select_from(baselines.join(prompt_versions).join(agents))
+        .where(agents.c.name.in_(names), baselines.c.acceptance.is_not(None))
+    )
+    found = ((a, v, msgspec.json.decode(body, type=Acceptance)) for a, v, body in tx.execute(query))
+    return {(a, v, it.applies_after) for a, v, it in found if not until or it.accepted_at <= until}
 
 
 def accept(tx: sa.Connection, agent: str, version: str, acceptance: Acceptance) -> None:

@@ -1,4 +1,4 @@
-"""What the history pages ask for. None of it reads more as the history grows."""
+"""Reports as the history pages ask for them. None of it reads more as the history grows."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -7,40 +7,22 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from monitor.results import JobRun, Report
+from monitor.results import Report
 from monitor.store.agents import AGENT_ID
 from monitor.store.conditions import between
-from monitor.store.job_runs import job_run_of
-from monitor.store.schema import agents, baselines, incidents, job_runs, prompt_versions, reports
-from monitor.versions import Acceptance
+from monitor.store.schema import agents, reports
 
-_reports, _jobs = reports.c, job_runs.c
+_reports = reports.c
 _decode = msgspec.json.Decoder(Report).decode
 
 
-class Tally(NamedTuple):
+class WindowCounts(NamedTuple):
     """The reports of one window."""
 
     end: datetime
     agents: int
     drifting: int
     steady: int
-
-
-def newest_reports(tx: sa.Connection, until: datetime | None) -> dict[str, Report]:
-    """Each agent's, by its configured method: whole if it shows drift, else in brief."""
-    own = reports.alias()
-    latest = (
-        sa.select(own.c.id)
-        .where(own.c.agent_id == agents.c.id, own.c.configured)
-        .where(*between(own.c.window_end, None, until))
-        .order_by(own.c.window_end.desc())
-        .limit(1)
-        .scalar_subquery()
-    )
-    body = sa.case((_reports.status == "drift", _reports.body), else_=_reports.brief)
-    query = sa.select(body).where(_reports.id.in_(sa.select(latest).select_from(agents)))
-    return {report.agent_name: report for report in map(_decode, tx.scalars(query))}
 
 
 def briefs(
@@ -75,7 +57,7 @@ def recent_or_drifting(tx: sa.Connection, after: datetime) -> frozenset[str]:
 
 def windows(
     tx: sa.Connection, after: datetime | None, until: datetime | None, *, limit: int, offset: int
-) -> list[Tally]:
+) -> list[WindowCounts]:
     """Newest first."""
     end = _reports.window_end
     counts = (sa.func.count().filter(_reports.status == status) for status in ("drift", "ok"))
@@ -85,45 +67,4 @@ def windows(
         .group_by(end)
         .order_by(end.desc())
     )
-    return [Tally(*row) for row in tx.execute(query.limit(limit).offset(offset))]
-
-
-def accepted(
-    tx: sa.Connection, names: Collection[str], until: datetime | None = None
-) -> set[tuple[str, str, datetime]]:
-    """The agent, the version and the window's end of each change of theirs that was accepted."""
-    query = (
-        sa.select(agents.c.name, prompt_versions.c.name, baselines.c.acceptance)
-        .select_from(baselines.join(prompt_versions).join(agents))
-        .where(agents.c.name.in_(names), baselines.c.acceptance.is_not(None))
-    )
-    found = ((a, v, msgspec.json.decode(body, type=Acceptance)) for a, v, body in tx.execute(query))
-    return {(a, v, it.applies_after) for a, v, it in found if not until or it.accepted_at <= until}
-
-
-def open_incidents(tx: sa.Connection) -> int:
-    return tx.scalar(sa.select(sa.func.count()).where(incidents.c.status == "open")) or 0
-
-
-def jobs(
-    tx: sa.Connection,
-    status: str | None,
-    after: datetime | None,
-    until: datetime | None,
-    *,
-    limit: int,
-    offset: int,
-) -> list[JobRun]:
-    """Newest first."""
-    query = sa.select(job_runs).where(*between(_jobs.started_at, after, until))
-    if status is not None:
-        query = query.where(_jobs.status == status)
-    query = query.order_by(_jobs.id.desc()).limit(limit).offset(offset)
-    return [job_run_of(tx, row) for row in tx.execute(query)]
-
-
-def weekly_job(tx: sa.Connection, as_of: datetime) -> JobRun | None:
-    """The last one that judged this window."""
-    query = sa.select(job_runs).where(_jobs.job == "weekly", _jobs.as_of == as_of)
-    row = tx.execute(query.order_by(_jobs.id.desc()).limit(1)).first()
-    return job_run_of(tx, row) if row else None
+    return [WindowCounts(*row) for row in tx.execute(query.limit(limit).offset(offset))]

@@ -86,6 +86,13 @@ def count(tx: sa.Connection, where: Filter) -> int:
     return tx.scalar(query, {"agent": where.agent}) or 0
 
 
+def open_by_agent(tx: sa.Connection) -> dict[str, int]:
+    """For every agent, also those with none."""
+    own = (_table.agent_id == agent_table.c.id, _table.status == "open")
+    query = sa.select(agent_table.c.name, sa.select(sa.func.count()).where(*own).scalar_subquery())
+    return {row.name: row[1] for row in tx.execute(query.order_by(agent_table.c.name))}
+
+
 def _conditions(where: Filter) -> Conditions:
     return [
         _table.status.is_not(None) if where.status is None else _table.status == where.status,

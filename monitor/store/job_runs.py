@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from monitor.results import Failure, JobRun
 from monitor.store import turns
 from monitor.store.columns import to_json
+from monitor.store.conditions import between, equal
 from monitor.store.schema import job_runs
 
 _CUT_SHORT = "cut short: it was stopped, or lost the database; what it had finished is stored"
@@ -55,16 +56,44 @@ def note_if_cut_short(tx: sa.Connection, job: str) -> None:
 def newest_of_each(tx: sa.Connection) -> list[JobRun]:
     latest = sa.select(sa.func.max(_table.id)).group_by(_table.job)
     query = sa.select(job_runs).where(_table.id.in_(latest)).order_by(_table.job)
-    return [job_run_of(tx, row) for row in tx.execute(query).all()]
+    return [_as_it_stands(tx, row) for row in tx.execute(query).all()]
 
 
 def newest(tx: sa.Connection, job: str) -> JobRun | None:
-    query = sa.select(job_runs).where(_table.job == job).order_by(_table.id.desc()).limit(1)
-    row = tx.execute(query).first()
-    return job_run_of(tx, row) if row else None
+    return _newest(tx, _table.job == job)
 
 
-def job_run_of(tx: sa.Connection, row: Any) -> JobRun:
+def newest_as_of(tx: sa.Connection, job: str, as_of: datetime) -> JobRun | None:
+    return _newest(tx, _table.job == job, _table.as_of == as_of)
+
+
+def last_finished(tx: sa.Connection, job: str, *, only_done: bool = False) -> datetime | None:
+    ended = _table.status == "done" if only_done else _table.finished_at.is_not(None)
+    run = _newest(tx, _table.job == job, ended)
+    return run.finished_at if run else None
+
+
+def find(
+    tx: sa.Connection,
+    status: str | None,
+    after: datetime | None,
+    until: datetime | None,
+    *,
+    limit: int,
+    offset: int,
+) -> list[JobRun]:
+    """Newest first."""
+    where = *equal(_table.status, status), *between(_table.started_at, after, until)
+    query = sa.select(job_runs).where(*where).order_by(_table.id.desc())
+    return [_as_it_stands(tx, row) for row in tx.execute(query.limit(limit).offset(offset)).all()]
+
+
+def _newest(tx: sa.Connection, *where: sa.ColumnElement[bool]) -> JobRun | None:
+    row = tx.execute(sa.select(job_runs).where(*where).order_by(_table.id.desc()).limit(1)).first()
+    return _as_it_stands(tx, row) if row else None
+
+
+def _as_it_stands(tx: sa.Connection, row: Any) -> JobRun:
     if row.status != "running" or turns.is_attended(tx, row.job):
         return _job_run(row)
     with tx.engine.connect() as afresh:  # it may have ended well since `tx` began

@@ -1,10 +1,11 @@
 """Canary reports: for each agent and window, one by the configured method and one beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from monitor.records import Value
 from monitor.results import Report
@@ -74,6 +75,16 @@ def find(
     return [_decode(body) for body in tx.scalars(query.limit(limit).offset(offset or None))]
 
 
+def each(tx: sa.Connection, where: Filter, batch: int = 200) -> Iterator[Report]:
+    """As `find`, a batch at a time. A newer window that is judged meanwhile shifts nothing."""
+    seen = 0  # of the window that ends at `where.until`
+    while found := find(tx, where, limit=batch, offset=seen):
+        yield from found
+        end = found[-1].window_end
+        seen = (seen if end == where.until else 0) + sum(r.window_end == end for r in found)
+        where = replace(where, until=end)
+
+
 def newest(tx: sa.Connection, where: Filter) -> Report | None:
     found = find(tx, where, limit=1)
     return found[0] if found else None
@@ -96,16 +107,28 @@ def newest_window_ends(tx: sa.Connection, until: datetime | None) -> dict[str, d
 
 def newest_of_each(tx: sa.Connection) -> list[Report]:
     """Each agent's newest report, in brief; of two on one window, the configured method's."""
-    own = reports.alias()
+    query = sa.select(_table.brief).where(_is_newest(Filter()))
+    return sorted(map(_decode, tx.scalars(query)), key=lambda report: report.agent_name)
+
+
+def newest_configured(tx: sa.Connection, until: datetime | None) -> dict[str, Report]:
+    """Each agent's newest by its configured method: whole if it shows drift, else in brief."""
+    body = sa.case((_table.status == "drift", _table.body), else_=_table.brief)
+    query = sa.select(body).where(_is_newest(Filter(until=until, configured=True)))
+    return {report.agent_name: report for report in map(_decode, tx.scalars(query))}
+
+
+def _is_newest(where: Filter) -> sa.ColumnElement[bool]:
+    own = reports.alias().c
     latest = (
-        sa.select(own.c.id)
-        .where(own.c.agent_id == agent_table.c.id)
-        .order_by(own.c.window_end.desc(), own.c.configured.desc())
+        sa.select(own.id)
+        .where(own.agent_id == agent_table.c.id, *equal(own.configured, where.configured))
+        .where(*between(own.window_end, None, where.until))
+        .order_by(own.window_end.desc(), own.configured.desc())
         .limit(1)
         .scalar_subquery()
     )
-    query = sa.select(_table.brief).where(_table.id.in_(sa.select(latest).select_from(agent_table)))
-    return sorted(map(_decode, tx.scalars(query)), key=lambda report: report.agent_name)
+    return _table.id.in_(sa.select(latest).select_from(agent_table))
 
 
 def _conditions(where: Filter) -> Conditions:

@@ -11,7 +11,7 @@ import monitor.reports
 from monitor.config import Config
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
-from monitor.store import export, reports
+from monitor.store import reports
 from tests.builders import day, runs, write_lines
 
 ODD = '=a/b "日本語" \\n'
@@ -71,7 +71,7 @@ def test_pages_add_up_to_the_whole(client, store):
     with store.read() as tx:
         for batch in (1, 2, 3):
             everything = reports.Filter()
-            assert list(export.each_report(tx, everything, batch)) == reports.find(tx, everything)
+            assert list(reports.each(tx, everything, batch)) == reports.find(tx, everything)
 
 
 def test_a_bad_request_is_told_what_is_wrong(client):

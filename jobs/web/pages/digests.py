@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from flask import Response
 
 from monitor.reports.digest import contents
-from monitor.store import browsing, reports
+from monitor.store import baselines, browsing, job_runs, reports
 from monitor.times import TICK, YEARS
 
 from ...digest import gather
@@ -44,10 +44,10 @@ def digest(name: str) -> Response:
             None, None, second - TICK, second + timedelta(seconds=1) - TICK, True
         )
         as_of = required(reports.newest(tx, within), "digest").window_end
-        job = browsing.weekly_job(tx, as_of)
+        job = job_runs.newest_as_of(tx, "weekly", as_of)
         judged = Judged(as_of, tuple(reports.of_window(tx, as_of)), job.failures if job else ())
         gathered = gather(tx, backend().config, judged, backend().clock())
-        accepted = browsing.accepted(tx, [r.agent_name for r in judged.reports if r.drifting])
+        accepted = baselines.accepted(tx, [r.agent_name for r in judged.reports if r.drifting])
     zone, outline, trend = contents(gathered)
     html = render(
         "digest",

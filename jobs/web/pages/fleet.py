@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from monitor.reports.fleet import GROUPS, standings
 from monitor.reports.trend import WEEKS, weekly_trend
-from monitor.store import agents, browsing, findings, incidents
+from monitor.store import agents, baselines, browsing, findings, incidents, reports
 
 from ... import health
 from ..backend import backend
@@ -20,11 +20,11 @@ _PLACES = {"drift": 0, "job-failed": 0, "finding": 2}  # the other kinds come be
 def fleet() -> str:
     config, now, chosen = backend().config, backend().clock(), filters(GROUPS)
     with backend().store.read() as tx:
-        names, newest = agents.names(tx), browsing.newest_reports(tx, chosen.until)
+        names, newest = agents.names(tx), reports.newest_configured(tx, chosen.until)
         as_of = max((report.window_end for report in newest.values()), default=chosen.until or now)
         disabled = {name for name in names if not config.agent(name).enabled}
         drifting = [name for name, report in newest.items() if report.drifting]
-        accepted = browsing.accepted(tx, drifting, chosen.until)
+        accepted = baselines.accepted(tx, drifting, chosen.until)
         everyone = standings(names, newest, disabled, min(as_of, now), accepted)
         sought = (chosen.agent or "").casefold()
         rows = page_of(
@@ -37,7 +37,6 @@ def fleet() -> str:
         shown = [row.agent for row in rows.items]
         history = browsing.briefs(tx, shown, as_of - timedelta(weeks=WEEKS), as_of)
         opened = incidents.find(tx, incidents.Filter(status="open"))
-        open_incidents = browsing.open_incidents(tx)
         open_findings = findings.count(tx, findings.Filter(status="open"))
         problems = health.problems(tx, config, now)
     return render(
@@ -49,7 +48,7 @@ def fleet() -> str:
         chosen=chosen,
         trend=weekly_trend(history, as_of, config.zone),
         incidents=sorted(opened, key=lambda each: _PLACES.get(each.kind, 1))[:_INCIDENTS],
-        open_incidents=open_incidents,
+        open_incidents=len(opened),
         open_findings=open_findings,
         problems=problems,
     )

@@ -3,8 +3,7 @@
 from msgspec.structs import asdict
 
 from monitor.reports.page_text import JOB_STATUSES
-from monitor.schedule import slots_after
-from monitor.store import browsing, outbox
+from monitor.store import job_runs, outbox
 
 from ... import health
 from ..backend import backend
@@ -17,12 +16,10 @@ def job_list() -> str:
     config, now, chosen = backend().config, backend().clock(), filters(JOB_STATUSES)
     where = chosen.status, chosen.after, chosen.until
     with backend().store.read() as tx:
-        found = paged(lambda n, skip: browsing.jobs(tx, *where, limit=n, offset=skip))
+        found = paged(lambda n, skip: job_runs.find(tx, *where, limit=n, offset=skip))
         problems, waiting = health.problems(tx, config, now), len(outbox.waiting(tx))
-    schedule = [
-        (job, cron, next(slots_after(cron, config.zone, now)))
-        for job, cron in asdict(config.schedule).items()
-    ]
+    due = health.next_due(config, now)
+    schedule = [(job, cron, due[job]) for job, cron in asdict(config.schedule).items()]
     return render(
         "jobs", jobs=found, chosen=chosen, problems=problems, schedule=schedule, waiting=waiting
     )
