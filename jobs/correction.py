@@ -14,11 +14,9 @@ from msgspec.structs import replace
 
 from monitor import readers
 from monitor.config import ReadingConfig
-from monitor.detectors.audits.entries import OWN_RECORD, listing_entry
-from monitor.digests import digest_of
 from monitor.readers.conversations import stem
 from monitor.readers.formats import Item
-from monitor.records import Experiment, PromptVersion, Rejected, Tools
+from monitor.records import Experiment, PromptVersion, Rejected
 from monitor.spans import Span
 from monitor.store import Store, Transaction, corrections, runs
 from monitor.store.occurrences import Occurrences
@@ -40,7 +38,7 @@ class Correction:
         self._store, self._assumed_time = store, assumed_time
         self._has_namesakes = before.format in namesakes.FORMATS
         self._runs: defaultdict[str, list[Experiment]] = defaultdict(list)  # by their ids' stems
-        # Records without an id have keys that change with their agent: is it a run, agent, key.
+        # Records without an id have keys that change with their agent.
         self._keyed: set[tuple[bool, str, str]] = set()
         self._stripped: set[tuple[str, str]] = set()
         self._rejected = 0  # how many more than before
@@ -95,11 +93,9 @@ def _id(span: Span) -> tuple[str, str]:
 
 
 def _content_key(item: Item, occurrences: Occurrences) -> tuple[bool, str, str] | None:
-    """As the intake makes it."""
+    """Whether it is a run, its agent and its key, if it is keyed by its content."""
     if isinstance(item, Span | Rejected | PromptVersion):
         return None
     if isinstance(item, Experiment):
         return None if item.id else (True, item.agent_name, occurrences.key(item))
-    if isinstance(item, Tools):
-        return False, item.agent_name, digest_of(listing_entry(item, OWN_RECORD).fact)
     return False, item.agent_name, occurrences.key(item)

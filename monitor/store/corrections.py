@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from monitor.records import Experiment, ToolCall
 from monitor.spans import MATCHED, Span
-from monitor.store import agents, events, runs, schema, slots, streams, traces
+from monitor.store import agents, events, run_intake, runs, schema, slots, streams, traces
 from monitor.store.agents import AGENT_ID
 from monitor.store.columns import in_micros
 from monitor.times import TICK
@@ -26,11 +26,11 @@ def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:
     moves = (run.agent_name, run.id) != (stored.agent_name, stored.id)
     if moves:
         remove_run(tx, stored.agent_name, stored.id)
-    runs.add(tx, [run], always_replace=not moves)
+    run_intake.add(tx, [run], always_replace=not moves)
 
 
 def remove_run(tx: sa.Connection, agent: str, run_id: str) -> None:
-    if runs.remove(tx, agent, run_id):
+    if run_intake.remove(tx, agent, run_id):
         events.put(tx, {(agent, runs.key_of(run_id)): []})
         if slots.judged_until(tx):
             slots.mark_late(tx, list(agents.agent_ids(tx, [agent]).values()))

@@ -12,7 +12,6 @@ from msgspec.structs import astuple, replace
 
 from monitor.config import Config
 from monitor.detectors.audits.entries import entries_of, entry_of
-from monitor.digests import digest_of
 from monitor.findings import Entry, Offered
 from monitor.masking import masked
 from monitor.privacy import has_content, with_kept_labels
@@ -27,7 +26,7 @@ from monitor.records import (
     Value,
 )
 from monitor.spans import Span
-from monitor.store import events, horizon, rejections, runs, versions
+from monitor.store import events, horizon, rejections, run_intake, runs, versions
 from monitor.store.columns import to_json
 from monitor.store.inspection import Inspected, check_arguments
 from monitor.store.occurrences import Occurrences
@@ -132,14 +131,11 @@ class _Batch:
 
     def _put_event(self, event: Event) -> int:
         entry, weight = entry_of(event, self.config.privacy), _RECORD
-        if isinstance(entry.fact, Offered) and isinstance(event, Tools):
-            key = digest_of(entry.fact)  # saying it twice is no second listing
-            if entry.fact.toolset not in self.toolsets:
-                self.toolsets[entry.fact.toolset] = event.tools
-                weight += 5 * len(to_json(event.tools))
-        else:
-            key = self.occurrences.key(event)
-        self.events[event.agent_name, key] = [entry]
+        if isinstance(entry.fact, Offered) and entry.fact.toolset not in self.toolsets:
+            assert isinstance(event, Tools)
+            self.toolsets[entry.fact.toolset] = event.tools
+            weight += 5 * len(to_json(event.tools))
+        self.events[event.agent_name, self.occurrences.key(event)] = [entry]
         self.event_count += 1
         return weight
 
@@ -206,7 +202,7 @@ class _Batch:
         return len(old_runs) + len(old_events) + len(old_traces)
 
     def _write_runs(self, tx: sa.Connection) -> int:
-        new, turned_down = runs.add(tx, self.runs)
+        new, turned_down = run_intake.add(tx, self.runs)
         fresh: dict[events.Origin, list[Entry]] = {}
         exported: dict[events.Origin, list[Entry]] = {}
         for index, each in self.inspected.items():

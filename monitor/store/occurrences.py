@@ -2,9 +2,10 @@
 
 import sqlite3
 
+from monitor.detectors.audits.entries import OWN_RECORD, listing_entry
 from monitor.digests import digest_of
 from monitor.errors import StoreError
-from monitor.records import Record
+from monitor.records import Record, Tools
 
 _IN_MEMORY = 100_000
 
@@ -25,6 +26,8 @@ class Occurrences:
         return bool(self._counts)
 
     def key(self, record: Record) -> str:
+        if type(record) is Tools:  # saying it twice is no second listing
+            return digest_of(listing_entry(record, OWN_RECORD).fact)
         content = digest_of(record)
         if content in self._counts or len(self._counts) < _IN_MEMORY:
             count = self._counts[content] = self._counts.get(content, 0) + 1

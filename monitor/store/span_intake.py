@@ -15,7 +15,7 @@ from monitor.findings import CallNote, Entry
 from monitor.privacy import PrivacyConfig, kept_call, kept_id, kept_task, kept_text
 from monitor.records import ToolDefinition
 from monitor.spans import NO_RUN, Span, from_nanos, merge
-from monitor.store import events, runs, traces
+from monitor.store import events, run_intake, runs, traces
 from monitor.store.inspection import Inspected, check_arguments
 from monitor.store.traces import KeptSpan, KeptTrace
 
@@ -164,11 +164,11 @@ def _write_runs(tx: sa.Connection, changed: Sequence[_Trace], config: Config) ->
         run, agent_before = trace.inspected.run, trace.before and trace.before.agent_name
         origin = run.agent_name, runs.key_of(run.id)
         if agent_before and agent_before != run.agent_name:  # the span that names it came late
-            moved += runs.remove(tx, agent_before, run.id)
+            moved += run_intake.remove(tx, agent_before, run.id)
             entries[agent_before, origin[1]] = []
         audits = config.audits_for(run.agent_name)
         entries[origin] = trace.listing + entries_of(run, trace.inspected.notes, audits)
         made.append(run)
-    new, _ = runs.add(tx, made, always_replace=True)
+    new, _ = run_intake.add(tx, made, always_replace=True)
     events.put(tx, entries)
     return max(0, new - moved)
