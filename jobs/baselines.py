@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class Found(NamedTuple):
+    agent: str
+    version: str
     baseline: Baseline | None
     entry: BaselineEntry | None
     candidates_from: datetime
@@ -35,6 +37,10 @@ class Found(NamedTuple):
         is_frozen = self.entry is not None and self.entry.frozen
         return self.baseline is not None and self.baseline.complete and not is_frozen
 
+    def freeze(self, tx: Transaction) -> None:
+        assert self.baseline is not None
+        baselines.freeze(tx, self.agent, self.version, self.baseline, self.entry)
+
 
 def find(tx: Transaction, agent: str, version: str, window: Window) -> Found:
     """The frozen baseline that serves this window, or else one derived afresh."""
@@ -43,8 +49,9 @@ def find(tx: Transaction, agent: str, version: str, window: Window) -> Found:
     # Accepted runs may reach into the window. Older ones show the behaviour that was given up.
     before = max(window.start, accepted.applies_after, accepted.since) if accepted else window.start
     if entry and entry.end and entry.end <= before:
-        return Found(baselines.load(tx, entry), entry, before)
-    return Found(_derive(tx, agent, version, accepted, before, window.end), entry, before)
+        return Found(agent, version, baselines.load(tx, entry), entry, before)
+    derived = _derive(tx, agent, version, accepted, before, window.end)
+    return Found(agent, version, derived, entry, before)
 
 
 def stand_in(
@@ -91,8 +98,8 @@ def accept(
         baselines.accept(tx, agent, version, Acceptance(since, newest.window_end, now, note))
         close_as_accepted(tx, agent, version, Note(now, "accepted", note))
         found = find(tx, agent, version, Window(newest.window_end, newest.window_end + TICK))
-        if found.baseline and found.should_freeze:
-            baselines.freeze(tx, agent, version, found.baseline, found.entry)
+        if found.should_freeze:
+            found.freeze(tx)
         return baselines.entries(tx, agent)[-1]
 
 

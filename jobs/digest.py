@@ -11,8 +11,8 @@ from monitor.store import Transaction, findings, incidents, reports
 from monitor.times import TICK
 from monitor.words import date
 
-from .files import write_file
 from .judged import Judged
+from .writing import write_file
 
 TREND_SPAN = timedelta(weeks=12)
 

@@ -1,4 +1,4 @@
-"""Finds the files that a path, a folder or a glob stands for, and writes files whole."""
+"""Finds the files that a path, a folder or a glob stands for."""
 
 import glob
 import os
@@ -65,20 +65,3 @@ def _within(folder: Path) -> list[Path]:
         for name in names
         if not name.startswith(".")
     )
-
-
-def write_file(path: Path, content: str | bytes) -> None:
-    """A reader sees the old file or the new one, never half of one."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        cause = "it is a file" if path.parent.is_file() else error.strerror
-        raise InputError(
-            f"cannot write to the folder {path.parent}: {cause}; mend that, or name another folder"
-        ) from None

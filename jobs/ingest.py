@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,13 +17,13 @@ from monitor.readers.formats import Item, UnknownFormatError
 from monitor.records import Rejected
 from monitor.spans import NO_RUN, Span
 from monitor.store import Counts, Store, agents, darwin, intake, source_marks, versions
-from monitor.words import one_line, plural
+from monitor.words import plural
 
 from . import namesakes
 from .correction import Correction, path_of, reading_of
-from .files import file_time, find
+from .files import file_time
+from .locations import STDIN, name_of
 
-STDIN = "-"
 _DARWIN = "darwin"
 
 
@@ -54,32 +54,10 @@ class Ingested:
             f"{counts.duplicates:,} known already, {counts.rejected:,} rejected"
         )
 
-
-@dataclass
-class Located:
-    locations: list[str] = field(default_factory=list)
-    side: set[str] = field(default_factory=set)
-    notes: Counter[str] = field(default_factory=Counter)
-
-
-def locate(patterns: Sequence[str]) -> Located:
-    """The files and databases that are meant. A path that matches nothing is an error."""
-    located = Located()
-    for pattern in patterns:
-        if pattern == STDIN or "://" in pattern:
-            located.locations.append(pattern)
-            continue
-        found = find(pattern)
-        if not found.files:
-            cause = "holds no log file" if Path(pattern).is_dir() else "matches no file"
-            cure = "name its files, as their names are not those of logs"
-            raise InputError(f"{pattern} {cause}; {cure if found.skipped else 'check the path'}")
-        located.locations += map(str, found.files)
-        located.side |= found.side
-        located.notes += found.notes
-    located.locations = list(dict.fromkeys(located.locations))
-    located.side -= {str(Path(pattern)) for pattern in patterns}
-    return located
+    @property
+    def outcome(self) -> str:
+        """For the job's record."""
+        return "; ".join((self.summary, *self.problems[:3]))
 
 
 def ingest(
@@ -104,12 +82,6 @@ def ingest(
     if empty and job.done.counts == Counts() and not job.done.problems:
         job.done.problems.append(f"{name_of(empty[0])} is empty, or holds no agent's run")
     return job.finish()
-
-
-def name_of(location: str) -> str:
-    if "://" in location:
-        return "the database"  # its URL may hold a password
-    return "standard input" if location == STDIN else one_line(location)
 
 
 class Ingest:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from monitor.encoding import escape_surrogates
 from monitor.errors import DriftlineError, StoreError
 from monitor.results import Failure
 from monitor.store import Store, job_runs
@@ -71,4 +72,4 @@ def failure_text(failures: Sequence[Failure]) -> str:
 
 def describe(error: Exception) -> str:
     text = str(error) if isinstance(error, DriftlineError) else f"{type(error).__name__}: {error}"
-    return text.encode(errors="backslashreplace").decode()[:500]
+    return escape_surrogates(text)[:500]

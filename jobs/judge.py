@@ -15,7 +15,6 @@ from monitor.records import Experiment
 from monitor.results import BaselineSummary, Reason, Report, VersionChange
 from monitor.schedule import Window, window_ending
 from monitor.store import Store, Transaction, runs, versions
-from monitor.store import baselines as stored_baselines
 from monitor.versions import YOUNG_BELOW, Activity
 from monitor.words import date, plural
 
@@ -38,7 +37,7 @@ class _Case:
     method: Method
     seen: Sequence[Activity]
     counts: dict[str, int]
-    to_freeze: list[tuple[str, baselines.Found]] = field(default_factory=list)
+    to_freeze: list[baselines.Found] = field(default_factory=list)
 
     @property
     def settings(self) -> CanaryConfig:
@@ -89,9 +88,8 @@ def judge_agent(
         report = replace(report, other_versions=others, evolution=_evolution(tx, case, report))
     if report.configured and case.to_freeze:
         with store.write() as tx:
-            for version, (baseline, entry, _) in case.to_freeze:
-                assert baseline is not None
-                stored_baselines.freeze(tx, agent, version, baseline, entry)
+            for found in case.to_freeze:
+                found.freeze(tx)
     return report
 
 
@@ -107,7 +105,7 @@ def _judge_version(tx: Transaction, case: _Case, version: str | None) -> Report:
 
     found = baselines.find(tx, case.agent, version, case.window)
     if found.should_freeze:
-        case.to_freeze.append((version, found))
+        case.to_freeze.append(found)
     baseline = found.baseline
     span = Window(found.candidates_from, case.window.end)
     candidates: Sequence[Experiment] = runs.traced(tx, case.agent, version, span)

@@ -24,7 +24,7 @@ FOR_EVER = EPOCH.replace(year=YEARS[-1])
 class Needs:
     traces_from: dict[str, datetime]  # by version; the cut, unless older traced runs must stay
     listings_from: datetime
-    to_freeze: list[tuple[str, baselines.Found]] = field(default_factory=list)
+    to_freeze: list[baselines.Found] = field(default_factory=list)
 
     def keep(self, version: str, since: datetime) -> None:
         self.traces_from[version] = min(self.traces_from[version], since)
@@ -61,7 +61,7 @@ def _for_baselines(tx: Transaction, needs: Needs, agent: str, version: str, cut:
         if not (ends_at and ends_at <= cut):
             needs.keep(version, entry.acceptance.since if entry and entry.acceptance else EPOCH)
         elif found.should_freeze:
-            needs.to_freeze.append((version, found))
+            needs.to_freeze.append(found)
 
 
 def _is_followed(recent: Sequence[Report], version: str, window: Window) -> bool:

@@ -13,7 +13,6 @@ from monitor.store import (
     Store,
     Transaction,
     agents,
-    baselines,
     checkpoints,
     horizon,
     pruning,
@@ -124,10 +123,9 @@ class _Prune:
         return max(checkpoints.settled(tx, agent), _midnight(waiting - LISTING_DELAY))
 
     def _preserve(self, agent: str, needs: Needs, settled: datetime) -> None:
-        for version, (baseline, entry, _) in needs.to_freeze:
-            assert baseline is not None
+        for found in needs.to_freeze:
             with self.store.write() as tx:
-                baselines.freeze(tx, agent, version, baseline, entry)
+                found.freeze(tx)
         with self.store.write() as tx:
             checkpoints.settle(tx, agent, settled)
         save_checkpoints(self.store, agent, self.config.audits_for(agent), settled)

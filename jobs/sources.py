@@ -17,7 +17,8 @@ from monitor.store.source_marks import Mark
 
 from .correction import path_of, reading_of
 from .files import find
-from .ingest import Ingest, Ingested, Watcher, name_of
+from .ingest import Ingest, Ingested, Watcher
+from .locations import name_of
 from .tailing import Changed, read_new
 
 

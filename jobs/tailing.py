@@ -17,7 +17,8 @@ from monitor.records import Rejected
 from monitor.store import Counts, darwin
 from monitor.store.source_marks import Place
 
-from .ingest import Ingest, Watcher, name_of
+from .ingest import Ingest, Watcher
+from .locations import name_of
 
 _BLOCK = 2**20
 

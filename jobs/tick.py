@@ -133,7 +133,7 @@ class _Tick:
             if (found := survey(self.store, self.config)).changed:
                 with journal(self.store, "ingest", self.now, self.routine.clock) as entry:
                     ingested = ingest_sources(self.store, self.config, found, self.now)
-                    entry.summary = "; ".join((ingested.summary, *ingested.problems[:3]))
+                    entry.summary = ingested.outcome
                 for problem in ingested.problems:
                     log.warning("%s", problem)
             error = found.breakdown()

@@ -57,7 +57,7 @@ def ingest(
 ) -> None:
     """Read logs into the store. Without a path, read what is new in the configured sources."""
     from ..correction import path_of
-    from ..ingest import locate
+    from ..locations import locate
     from ..sources import settings_by_path
 
     session = session_of(context)
@@ -107,7 +107,7 @@ def _ingest(
             done = ingest(store, config, wanted, now, _watcher(), side)
         else:
             done = ingest_sources(store, config, survey(store, config), now, _watcher())
-        entry.summary = "; ".join((done.summary, *done.problems[:3]))
+        entry.summary = done.outcome
     return done
 
 

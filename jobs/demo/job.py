@@ -20,12 +20,12 @@ from monitor.words import plural
 
 from .. import digest
 from ..announce import cases
-from ..files import write_file
 from ..ingest import ingest
 from ..journal import Clock, journal
 from ..judged import Judged
 from ..routine import Routine
 from ..weekly import backfill, weekly
+from ..writing import write_file
 from .folder import CONFIG, RUNS, prepare
 from .stories import SPAN, STORIES, simulate_story
 

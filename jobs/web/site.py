@@ -18,7 +18,7 @@ from monitor.reports.slugs import slug
 from monitor.reports.trend import WEEKS
 from monitor.store import agents, browsing, reports
 
-from ..files import write_file
+from ..writing import write_file
 from . import pages
 from .backend import Backend
 from .pages.addresses import Export
