@@ -15,10 +15,11 @@ from .session import Session
 _MODULES = (
     "setup",
     "demo",
-    "records",
+    "ingest",
     "runs",
     "canary",
     "audits",
+    "schemas",
     "status",
     "reports",
     "evidence",

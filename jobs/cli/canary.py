@@ -11,10 +11,10 @@ from monitor.config import Method
 from monitor.results import Report, worst_first
 from monitor.words import date, minute, plural
 
+from .by_hand import routine
+from .ingest import read_sources
 from .output import print_json, print_table, raise_for, say
-from .records import read_sources
 from .session import AsJson, AsOf, ExitOnDrift, NoNotify, OnlyAgent, session_of
-from .unattended import routine
 
 commands = typer.Typer()
 

@@ -1,15 +1,14 @@
 """Commands that show past reports."""
 
-from datetime import tzinfo
 from itertools import islice
 from typing import Annotated
 
 import typer
 
 from monitor.errors import InputError
-from monitor.results import Report, Status
+from monitor.results import Status
 from monitor.times import TICK
-from monitor.words import date, minute, plural
+from monitor.words import date
 
 from .output import Format, print_json, print_table, say, wants_csv, write_bytes
 from .session import AsJson, AsOf, OnlyAgent, session_of
@@ -87,6 +86,7 @@ def show_report(
     as_json: AsJson = False,
 ) -> None:
     """Show one report: an agent's newest, or the one with this id."""
+    from monitor.reports.text import report_lines
     from monitor.store import agents, reports
 
     session = session_of(context)
@@ -105,35 +105,4 @@ def show_report(
     for number, each in enumerate((report, *report.other_versions)):
         if number:
             say()
-        say(*_describe(each, session.config.zone))
-
-
-def _describe(report: Report, zone: tzinfo) -> list[str]:
-    from monitor.reports.text import evidence_lines
-
-    provisional = ", provisional" if report.provisional and report.result else ""
-    lines = [
-        f"{report.agent_name} on {report.prompt_version}: {report.status}{provisional}",
-        report.message,
-        "",
-        f"Window    {minute(report.window_start, zone)} to {minute(report.window_end, zone)}, "
-        f"{plural(report.evaluated, 'candidate')}",
-    ]
-    if baseline := report.baseline:
-        lines.append(
-            f"Baseline  {minute(baseline.start, zone)} to {minute(baseline.end, zone)}, "
-            f"{plural(baseline.profile.runs, 'run')} ({baseline.kind}), from {report.baseline_id}"
-        )
-    if result := report.result:
-        p_value = report.evidence and report.evidence.p_value
-        lines += [
-            f"Method    {report.method}" + (f", p = {p_value:.2g}" if p_value else ""),
-            f"Rule      {result.drifted_count} of {result.total} runs past a threshold; "
-            f"median tool overlap {result.median_tool_jaccard:.2f}, "
-            f"turn ratio {result.median_turn_ratio:.2f}",
-        ]
-    if report.evidence:
-        lines += ["", *evidence_lines(report.evidence, zone)]
-    if change := report.evolution:
-        lines += ["", f"What {change.new_version} changed (no alarm): {change.message}"]
-    return lines
+        say(*report_lines(each, session.config.zone))

@@ -1,24 +1,15 @@
 """Commands that run the schedule."""
 
 import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
 from threading import Event
-from typing import TYPE_CHECKING
 
 import typer
 
-from monitor.errors import JobError, StoreError
+from monitor.errors import JobError
 from monitor.words import minute, plural
 
 from .output import print_json, say, warn_of_undelivered
-from .records import read_sources
-from .session import AsJson, AsOf, Session, session_of
-
-if TYPE_CHECKING:
-    from ..routine import Routine
+from .session import AsJson, AsOf, session_of
 
 commands = typer.Typer()
 
@@ -54,20 +45,6 @@ def scheduler(context: typer.Context, as_json: AsJson = False) -> None:
         stop.wait()
     if as_json:
         print_json({"stoppedAt": session.now()})
-
-
-@contextmanager
-def routine(session: Session, now: datetime, *, notify: bool) -> Iterator["Routine"]:
-    """For a job that is run by hand: the sources are read before it, and the mail goes after."""
-    from ..deliver import deliver
-    from ..routine import Routine
-
-    read_sources(session)
-    try:
-        yield Routine(session.store, session.config, session.now, now if notify else None)
-    finally:
-        if notify and not isinstance(sys.exception(), StoreError | KeyboardInterrupt):
-            warn_of_undelivered(deliver(session.store, session.config, now).failed)
 
 
 def stop_signal() -> Event:

@@ -1,12 +1,43 @@
-"""Evidence in plain text, for the digest and the terminal alike."""
+"""A report and its evidence in plain text, for the digest and the terminal alike."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 
 from monitor.evidence import Evidence, Example
+from monitor.results import Report
 from monitor.words import minute, one_line, plural
 
 from .phrases import capital, percent, steps, web_address
+
+
+def report_lines(report: Report, zone: tzinfo) -> list[str]:
+
+    provisional = ", provisional" if report.provisional and report.result else ""
+    lines = [
+        f"{report.agent_name} on {report.prompt_version}: {report.status}{provisional}",
+        report.message,
+        "",
+        f"Window    {minute(report.window_start, zone)} to {minute(report.window_end, zone)}, "
+        f"{plural(report.evaluated, 'candidate')}",
+    ]
+    if baseline := report.baseline:
+        lines.append(
+            f"Baseline  {minute(baseline.start, zone)} to {minute(baseline.end, zone)}, "
+            f"{plural(baseline.profile.runs, 'run')} ({baseline.kind}), from {report.baseline_id}"
+        )
+    if result := report.result:
+        p_value = report.evidence and report.evidence.p_value
+        lines += [
+            f"Method    {report.method}" + (f", p = {p_value:.2g}" if p_value else ""),
+            f"Rule      {result.drifted_count} of {result.total} runs past a threshold; "
+            f"median tool overlap {result.median_tool_jaccard:.2f}, "
+            f"turn ratio {result.median_turn_ratio:.2f}",
+        ]
+    if report.evidence:
+        lines += ["", *evidence_lines(report.evidence, zone)]
+    if change := report.evolution:
+        lines += ["", f"What {change.new_version} changed (no alarm): {change.message}"]
+    return lines
 
 
 def evidence_lines(evidence: Evidence, zone: tzinfo) -> list[str]:

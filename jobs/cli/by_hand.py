@@ -1,0 +1,30 @@
+"""What a job that is run by hand has in common with a tick."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from monitor.errors import StoreError
+
+from .ingest import read_sources
+from .output import warn_of_undelivered
+from .session import Session
+
+if TYPE_CHECKING:
+    from ..routine import Routine
+
+
+@contextmanager
+def routine(session: Session, now: datetime, *, notify: bool) -> Iterator["Routine"]:
+    """The sources are read before it, and the mail goes after."""
+    from ..deliver import deliver
+    from ..routine import Routine
+
+    read_sources(session)
+    try:
+        yield Routine(session.store, session.config, session.now, now if notify else None)
+    finally:
+        if notify and not isinstance(sys.exception(), StoreError | KeyboardInterrupt):
+            warn_of_undelivered(deliver(session.store, session.config, now).failed)
