@@ -33,7 +33,7 @@ def environment(zone: tzinfo) -> Environment:
         minute=partial(words.minute, zone=zone),
         figure=phrases.figure,
         label=phrases.LABELS.__getitem__,
-        percent=phrases.percent,
+        percent=words.percent,
         plural=words.plural,
         prose=prose,
         slug=slug,

@@ -50,13 +50,6 @@ def span(start: datetime, end: datetime, zone: tzinfo) -> str:
     return first if first == last else f"{first} – {last}"
 
 
-def percent(share: float) -> str:
-    """Rounding never turns "some" into "none", or "most" into "all"."""
-    if 0 < share < 0.01:
-        return "<1%"
-    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
 def figure(value: float) -> str:
     if abs(value) >= 1e9:
         return f"{value:.2g}"

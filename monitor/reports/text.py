@@ -5,9 +5,9 @@ from datetime import tzinfo
 
 from monitor.evidence import Evidence, Example
 from monitor.results import Report
-from monitor.words import minute, one_line, plural
+from monitor.words import minute, one_line, percent, plural
 
-from .phrases import capital, percent, steps, web_address
+from .phrases import capital, steps, web_address
 
 
 def report_lines(report: Report, zone: tzinfo) -> list[str]:

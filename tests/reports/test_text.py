@@ -25,7 +25,7 @@ def test_evidence_reads_from_the_change_to_the_runs():
         "   80%  search > read",
         "Common paths after",
         "   45%  search x3 > 9 more",
-        "   <1%  no tool calls",
+        "  0.4%  no tool calls",
         "Runs to open",
         "  r-7, 2026-03-26 09:00, 1 call",
         "    search",

@@ -9,9 +9,9 @@ import numpy as np
 
 from monitor.detectors.calibrated.behaviour import Run
 from monitor.detectors.calibrated.features import ranks
-from monitor.detectors.evidence.wording import number, percent
 from monitor.evidence import Context
 from monitor.records import Experiment
+from monitor.words import number, percent
 
 _CLEAR = 2.58  # one in a hundred
 _MIN_EFFECT = 0.2

@@ -16,9 +16,8 @@ from monitor.detectors.calibrated.behaviour import (
     longest_streak,
 )
 from monitor.detectors.calibrated.contrast import Signal
-from monitor.detectors.evidence.wording import number, percent
 from monitor.evidence import Change
-from monitor.words import clip, quoted
+from monitor.words import clip, number, percent, quoted
 
 Measure = Callable[[Behaviour], float]
 _NEW_ORDER = "tools are called in another order"

@@ -8,9 +8,8 @@ from statistics import NormalDist
 from monitor.detectors.calibrated import Verdict
 from monitor.detectors.calibrated.verdict import MIN_EFFECT
 from monitor.detectors.evidence.describing import Sides
-from monitor.detectors.evidence.wording import percent
 from monitor.evidence import Sensitivity
-from monitor.words import quoted
+from monitor.words import percent, quoted
 
 _POWER_Z = NormalDist().inv_cdf(0.8)
 # The test looks at many things at once, so one change must be this many times rarer than the

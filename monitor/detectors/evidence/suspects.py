@@ -5,10 +5,9 @@ from collections.abc import Callable
 from math import sqrt
 
 from monitor.detectors.calibrated.behaviour import Run
-from monitor.detectors.evidence.wording import percent
 from monitor.evidence import Suspect
 from monitor.records import MAX_NAME_LENGTH, Experiment
-from monitor.words import clip, quoted
+from monitor.words import clip, percent, quoted
 
 _CLEAR = 3.3
 _MIN_SHIFT = 0.15

@@ -8,7 +8,7 @@ from monitor.evidence import Change, Evidence, Example
 from monitor.findings import Finding
 from monitor.results import Report
 from monitor.times import TICK
-from monitor.words import plural
+from monitor.words import percent, plural
 
 from .. import phrases
 from ..finding_text import KINDS
@@ -66,7 +66,7 @@ def _bars(change: Change) -> tuple[Bar, ...]:
     figures = {"Baseline": change.before, "Now": change.after}
     largest = max(figures.values())
     is_share = largest <= 1 and "%" in change.text.rpartition("(")[2]
-    whole, spell = (1, phrases.percent) if is_share else (largest, phrases.figure)
+    whole, spell = (1, percent) if is_share else (largest, phrases.figure)
     return tuple(
         Bar(label, spell(value), max(1, round(100 * value / whole)) if value > 0 else 0)
         for label, value in figures.items()
