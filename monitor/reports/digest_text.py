@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
 from monitor.results import Report
-from monitor.times import TICK
 from monitor.words import one_line, plural
 
-from . import phrases
-from .finding_text import SHOWN, coverage_lines
+from . import commands, phrases
+from .finding_text import SHOWN, coverage_lines, when_seen
 from .outline import Outline
 from .phrases import LABELS
 from .text import evidence_lines, indented
@@ -27,7 +26,7 @@ def digest_lines(outline: Outline, trend: Trend, zone: tzinfo, *, simulated: boo
         lines.append("Add runs with `driftline ingest FILE`, or try `driftline demo`.")
         return [*lines, *map(one_line, _section("Open incidents", _reminders(outline, zone)))]
     lines += [
-        ", ".join(f"{count:,} {label.lower()}" for _, label, count in outline.tally if count),
+        ", ".join(outline.counts),
         *_section("Open incidents", _reminders(outline, zone)),
         *_section("Drift", (line for each in outline.drifting for line in _drift(each, zone))),
         *_section("Judging failed", (f"{f.agent_name}: {f.error}" for f in outline.failures)),
@@ -65,7 +64,7 @@ def _drift(report: Report, zone: tzinfo) -> Iterator[str]:
         yield _name(drifted)
         yield f"  {phrases.lead(drifted.evidence, drifted.message)}"
         if drifted is not report:
-            yield "  This is not the active version, but it still has traffic."
+            yield f"  {phrases.NOT_ACTIVE}"
         if drifted.provisional:
             yield f"  {phrases.PROVISIONAL}"
         window = phrases.span(drifted.window_start, drifted.window_end, zone)
@@ -73,15 +72,15 @@ def _drift(report: Report, zone: tzinfo) -> Iterator[str]:
         if drifted.evidence:
             yield from indented(["", *evidence_lines(drifted.evidence, zone)])
         yield ""
-        yield f"  Look closer:        {phrases.show_command(report)}"
-        yield f"  If it is intended:  {phrases.accept_command(report, drifted)}"
+        yield f"  Look closer:        {commands.show(report)}"
+        yield f"  If it is intended:  {commands.accept(report, drifted)}"
         yield ""
 
 
 def _findings(outline: Outline, zone: tzinfo) -> Iterator[str]:
     for finding in outline.findings[:SHOWN]:
         yield f"{finding.agent_name}: {finding.message}"
-        yield f"  Seen {phrases.span(finding.first_seen, finding.last_seen + TICK, zone)}."
+        yield f"  {when_seen(finding, zone)}"
         yield from (f"  {finding.advice}", "")
     if (more := len(outline.findings) - SHOWN) > 0:
         yield from (f"{more:,} more: driftline findings list", "")
@@ -110,7 +109,7 @@ def _weeks(outline: Outline, trend: Trend, zone: tzinfo) -> Iterator[str]:
     for report in outline.reports:
         row = trend.rows[report.agent_name]
         marks = " ".join(_MARKS.get(week.condition, "?") if week else "." for week in row)
-        provisional = ", provisional" if report.provisional and report.result else ""
+        provisional = phrases.if_provisional(report)
         yield (
             f"{marks}  {LABELS[report.condition]:14}  "
             f"{_name(report)}, {plural(report.runs, 'run')}{provisional}"

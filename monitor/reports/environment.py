@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from monitor import words
 
-from . import charts, finding_text, phrases
+from . import charts, commands, finding_text, phrases
 from .acceptances import unaccepted
 from .links import report_name
 from .slugs import slug
@@ -41,6 +41,7 @@ def environment(zone: tzinfo) -> Environment:
     )
     jinja.globals.update(
         charts_of=charts.charts_of,
+        commands=commands,
         finding_text=finding_text,
         on_version=charts.on_version,
         phrases=phrases,

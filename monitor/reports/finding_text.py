@@ -1,9 +1,13 @@
 """Findings, and what the audits saw, in words."""
 
 from collections.abc import Iterable
+from datetime import tzinfo
 
 from monitor.findings import Coverage, Finding, Kind
+from monitor.times import TICK
 from monitor.words import plural
+
+from .phrases import span
 
 SHOWN = 20  # in a digest
 
@@ -41,6 +45,10 @@ def coverage_lines(coverage: Coverage | None) -> list[str]:
         skipped = f"; {plural(seen.skipped, 'call')} {why_skipped}" if seen.skipped else ""
         lines.append(f"{name}: {audited}{skipped}")
     return lines
+
+
+def when_seen(finding: Finding, zone: tzinfo) -> str:
+    return f"Seen {span(finding.first_seen, finding.last_seen + TICK, zone)}."
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -103,6 +103,10 @@ class Outline(Value, frozen=True):
         ]
 
     @property
+    def counts(self) -> list[str]:
+        return [f"{count:,} {label.lower()}" for _, label, count in self.tally if count]
+
+    @property
     def headline(self) -> str:
         if not self.agents:
             return "No agents to report on"

@@ -4,8 +4,9 @@ from datetime import datetime, timedelta, tzinfo
 
 import msgspec
 
-from monitor.incidents import Ending, IncidentKind
+from monitor.incidents import Ending
 
+from .outline import INCIDENT_LABELS
 from .phrases import day
 
 REPORT_STATUSES = {
@@ -16,14 +17,7 @@ REPORT_STATUSES = {
 }
 OPEN_OR_CLOSED = {"open": "Open", "closed": "Closed"}
 JOB_STATUSES = {"done": "Done", "failed": "Failed", "running": "Running"}
-INCIDENT_KINDS: dict[IncidentKind, str] = {
-    "drift": "Drift",
-    "finding": "Finding",
-    "job-failed": "Job failed",
-    "quiet": "Quiet",
-    "traces-stopped": "Traces stopped",
-    "no-verdict": "No verdict",
-}
+INCIDENT_KINDS = INCIDENT_LABELS | {"job-failed": "Job failed"}  # without the job's name beside it
 ENDINGS: dict[Ending, str] = {
     "recovered": "It recovered.",
     "superseded": "Another prompt version took over.",

@@ -1,7 +1,6 @@
 """The words that every page, mail and text uses for a report."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import groupby
@@ -9,7 +8,7 @@ from itertools import groupby
 from monitor.evidence import Evidence
 from monitor.results import Report
 from monitor.times import TICK
-from monitor.words import one_line, plural
+from monitor.words import plural
 
 LABELS = {
     "drift": "Drift",
@@ -31,6 +30,7 @@ _ADVICE = {
 PROVISIONAL = "Provisional: the baseline has too few runs yet for a firm verdict."
 
 
+NOT_ACTIVE = "This is not the active version, but it still has traffic."
 _DIFF_LINES = 40
 
 
@@ -93,6 +93,11 @@ def gist(report: Report) -> str:
     return report.message
 
 
+def if_provisional(report: Report, mark: str = ", provisional") -> str:
+    """Without a verdict there is nothing to be provisional."""
+    return mark if report.provisional and report.result else ""
+
+
 def why_no_verdict(report: Report) -> str:
     """The cause and the cure, to stand beside the condition's label."""
     cause = capital(report.message.removeprefix(f"{LABELS[report.condition]}: "))
@@ -116,34 +121,7 @@ def notes(report: Report) -> list[str]:
     for other in report.other_versions:
         use = "Also on" if other.has_traffic else "Earlier on"
         label = LABELS[other.reason or other.status].lower()
-        provisional = " (provisional)" if other.provisional and other.result else ""
+        provisional = if_provisional(other, " (provisional)")
         runs = plural(other.runs, "run")
         lines.append(f"{use} `{other.prompt_version}`: {label}{provisional}, {runs}.")
     return lines
-
-
-def show_command(report: Report) -> str:
-    return f"driftline reports show {_argument(report.agent_name)}"
-
-
-def accept_command(report: Report, drifted: Report) -> str:
-    """`drifted` is the report itself, or one of its other versions."""
-    option = ""
-    if report.drifting != (report,):
-        option = f"--prompt-version {_quoted(drifted.prompt_version or '')} "
-    return f"driftline baseline accept {option}{_argument(report.agent_name)}"
-
-
-def _argument(name: str) -> str:
-    return f"-- {_quoted(name)}" if name.startswith("-") else _quoted(name)
-
-
-def _quoted(word: str) -> str:
-    if one_line(word) == word:
-        return shlex.quote(word)
-    # Only $'…' can spell a control character on one line.
-    spelled = (
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in "\\'" else f"\\x{byte:02x}"
-        for byte in word.encode(errors="surrogatepass")
-    )
-    return f"$'{''.join(spelled)}'"

@@ -7,12 +7,12 @@ from monitor.evidence import Evidence, Example
 from monitor.results import Report
 from monitor.words import minute, one_line, percent, plural
 
-from .phrases import capital, steps, web_address
+from .phrases import capital, if_provisional, steps, web_address
 
 
 def report_lines(report: Report, zone: tzinfo) -> list[str]:
 
-    provisional = ", provisional" if report.provisional and report.result else ""
+    provisional = if_provisional(report)
     lines = [
         f"{report.agent_name} on {report.prompt_version}: {report.status}{provisional}",
         report.message,

@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from monitor.reports.phrases import accept_command, diff_lines, show_command
+from monitor.reports import commands
+from monitor.reports.phrases import diff_lines
 from monitor.reports.text import evidence_lines
 from tests.reports.samples import evidence, report
 
@@ -46,13 +47,13 @@ def test_the_terminal_does_not_wait_for_pandas():
 
 @pytest.mark.parametrize("name", ["a b", "it's $(echo x)", "日本語", "a\n'b\\ 語", "*"])
 def test_a_shell_reads_the_name_back_from_a_command(name):
-    script = 'driftline() { printf %s "$3"; }; ' + show_command(report(name))
+    script = 'driftline() { printf %s "$3"; }; ' + commands.show(report(name))
     assert subprocess.check_output(["bash", "-c", script]).decode() == name
 
 
 def test_a_name_cannot_pass_for_an_option():
     drifted = report("--help", "drift")
-    assert accept_command(drifted, drifted) == "driftline baseline accept -- --help"
+    assert commands.accept(drifted, drifted) == "driftline baseline accept -- --help"
 
 
 def test_a_long_diff_says_what_it_leaves_out():

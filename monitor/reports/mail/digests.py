@@ -30,7 +30,6 @@ def digest(digest: Digest) -> Content:
         steps.append(Step("Add runs", "driftline ingest FILE"))
     if any(not incident.acknowledged for incident in digest.incidents):
         steps.append(Step("Say that you are on an incident", "driftline incidents ack ID"))
-    counts = [f"{count:,} {label.lower()}" for _, label, count in outline.tally if count]
     open_ones = [
         plural(len(each), noun)
         for each, noun in ((digest.incidents, "open incident"), (digest.findings, "open finding"))
@@ -41,7 +40,7 @@ def digest(digest: Digest) -> Content:
         subject=f"Weekly digest: {', '.join([outline.headline, *open_ones[:1]])}",
         eyebrow=f"Weekly digest · {phrases.long_day(digest.as_of, zone)}",
         headline=outline.headline,
-        preheader=", ".join(counts + open_ones),
+        preheader=", ".join(outline.counts + open_ones),
         simulated=digest.simulated,
         tally=tuple(outline.tally) if outline.agents else (),
         sections=tuple(
@@ -166,11 +165,10 @@ def _deliberate_changes(outline: Outline) -> Iterator[Entry]:
 
 
 def _row(report: Report, trend: Trend, zone: tzinfo) -> Entry:
-    provisional = ", provisional" if report.provisional and report.result else ""
     return Entry(
         name=report.agent_name,
         version=report.prompt_version,
         look=look_of(report.condition),
-        label=phrases.LABELS[report.condition] + provisional,
+        label=phrases.LABELS[report.condition] + phrases.if_provisional(report),
         strip=strip_of(trend, report.agent_name, zone),
     )

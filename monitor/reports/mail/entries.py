@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from monitor.evidence import Change, Evidence, Example
 from monitor.findings import Finding
 from monitor.results import Report
-from monitor.times import TICK
 from monitor.words import percent, plural
 
-from .. import phrases
-from ..finding_text import KINDS
+from .. import commands, phrases
+from ..finding_text import KINDS, when_seen
 from ..phrases import LABELS, capital
 from ..trend import Trend
 from .letter import Bar, Details, Entry, Step, Strip, look_of
@@ -36,7 +35,7 @@ def drift_entry(report: Report, drifted: Report, strip: Strip | None, zone: tzin
         basis += f", against {plural(drifted.baseline.profile.runs, 'baseline run')}"
     asides = [f"{basis}."]
     if drifted is not report:
-        asides.append("This is not the active version, but it still has traffic.")
+        asides.append(phrases.NOT_ACTIVE)
     if drifted.provisional:
         asides.append(phrases.PROVISIONAL)
     context = evidence.context if evidence else ()
@@ -54,8 +53,8 @@ def drift_entry(report: Report, drifted: Report, strip: Strip | None, zone: tzin
             facts=_facts(evidence) if evidence else {},
             examples=_examples(evidence) if evidence else (),
             steps=(
-                Step("Look closer", phrases.show_command(report)),
-                Step("If the change is intended", phrases.accept_command(report, drifted)),
+                Step("Look closer", commands.show(report)),
+                Step("If the change is intended", commands.accept(report, drifted)),
             ),
         ),
     )
@@ -111,7 +110,7 @@ def unjudged_entry(report: Report, strip: Strip | None) -> Entry:
         look="quiet",
         label=LABELS[report.condition],
         lead=phrases.why_no_verdict(report),
-        details=Details(strip=strip, steps=(Step("Look closer", phrases.show_command(report)),)),
+        details=Details(strip=strip, steps=(Step("Look closer", commands.show(report)),)),
     )
 
 
@@ -127,7 +126,7 @@ def finding_entry(finding: Finding, zone: tzinfo) -> Entry:
         look="quiet",
         label=KINDS[finding.kind],
         lead=finding.message,
-        asides=(f"Seen {phrases.span(finding.first_seen, finding.last_seen + TICK, zone)}.",),
+        asides=(when_seen(finding, zone),),
         details=Details(
             remarks=(finding.advice,),
             facts=_first_lines(facts),
