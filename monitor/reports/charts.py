@@ -4,19 +4,18 @@ Positions are percentages from the top left, so a chart fits any width and its t
 """
 
 import math
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from itertools import groupby, pairwise
-from statistics import median
+from itertools import pairwise
 
 from monitor.records import Value
-from monitor.results import Profile, Report, Spread
+from monitor.results import Report
 
+from .series import Band, Measure, extent, is_drawable, readings, share_of_calls, stretches
 from .trend import Row
 
 _LOWEST_TOP = 0.1  # or one stray error would fill a chart
-_MEASURES: dict[str, Callable[[Profile], Spread | None]] = {
+_MEASURES: dict[str, Measure] = {
     "Turns per run": lambda profile: profile.turns,
     "Errors per turn": lambda profile: profile.error_rate,
     "Quality score": lambda profile: profile.quality,
@@ -31,13 +30,6 @@ class Point(Value, frozen=True):
     runs: int
     baseline: float | None
     drifted: bool
-
-
-class Band(Value, frozen=True):
-    x: float
-    y: float
-    width: float
-    height: float
 
 
 class Chart(Value, frozen=True):
@@ -75,27 +67,11 @@ def _shifted_tool(report: Report) -> str | None:
     return changes[0].tool if changes and changes[0].kind != "tool-failures" else None
 
 
-def share_of_calls(tool: str, profile: Profile) -> Spread | None:
-    lists_every_tool = not any(profile.tools.values()) or sum(profile.tools.values()) > 0.999
-    if tool not in profile.tools and not lists_every_tool:
-        return None
-    share = 100 * profile.tools.get(tool, 0)
-    return Spread(profile.runs, share, 0, share, share, share)
-
-
-def _chart(title: str, measure: Callable[[Profile], Spread | None], row: Row) -> Chart:
-    weeks: dict[int, tuple[Report, Spread, Spread | None]] = {}
-    for week, report in enumerate(row):
-        if report and report.profile and (now := measure(report.profile)) and is_drawable(now):
-            before = measure(report.baseline.profile) if report.baseline else None
-            weeks[week] = report, now, before if is_drawable(before) else None
-
-    volume = median(now.count for _, now, _ in weeks.values())
-    ranges = {week: usual_range(before, volume) for week, (_, _, before) in weeks.items() if before}
-    means = [now.mean for _, now, _ in weeks.values()]
-    extent = [*means, *(edge for edges in ranges.values() for edge in edges)]
-    bottom = -_round_up(max(-min(extent), _LOWEST_TOP)) if min(extent) < 0 else 0
-    top = _round_up(max(*extent, _LOWEST_TOP))
+def _chart(title: str, measure: Measure, row: Row) -> Chart:
+    weeks = readings(row, measure)
+    values = extent(weeks)
+    bottom = -_round_up(max(-min(values), _LOWEST_TOP)) if min(values) < 0 else 0
+    top = _round_up(max(*values, _LOWEST_TOP))
     step = 100 / len(row)
 
     def y(value: float) -> float:
@@ -108,31 +84,19 @@ def _chart(title: str, measure: Callable[[Profile], Spread | None], row: Row) ->
             end=report.window_end,
             value=now.mean,
             runs=now.count,
-            baseline=before.mean if before else None,
+            baseline=baseline,
             drifted=report.status == "drift",
         )
-        for week, (report, now, before) in weeks.items()
+        for week, (report, now, baseline, _) in weeks.items()
     }
-    bands = []
-    for edges, group in groupby(range(len(row)), ranges.get):
-        if edges:
-            covered, (low, high) = list(group), edges
-            bands.append(Band(covered[0] * step, y(high), len(covered) * step, y(low) - y(high)))
+    bands = tuple(
+        Band(places.start * step, y(high), len(places) * step, y(low) - y(high))
+        for places, low, high in stretches(weeks, len(row))
+    )
     lines = tuple((points[a], points[b]) for a, b in pairwise(points) if b == a + 1)
-    return Chart(title, bottom, top, step, tuple(points.values()), lines, tuple(bands))
-
-
-def usual_range(baseline: Spread, runs: float) -> tuple[float, float]:
-    """Two standard errors around the baseline's mean, for a week of this many runs."""
-    margin = 2 * baseline.deviation * math.sqrt(1 / baseline.count + 1 / runs)
-    low = baseline.mean - margin
-    return max(0, low) if baseline.low >= 0 <= baseline.mean else low, baseline.mean + margin
+    return Chart(title, bottom, top, step, tuple(points.values()), lines, bands)
 
 
 def _round_up(value: float) -> float:
     unit = 10.0 ** math.floor(math.log10(value))
     return next(unit * n for n in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if unit * n >= value)
-
-
-def is_drawable(spread: Spread | None) -> bool:
-    return spread is not None and abs(spread.mean) + spread.deviation < 1e300

@@ -5,25 +5,22 @@ Positions are percentages from the top left, as in the digest's small charts.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from itertools import groupby, pairwise
-from statistics import median
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from monitor.records import Value
 from monitor.results import Profile, Report, Spread
 from monitor.versions import Activity, BaselineEntry
 
-from .charts import Band, is_drawable, share_of_calls, usual_range
 from .phrases import figure
+from .series import Band, Measure, extent, readings, share_of_calls, stretches
 
 _TOOLS = 6
 _DATES = 4
 _PIN_WIDTH = 6
-
-Measure = Callable[[Profile], Spread | None]
 
 
 class Milestone(Value, frozen=True):
@@ -158,17 +155,11 @@ def _plot(
     *,
     compared: bool = True,
 ) -> Plot | None:
-    known: dict[int, tuple[Spread, Spread | None]] = {}
-    for i, report in enumerate(reports):
-        if report.profile and (now := measure(report.profile)) and is_drawable(now):
-            before = measure(report.baseline.profile) if compared and report.baseline else None
-            known[i] = now, before if is_drawable(before) else None
-    if not known:
+    series = readings(reports, measure, compared=compared)
+    if not series:
         return None
-    volume = median(now.count for now, _ in known.values())
-    usual = {i: usual_range(before, volume) for i, (_, before) in known.items() if before}
-    extent = [*(now.mean for now, _ in known.values()), *(v for vs in usual.values() for v in vs)]
-    ticks = _ticks(min(0, *extent), max(lowest_top, *extent))
+    values = extent(series)
+    ticks = _ticks(min(0, *values), max(lowest_top, *values))
     edges = [0, *(round((a + b) / 2, 2) for a, b in pairwise(places)), 100]
 
     def y(value: float) -> float:
@@ -177,24 +168,17 @@ def _plot(
     def width(first: int, last: int) -> float:
         return round(edges[last + 1] - edges[first], 2)
 
-    def bands() -> Iterator[Band]:
-        for limits, group in groupby(range(len(reports)), usual.get):
-            if limits:
-                covered, (low, high) = list(group), map(y, limits)
-                yield Band(edges[covered[0]], high, width(covered[0], covered[-1]), low - high)
-
+    bands = tuple(
+        Band(edges[within.start], y(high), width(within[0], within[-1]), y(low) - y(high))
+        for within, low, high in stretches(series, len(reports))
+    )
     dots = {
-        i: Dot(
-            places[i], y(now.mean), edges[i], width(i, i), reports[i], now.mean,
-            before.mean if before else None,
-        )
-        for i, (now, before) in known.items()
-    }  # fmt: skip
+        i: Dot(places[i], y(now.mean), edges[i], width(i, i), report, now.mean, baseline)
+        for i, (report, now, baseline, _) in series.items()
+    }
     lines = tuple((dots[a], dots[b]) for a, b in pairwise(dots) if _adjoin(reports, a, b))
     marks = tuple((y(tick), tick) for tick in ticks)
-    return Plot(
-        title, unit, marks, tuple(dots.values()), lines, tuple(bands()), dots.get(len(reports) - 1)
-    )
+    return Plot(title, unit, marks, tuple(dots.values()), lines, bands, dots.get(len(reports) - 1))
 
 
 def _adjoin(reports: Sequence[Report], a: int, b: int) -> bool:

@@ -17,7 +17,7 @@ from ..links import link
 from ..outline import INCIDENT_LABELS, name_of
 from .cases import Case, data_of, drifted_version, page_of, weeks_of, who
 from .entries import drift_entry, finding_entry, unjudged_entry
-from .letter import Details, Entry, Letter, Section, Step, clip
+from .letter import Details, Entry, Letter, Section, Step, shortened
 from .rendering import DETAILED, render
 
 _NO_VERDICT = ("quiet", "traces-stopped", "no-trajectory", "too-few", "re-baselining")
@@ -107,7 +107,7 @@ def _evidence(case: Case) -> Evidence | None:
 
 
 def _roll_call(cases: Sequence[Case]) -> str:
-    names = list(dict.fromkeys(clip(name_of(case.incident), 30) for case in cases))
+    names = list(dict.fromkeys(shortened(name_of(case.incident), 30) for case in cases))
     return listed(names) if len(names) > 1 else cases[0].incident.title
 
 

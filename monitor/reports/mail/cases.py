@@ -12,7 +12,7 @@ from ..links import link, report_name
 from ..outline import name_of
 from ..trend import weekly_trend
 from .entries import strip_of
-from .letter import Strip, clip
+from .letter import Strip, shortened
 
 
 class Case(Value, frozen=True):
@@ -26,7 +26,7 @@ def who(cases: Sequence[Case]) -> str:
     """One name, short enough to leave a subject room for the story, or else a count."""
     names = {name_of(case.incident) for case in cases}
     if len(names) == 1:
-        return clip(names.pop(), 60)
+        return shortened(names.pop(), 60)
     jobs = sum(case.incident.agent_name is None for case in cases)
     return f"{len(names):,} {'jobs' if jobs == len(cases) else 'agents'}"
 

@@ -110,5 +110,5 @@ def look_of(condition: str) -> Look:
     return next((look for look in MARKS if look == condition), "quiet")
 
 
-def clip(text: str, most: int = 500) -> str:
+def shortened(text: str, most: int = 500) -> str:
     return ellipsized(text, most)

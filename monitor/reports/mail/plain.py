@@ -7,14 +7,14 @@ from monitor.words import minute, one_line
 
 from ..phrases import web_address
 from ..text import indented
-from .letter import MARKS, Details, Entry, Letter, Section, Step, Strip, clip, legend
+from .letter import MARKS, Details, Entry, Letter, Section, Step, Strip, legend, shortened
 
 SIMULATED = "Simulated data: these agents and their runs are made up."
 
 
 def plain_text(letter: Letter, zone: tzinfo) -> str:
     lines = [SIMULATED, ""] if letter.simulated else []
-    lines += [clip(letter.headline), letter.eyebrow]
+    lines += [shortened(letter.headline), letter.eyebrow]
     if letter.tally:
         lines += ["", letter.preheader]
     for section in letter.sections:
@@ -33,9 +33,9 @@ def _section(section: Section, zone: tzinfo) -> Iterator[str]:
         if not (entry.strip and place):
             yield ""
         if entry.strip:
-            yield f"{_marks(entry.strip)}  {clip(entry.title)}: {entry.label}"
+            yield f"{_marks(entry.strip)}  {shortened(entry.title)}: {entry.label}"
         else:
-            yield f"{clip(entry.title)}: {entry.label}"
+            yield f"{shortened(entry.title)}: {entry.label}"
             yield from indented(_entry(entry, zone))
     if key := legend(entry.strip for entry in section.entries):
         yield from ("", f"Oldest first: {key}")
@@ -48,7 +48,7 @@ def _section(section: Section, zone: tzinfo) -> Iterator[str]:
 def _entry(entry: Entry, zone: tzinfo) -> Iterator[str]:
     details = entry.details or Details()
     yield from map(
-        clip, filter(None, (entry.lead, *details.remarks, *entry.asides, entry.reminder))
+        shortened, filter(None, (entry.lead, *details.remarks, *entry.asides, entry.reminder))
     )
     if address := web_address(entry.link):
         yield address
@@ -56,12 +56,12 @@ def _entry(entry: Entry, zone: tzinfo) -> Iterator[str]:
         yield from ("", f"Weeks ending {strip.first} to {strip.last} ({legend([strip])})")
         yield f"  {_marks(strip)}"
     for heading, facts in details.facts.items():
-        yield from ("", heading, *indented(map(clip, facts)))
+        yield from ("", heading, *indented(map(shortened, facts)))
     if details.examples:
         yield from ("", "Runs to open")
     for run in details.examples:
-        yield f"  {clip(run.id)}, {minute(run.started_at, zone)}"
-        yield from (f"    error: {clip(error)}" for error in run.errors)
+        yield f"  {shortened(run.id)}, {minute(run.started_at, zone)}"
+        yield from (f"    error: {shortened(error)}" for error in run.errors)
         if address := web_address(run.url):
             yield f"    {address}"
     yield from _steps(details.steps)

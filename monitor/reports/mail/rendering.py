@@ -14,7 +14,7 @@ from monitor.words import one_line
 
 from ..environment import environment
 from ..phrases import web_address
-from .letter import MARKS, Letter, clip, legend
+from .letter import MARKS, Entry, Letter, legend, shortened
 from .plain import SIMULATED, plain_text
 
 DETAILED = 3  # the most entries of a section that show their details
@@ -40,7 +40,7 @@ def render(letter: Letter, data: Mapping[str, object], zone: tzinfo) -> Content:
     label = " (simulated)" if letter.simulated else ""
     return Content(
         kind=letter.kind,
-        subject=clip(one_line(letter.subject), _LONGEST_SUBJECT - len(label)) + label,
+        subject=shortened(one_line(letter.subject), _LONGEST_SUBJECT - len(label)) + label,
         text=text,
         html=html,
         items=_items(letter),
@@ -51,7 +51,7 @@ def render(letter: Letter, data: Mapping[str, object], zone: tzinfo) -> Content:
 def _html(letter: Letter, zone: tzinfo) -> str:
     jinja = environment(zone)
     page = jinja.get_template("mail/letter.html").render(
-        letter=letter, marks=MARKS, clip=clip, legend=legend, simulated=SIMULATED
+        letter=letter, marks=MARKS, shortened=shortened, legend=legend, simulated=SIMULATED
     )
     # The page's own style tag holds the dark colours, which cannot be inlined.
     return css_inline.inline(
@@ -73,8 +73,8 @@ def _encoded_size(body: str) -> int:
 def _items(letter: Letter) -> tuple[Item, ...]:
     items = [
         Item(
-            clip(one_line(f"{entry.title}: {entry.label}"), 150),
-            clip(one_line(" ".join(filter(None, (entry.lead, entry.reminder, *entry.asides))))),
+            shortened(one_line(f"{entry.title}: {entry.label}"), 150),
+            shortened(one_line(_gist(entry))),
             web_address(entry.link),
         )
         for section in letter.sections
@@ -88,3 +88,7 @@ def _items(letter: Letter) -> tuple[Item, ...]:
         command = letter.sections[0].listed_by
         items[room - 1 :] = [Item(more, f"See `{command}`.", web_address(letter.link))]
     return (*summary, *items)
+
+
+def _gist(entry: Entry) -> str:
+    return " ".join(filter(None, (entry.lead, entry.reminder, *entry.asides)))

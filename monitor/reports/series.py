@@ -1,0 +1,77 @@
+"""One measure of an agent, window by window: what the digest's and the pages' charts draw."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from statistics import median
+from typing import NamedTuple
+
+from monitor.records import Value
+from monitor.results import Profile, Report, Spread
+
+Measure = Callable[[Profile], Spread | None]
+
+
+class Reading(NamedTuple):
+    report: Report
+    now: Spread
+    baseline: float | None  # its mean
+    usual: tuple[float, float] | None  # where a window's mean lies if nothing has changed
+
+
+class Band(Value, frozen=True):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+def readings(
+    reports: Sequence[Report | None], measure: Measure, *, compared: bool = True
+) -> dict[int, Reading]:
+    """By the place of each report that has the measure."""
+    known: dict[int, tuple[Report, Spread, Spread | None]] = {}
+    for place, report in enumerate(reports):
+        if report and report.profile and (now := measure(report.profile)) and is_drawable(now):
+            before = measure(report.baseline.profile) if compared and report.baseline else None
+            known[place] = report, now, before if is_drawable(before) else None
+    volume = median(now.count for _, now, _ in known.values()) if known else 0
+    return {
+        place: Reading(report, now, before.mean, _usual_range(before, volume))
+        if before
+        else Reading(report, now, None, None)
+        for place, (report, now, before) in known.items()
+    }
+
+
+def extent(series: Mapping[int, Reading]) -> list[float]:
+    """The values that an axis has to take in."""
+    return [value for each in series.values() for value in (each.now.mean, *(each.usual or ()))]
+
+
+def stretches(series: Mapping[int, Reading], length: int) -> Iterator[tuple[range, float, float]]:
+    """Each row of places that share their usual range, with its low and high ends."""
+    ranges = {place: each.usual for place, each in series.items()}
+    for usual, group in groupby(range(length), ranges.get):
+        if usual:
+            places = list(group)
+            yield range(places[0], places[-1] + 1), *usual
+
+
+def share_of_calls(tool: str, profile: Profile) -> Spread | None:
+    lists_every_tool = not any(profile.tools.values()) or sum(profile.tools.values()) > 0.999
+    if tool not in profile.tools and not lists_every_tool:
+        return None
+    share = 100 * profile.tools.get(tool, 0)
+    return Spread(profile.runs, share, 0, share, share, share)
+
+
+def _usual_range(baseline: Spread, runs: float) -> tuple[float, float]:
+    """Two standard errors around the baseline's mean, for a week of this many runs."""
+    margin = 2 * baseline.deviation * math.sqrt(1 / baseline.count + 1 / runs)
+    low = baseline.mean - margin
+    return max(0, low) if baseline.low >= 0 <= baseline.mean else low, baseline.mean + margin
+
+
+def is_drawable(spread: Spread | None) -> bool:
+    return spread is not None and abs(spread.mean) + spread.deviation < 1e300
