@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from monitor.evidence import Evidence
 from monitor.records import Value
+from monitor.versions import BaselineKind
 
 Status = Literal["ok", "drift", "insufficient-data", "no-trajectory"]
 Reason = Literal["re-baselining", "too-few", "traces-stopped", "quiet"]
@@ -76,7 +77,7 @@ class Profile(Value, frozen=True):
 class BaselineSummary(Value, frozen=True):
     """The baseline that a report used."""
 
-    kind: Literal["first", "accepted", "stand-in"]
+    kind: BaselineKind
     start: datetime
     end: datetime
     complete: bool  # it has its days and its runs, and grows no more

@@ -11,6 +11,9 @@ MAX_BASELINE_RUNS = 1000
 YOUNG_BELOW = 10  # with fewer baseline runs than this, a verdict is provisional
 
 
+BaselineKind = Literal["first", "accepted", "stand-in"]
+
+
 class Activation(Value, frozen=True):
     version: str
     at: datetime
@@ -48,7 +51,7 @@ class Acceptance(Value, frozen=True):
 class Baseline(Value, frozen=True):
     """The runs that a window is compared with, oldest first. `end` is exclusive."""
 
-    kind: Literal["first", "accepted", "stand-in"]
+    kind: BaselineKind
     start: datetime
     end: datetime
     runs: tuple[Experiment, ...]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from monitor.detectors.options import require_positive
-from monitor.detectors.pages import page_of
 from monitor.detectors.search_ledger import DUPE_BLOCK_AFTER, MAX_ENGINES, Ledger
 from monitor.detectors.tokens import utf16, words
+from monitor.detectors.urls import page_of
 from monitor.records import Hit, Value
 
 __all__ = [

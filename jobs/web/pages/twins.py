@@ -4,18 +4,26 @@ The nearest of all is often the rare one that already behaved in the new way, an
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import isnan, nan
 from statistics import mean
 from typing import Literal, NamedTuple
 
 from monitor.detectors.alignment import nearest
-from monitor.detectors.calibrated.behaviour import MEASURES, Behaviour, Run, failure_share, in_order
+from monitor.detectors.calibrated.behaviour import (
+    MEASURES,
+    Behaviour,
+    Measure,
+    Run,
+    call_share,
+    failure_share,
+    in_order,
+    is_repeated,
+)
 from monitor.evidence import Change
 from monitor.records import Experiment
 from monitor.results import Report
 
-Measure = Callable[[Behaviour], float]
 Choice = Literal["nearest", "unchanged", "rule"]
 
 _MEASURE_NAMES = {"failures": "failed-calls", "repeats": "repeated-calls"}
@@ -66,7 +74,7 @@ def _measure(change: Change) -> Measure | None:
         case "new-tool" | "tool-use":
             return lambda run: tool in run.path
         case "tool-share":
-            return lambda run: run.path.count(tool) / len(run.path) if run.path else nan
+            return lambda run: call_share(run, tool)
         case "tool-repeats":
-            return lambda run: run.path.count(tool) > 1 if tool in run.path else nan
+            return lambda run: is_repeated(run, tool)
     return MEASURES.get(_MEASURE_NAMES.get(change.kind, change.kind))

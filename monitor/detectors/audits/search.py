@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from monitor.audit_config import SearchConfig
 from monitor.detectors.dupe_guard import hits_share_any_query_term, query_terms
-from monitor.detectors.pages import page_of
 from monitor.detectors.search_ledger import Ledger, Streak
 from monitor.detectors.tokens import digest
+from monitor.detectors.urls import page_of
 from monitor.findings import Kind, Searched, Sighting
 from monitor.records import Search, Value
 from monitor.words import plural

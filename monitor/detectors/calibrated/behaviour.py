@@ -88,8 +88,10 @@ def longest_streak(run: Behaviour) -> float:
     return longest
 
 
+Measure = Callable[[Behaviour], float]
+
 # NaN stands for unknown: such a run is left out of that one measure.
-MEASURES: dict[str, Callable[[Behaviour], float]] = {
+MEASURES: dict[str, Measure] = {
     "turns": lambda run: nan if run.turns is None else run.turns,
     "calls": lambda run: len(run.path),
     "failed-calls": lambda run: len(run.failed) / len(run.path) if run.path else nan,
@@ -107,3 +109,11 @@ MEASURES: dict[str, Callable[[Behaviour], float]] = {
 def failure_share(run: Behaviour, tool: str) -> float:
     calls = run.path.count(tool)
     return run.failed.count(tool) / calls if calls else nan
+
+
+def call_share(run: Behaviour, tool: str) -> float:
+    return run.path.count(tool) / len(run.path) if run.path else nan
+
+
+def is_repeated(run: Behaviour, tool: str) -> float:
+    return run.path.count(tool) > 1 if tool in run.path else nan

@@ -15,8 +15,8 @@ from monitor.detectors.options import require_positive
 from monitor.errors import InputError
 from monitor.records import Experiment, Value
 from monitor.results import Thresholds
+from monitor.versions import YOUNG_BELOW
 
-MIN_BASELINE = 10
 MIN_EFFECT = 0.38
 _DEFAULTS = Thresholds()
 _MIN_RATE, _MAX_RATE = 0.0001, 0.5
@@ -58,7 +58,7 @@ def judge(
     before, after = observe(baseline, candidates)
     rng = generator(before + after)
     design = by_task(sample(before, after, rng))
-    testable = len(before) >= MIN_BASELINE and design.log_arrangements >= log(
+    testable = len(before) >= YOUNG_BELOW and design.log_arrangements >= log(
         _HEADROOM / false_alarm_rate
     )
     if not testable:

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from monitor.detectors.calibrated import Verdict
 from monitor.detectors.calibrated.behaviour import MEASURES
 from monitor.detectors.calibrated.contrast import Signal
-from monitor.detectors.evidence.describing import Finding, Sides, describe, new_paths
+from monitor.detectors.evidence.describing import Described, describe, new_paths
+from monitor.detectors.evidence.sides import Sides
 from monitor.evidence import Change
 
 _MAX_CHANGES = 4
@@ -48,7 +49,7 @@ _FOLLOWS_FROM = {
 }
 
 
-def find_changes(verdict: Verdict, sides: Sides) -> list[Finding]:
+def find_changes(verdict: Verdict, sides: Sides) -> list[Described]:
     """Strongest first, and never none."""
     ranked = sorted(_tellable(verdict.signals), key=_strength, reverse=True)
     # The test may be sure of the whole while no single part is clear: then name the clearest.
@@ -56,21 +57,21 @@ def find_changes(verdict: Verdict, sides: Sides) -> list[Finding]:
     if verdict.provisional:
         bar = min(bar, 0.9 * max((abs(signal.z) for signal in ranked), default=0))
     clear = [each for each in ranked if _strength(each) >= bar and abs(each.effect) >= _MIN_EFFECT]
-    chosen: list[tuple[float, Finding]] = []
+    chosen: list[tuple[float, Described]] = []
     for signal in sorted(_with_outage(clear), key=lambda signal: signal.kind in _SIDE_EFFECTS):
-        finding = describe(signal, sides)
-        if finding and not _is_told(finding.change, [each.change for _, each in chosen], sides):
-            chosen.append((_strength(signal), finding))
+        described = describe(signal, sides)
+        if described and not _is_told(described.change, [each.change for _, each in chosen], sides):
+            chosen.append((_strength(signal), described))
             if len(chosen) == _MAX_CHANGES:
                 break
     if chosen:
-        return [finding for _, finding in sorted(chosen, key=lambda pair: -pair[0])]
+        return [described for _, described in sorted(chosen, key=lambda pair: -pair[0])]
     faint = (describe(signal, sides) for signal in ranked if abs(signal.z) >= 2)
     return [next(filter(None, faint), None) or new_paths(sides)]
 
 
 def _tellable(signals: tuple[Signal, ...]) -> list[Signal]:
-    """Leaves out what helps the test, but would mislead as a finding.
+    """Leaves out what helps the test, but would mislead as a change.
 
     Runs leave a band of streaks at either end. And more runs see a tool fail when it is merely
     called more, so its share of failures has to agree.

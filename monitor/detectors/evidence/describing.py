@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby, pairwise
 from math import asin, isnan, nan, sqrt
 from operator import countOf
@@ -12,62 +13,36 @@ from monitor.detectors.calibrated.behaviour import (
     EDGE,
     MEASURES,
     Behaviour,
+    Measure,
+    call_share,
     failure_share,
+    is_repeated,
     longest_streak,
 )
 from monitor.detectors.calibrated.contrast import Signal
+from monitor.detectors.evidence.sides import MOST, Sides
 from monitor.evidence import Change
 from monitor.words import clip, number, percent, quoted
 
-Measure = Callable[[Behaviour], float]
 _NEW_ORDER = "tools are called in another order"
 _OFTEN = 3  # calls of one tool a run, from which nearly every run has each of its steps
 _FAILING = 0.25  # of a tool's calls
-_MOST = 0.7  # of a difference: enough to lay it at one tool's door
 
 
-class Sides(NamedTuple):
-    """How many runs behaved in each way."""
-
-    before: Counter[Behaviour]
-    after: Counter[Behaviour]
-
-    def means(self, measure: Measure, per: Measure = lambda _: 1) -> tuple[float, float]:
-        """Each side's total of `measure` over its total of `per`, where `measure` is known."""
-
-        def mean(side: Counter[Behaviour]) -> float:
-            total = whole = 0.0
-            for run, count in side.items():
-                if not isnan(value := measure(run)):
-                    total += count * value
-                    whole += count * per(run)
-            return total / whole if whole else nan
-
-        return mean(self.before), mean(self.after)
-
-    def rise(self, measure: Measure) -> float:
-        before, after = self.means(measure)
-        return after - before
-
-    def is_most_of(self, part: Measure, whole: Measure) -> bool:
-        rise = self.rise(whole)
-        return rise != 0 and self.rise(part) / rise >= _MOST
-
-
-class Finding(NamedTuple):
+class Described(NamedTuple):
     change: Change
     measure: Measure  # how much one run shows of it; NaN where it does not apply
 
 
-def describe(signal: Signal, sides: Sides) -> Finding | None:
+def describe(signal: Signal, sides: Sides) -> Described | None:
     """None unless the plain figures show it: the test compares like tasks, and they do not."""
-    finding = _DESCRIBERS[signal.kind](signal, sides)
-    before, after = finding.change.before, finding.change.after
+    described = _DESCRIBERS[signal.kind](signal, sides)
+    before, after = described.change.before, described.change.after
     rise = (after - before) * (1 if signal.z > 0 else -1)
-    return finding if rise > 0.1 * max(before, after) else None
+    return described if rise > 0.1 * max(before, after) else None
 
 
-def new_paths(sides: Sides) -> Finding:
+def new_paths(sides: Sides) -> Described:
     """For a change that is spread too thin for any one feature to show."""
     seen = Counter(run.path for run in sides.before.elements())
     before = sides.means(lambda run: seen[run.path] == 1)[0]
@@ -77,7 +52,7 @@ def new_paths(sides: Sides) -> Finding:
         f"(baseline {percent(before)}, among themselves)"
     )
     change = Change("paths", None, before, after, "many small differences", text)
-    return Finding(change, lambda run: run.path not in seen)
+    return Described(change, lambda run: run.path not in seen)
 
 
 def _share(
@@ -87,14 +62,14 @@ def _share(
     figures: tuple[float, float],
     wording: tuple[str, str],
     titles: tuple[str, str],
-) -> Finding:
+) -> Described:
     """`wording` stands on either side of the share; `titles` are for a rise and for a fall."""
     before, after = figures
     text = f"{wording[0]} {percent(after)} {wording[1]} (baseline {percent(before)})".lstrip()
-    return Finding(Change(kind, tool, before, after, titles[after < before], text), measure)
+    return Described(Change(kind, tool, before, after, titles[after < before], text), measure)
 
 
-def _tool_failures(tool: str, sides: Sides) -> Finding:
+def _tool_failures(tool: str, sides: Sides) -> Described:
     figures = sides.means(lambda run: run.failed.count(tool), lambda run: run.path.count(tool))
     worse = "is failing" if figures[1] >= _FAILING else "fails more"
     return _share(
@@ -107,7 +82,7 @@ def _tool_failures(tool: str, sides: Sides) -> Finding:
     )
 
 
-def _failures(_: Signal, sides: Sides) -> Finding:
+def _failures(_: Signal, sides: Sides) -> Described:
     rises: dict[str, float] = {}
     for sign, side in zip((-1, 1), sides, strict=True):
         weight = sign / side.total()
@@ -116,42 +91,42 @@ def _failures(_: Signal, sides: Sides) -> Finding:
                 rises[tool] = rises.get(tool, 0) + weight * count
     total = sum(rises.values())
     main = max(rises, key=lambda tool: rises[tool] * total, default=None)
-    if main and total and rises[main] / total >= _MOST:
-        finding = _tool_failures(main, sides)
+    if main and total and rises[main] / total >= MOST:
+        described = _tool_failures(main, sides)
         calls = max(sides.means(lambda run: run.path.count(main)))
         # It may only be called more, and fail as often as ever.
-        if (finding.change.after - finding.change.before) * calls / rises[main] >= 0.5:
-            return finding
+        if (described.change.after - described.change.before) * calls / rises[main] >= 0.5:
+            return described
     figures = sides.means(lambda run: len(run.failed), MEASURES["calls"])
     titles = "more tool calls fail", "fewer tool calls fail"
     wording = "", "of tool calls fail"
     return _share("failures", None, MEASURES["failed-calls"], figures, wording, titles)
 
 
-def _of_runs(kind: str, measure: Measure, sides: Sides, what: str, title: str) -> Finding:
+def _of_runs(kind: str, measure: Measure, sides: Sides, what: str, title: str) -> Described:
     titles = f"more runs {title}", f"fewer runs {title}"
     return _share(kind, None, measure, sides.means(measure), ("", f"of runs {what}"), titles)
 
 
-def _run_errors(_: Signal, sides: Sides) -> Finding:
+def _run_errors(_: Signal, sides: Sides) -> Described:
     what = "hit an error outside their tool calls"
-    finding = _of_runs("run-errors", lambda run: run.errors > 0, sides, what, "hit errors")
-    if abs(finding.change.after - finding.change.before) >= 0.05:
-        return finding
+    described = _of_runs("run-errors", lambda run: run.errors > 0, sides, what, "hit errors")
+    if abs(described.change.after - described.change.before) >= 0.05:
+        return described
     return _average("run-errors", MEASURES["run-errors"], sides, "errors a run")
 
 
-def _any_error(signal: Signal, sides: Sides) -> Finding:
+def _any_error(signal: Signal, sides: Sides) -> Described:
     in_calls = abs(sides.rise(lambda run: bool(run.failed)))
     outside = abs(sides.rise(lambda run: run.errors > 0))
     return (_failures if in_calls >= outside else _run_errors)(signal, sides)
 
 
-def _no_calls(_: Signal, sides: Sides) -> Finding:
+def _no_calls(_: Signal, sides: Sides) -> Described:
     return _of_runs("no-calls", MEASURES["no-calls"], sides, "call no tool", "call no tool")
 
 
-def _tool_use(signal: Signal, sides: Sides) -> Finding:
+def _tool_use(signal: Signal, sides: Sides) -> Described:
     tool, name = signal.tool, clip(signal.tool)
 
     def uses(run: Behaviour) -> bool:
@@ -167,37 +142,34 @@ def _tool_use(signal: Signal, sides: Sides) -> Finding:
     )
 
 
-def _tool_share(signal: Signal, sides: Sides) -> Finding:
+def _tool_share(signal: Signal, sides: Sides) -> Described:
     tool, name = signal.tool, clip(signal.tool)
     return _share(
         "tool-share",
         tool,
-        lambda run: run.path.count(tool) / len(run.path) if run.path else nan,
+        lambda run: call_share(run, tool),
         sides.means(lambda run: run.path.count(tool), MEASURES["calls"]),
         (f"{quoted(tool)} gets", "of all calls"),
         (f"{name} gets more of the calls", f"{name} gets fewer of the calls"),
     )
 
 
-def _tool_repeats(signal: Signal, sides: Sides) -> Finding:
+def _tool_repeats(signal: Signal, sides: Sides) -> Described:
     tool = signal.tool
-
-    def repeats(run: Behaviour) -> float:
-        return run.path.count(tool) > 1 if tool in run.path else nan
-
+    repeats = partial(is_repeated, tool=tool)
     wording = f"{quoted(tool)} is called more than once in", "of the runs that use it"
     titles = f"{clip(tool)} is repeated more", f"{clip(tool)} is repeated less"
     return _share("tool-repeats", tool, repeats, sides.means(repeats), wording, titles)
 
 
-def _repeated_calls(_: Signal, sides: Sides) -> Finding:
+def _repeated_calls(_: Signal, sides: Sides) -> Described:
     figures = sides.means(lambda run: len(run.path) - len(set(run.path)), MEASURES["calls"])
     wording = "", "of calls go to a tool that the run has already used"
     titles = "more repeated calls", "fewer repeated calls"
     return _share("repeats", None, MEASURES["repeated-calls"], figures, wording, titles)
 
 
-def _streak(signal: Signal, sides: Sides) -> Finding:
+def _streak(signal: Signal, sides: Sides) -> Described:
     if len({tool for side in sides for run in side for tool in run.path}) == 1:
         # With a single tool, every run is one streak.
         return _average("calls", MEASURES["calls"], sides, "tool calls a run")
@@ -225,7 +197,7 @@ def _streak(signal: Signal, sides: Sides) -> Finding:
     return _share("streak", main, grinds, figures, ("", what), (next(titles), next(titles)))
 
 
-def _step(signal: Signal, sides: Sides) -> Finding:
+def _step(signal: Signal, sides: Sides) -> Described:
     step = first, second = signal.tool, signal.next_tool
     if EDGE not in step and _is_called_often(first, sides):
         return _step_by_call(first, second, sides)
@@ -248,7 +220,7 @@ def _is_called_often(tool: str, sides: Sides) -> bool:
     return all(each >= _OFTEN for each in calls)
 
 
-def _step_by_call(first: str, second: str, sides: Sides) -> Finding:
+def _step_by_call(first: str, second: str, sides: Sides) -> Described:
     def steps(run: Behaviour) -> int:
         return countOf(pairwise(run.path), (first, second))
 
@@ -263,7 +235,7 @@ def _step_by_call(first: str, second: str, sides: Sides) -> Finding:
     )
 
 
-def _rare_tools(_: Signal, sides: Sides) -> Finding:
+def _rare_tools(_: Signal, sides: Sides) -> Described:
     users = Counter(t for side in sides for run in side.elements() for t in set(run.path))
     few = max(1, 0.01 * (sides.before.total() + sides.after.total()))
 
@@ -274,7 +246,7 @@ def _rare_tools(_: Signal, sides: Sides) -> Finding:
     return _of_runs("rare-tools", strays, sides, what, "call rare tools")
 
 
-def _average(kind: str, measure: Measure, sides: Sides, noun: str) -> Finding:
+def _average(kind: str, measure: Measure, sides: Sides, noun: str) -> Described:
     """The median where it shows the change, or else the mean."""
     name, (before, after) = "mean", sides.means(measure)
     known = [[v for run in side.elements() if not isnan(v := measure(run))] for side in sides]
@@ -283,14 +255,14 @@ def _average(kind: str, measure: Measure, sides: Sides, noun: str) -> Finding:
         name, before, after = "median", old, new
     title = f"{'more' if after > before else 'fewer'} {noun}"
     text = f"{name} {noun}: {number(after)} (baseline {number(before)})"
-    return Finding(Change(kind, None, before, after, title, text), measure)
+    return Described(Change(kind, None, before, after, title, text), measure)
 
 
-def _averaged(kind: str, noun: str) -> Callable[[Signal, Sides], Finding]:
+def _averaged(kind: str, noun: str) -> Callable[[Signal, Sides], Described]:
     return lambda _, sides: _average(kind, MEASURES[kind], sides, noun)
 
 
-_DESCRIBERS: dict[str, Callable[[Signal, Sides], Finding]] = {
+_DESCRIBERS: dict[str, Callable[[Signal, Sides], Described]] = {
     "failures": lambda signal, sides: _tool_failures(signal.tool, sides),
     "fails": lambda signal, sides: _tool_failures(signal.tool, sides),
     "failed-calls": _failures,

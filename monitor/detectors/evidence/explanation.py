@@ -11,10 +11,10 @@ from monitor.detectors.calibrated import Verdict
 from monitor.detectors.calibrated.behaviour import in_order, observe
 from monitor.detectors.evidence.changes import find_changes
 from monitor.detectors.evidence.context import find_context
-from monitor.detectors.evidence.describing import Sides
 from monitor.detectors.evidence.onset import degrees_of_change, find_onset
 from monitor.detectors.evidence.runs import common_paths, examples, most_unusual, surprises
 from monitor.detectors.evidence.sensitivity import find_sensitivity
+from monitor.detectors.evidence.sides import Sides
 from monitor.detectors.evidence.suspects import find_suspects
 from monitor.evidence import Evidence
 from monitor.records import Experiment
@@ -53,17 +53,17 @@ def explain(
         sensitivity = find_sensitivity(verdict, sides)
         return replace(evidence, examples=examples(after, scores), sensitivity=sensitivity)
 
-    findings = find_changes(verdict, sides)
+    found = find_changes(verdict, sides)
     suspects = find_suspects(before, after)
     model = next((suspect.subject for suspect in suspects if suspect.kind == "model"), None)
-    onset = find_onset(before, after, findings, model, zone)
+    onset = find_onset(before, after, found, model, zone)
     if onset is None and (lead_up := in_order(earlier)):
-        onset = find_onset(before, lead_up + after, findings, model, zone)
-    shows_most = degrees_of_change(before + after, findings[:1])[len(before) :]
+        onset = find_onset(before, lead_up + after, found, model, zone)
+    shows_most = degrees_of_change(before + after, found[:1])[len(before) :]
     # Of the runs that show the change alike, the otherwise most ordinary show it best.
     return replace(
         evidence,
-        changes=tuple(finding.change for finding in findings),
+        changes=tuple(described.change for described in found),
         onset=onset,
         suspects=suspects,
         examples=examples(after, np.nan_to_num(shows_most, nan=-np.inf), -scores),

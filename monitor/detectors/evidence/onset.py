@@ -8,7 +8,7 @@ from monitor.detectors.calibrated.behaviour import Run
 from monitor.detectors.calibrated.design import Floats
 from monitor.detectors.calibrated.features import ranks
 from monitor.detectors.calibrated.sampling import generator
-from monitor.detectors.evidence.describing import Finding
+from monitor.detectors.evidence.describing import Described
 from monitor.evidence import Onset
 
 _RATE = 0.01
@@ -20,10 +20,10 @@ _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")  # strftime would foll
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-def degrees_of_change(runs: list[Run], findings: list[Finding]) -> Floats:
+def degrees_of_change(runs: list[Run], found: list[Described]) -> Floats:
     """How much each run shows of the changes, the first counting most. NaN where none applies."""
     total, applies = np.zeros(len(runs)), np.zeros(len(runs), bool)
-    for position, (change, measure) in enumerate(findings, start=1):
+    for position, (change, measure) in enumerate(found, start=1):
         values = ranks(np.array([measure(run.behaviour) for run in runs], float))
         known = ~np.isnan(values)
         applies |= known
@@ -34,10 +34,10 @@ def degrees_of_change(runs: list[Run], findings: list[Finding]) -> Floats:
 
 
 def find_onset(
-    baseline: list[Run], later: list[Run], findings: list[Finding], model: str | None, zone: tzinfo
+    baseline: list[Run], later: list[Run], found: list[Described], model: str | None, zone: tzinfo
 ) -> Onset | None:
     """`model` is one that is suspected: its arrival is tried first, as the likeliest split."""
-    degrees = degrees_of_change(baseline + later, findings)
+    degrees = degrees_of_change(baseline + later, found)
     normal, degrees = degrees[: len(baseline)], degrees[len(baseline) :]
     normal, known = normal[~np.isnan(normal)], np.flatnonzero(~np.isnan(degrees))
     values = degrees[known]

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.detectors.calibrated.behaviour import EDGE, Behaviour, Run
 from monitor.detectors.calibrated.design import Floats
-from monitor.detectors.evidence.describing import Sides
+from monitor.detectors.evidence.sides import Sides
 from monitor.evidence import Example, ToolPath, UnusualRun
 from monitor.records import Trace
 from monitor.words import clip

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 from monitor.detectors.calibrated import Verdict
 from monitor.detectors.calibrated.verdict import MIN_EFFECT
-from monitor.detectors.evidence.describing import Sides
+from monitor.detectors.evidence.sides import Sides
 from monitor.evidence import Sensitivity
 from monitor.words import percent, quoted
 

@@ -6,7 +6,7 @@ from itertools import islice
 from .checks import check, check_required, check_types
 from .members import OF_MEMBERS, compare_items, compare_properties, without_unsent
 from .nodes import OPAQUE, Rule
-from .places import Findings, Place
+from .places import Place, Results
 from .solver import Solver
 from .unions import alternatives, compare_union
 from .values import KINDS
@@ -14,7 +14,7 @@ from .values import KINDS
 MAX_ALTERNATIVES = 500
 
 
-def compare(place: Place, solver: Solver) -> Findings:
+def compare(place: Place, solver: Solver) -> Results:
     if not place.superset or any(solver.likeness.same(one, place.superset) for one in place.subset):
         return
     picks = list(islice(alternatives(place.subset, solver), MAX_ALTERNATIVES + 1))
@@ -25,7 +25,7 @@ def compare(place: Place, solver: Solver) -> Findings:
         yield from _compare_alternative(replace(place, subset=facts), solver)
 
 
-def _compare_alternative(place: Place, solver: Solver) -> Findings:
+def _compare_alternative(place: Place, solver: Solver) -> Results:
     if any(solver.likeness.same(fact, place.superset) for fact in place.subset):
         return
     if any(OPAQUE in fact for fact in place.subset):
@@ -48,7 +48,7 @@ def _compare_alternative(place: Place, solver: Solver) -> Findings:
         yield from compare_items(place, solver)
 
 
-def _compare_rule(place: Place, rule: Rule, kinds: list[str], solver: Solver) -> Findings:
+def _compare_rule(place: Place, rule: Rule, kinds: list[str], solver: Solver) -> Results:
     if rule.keyword == "allOf":
         yield replace(place, superset=rule.value)
     elif rule.keyword in ("anyOf", "oneOf"):

@@ -12,7 +12,7 @@ from .budget import Undecided
 from .checks import undecided
 from .comparison import compare
 from .nodes import Node
-from .places import Findings, Mismatch, Place, embed
+from .places import Mismatch, Place, Results, embed
 from .reading import read_schema
 from .solver import Solver
 from .values import equal, excerpt
@@ -74,32 +74,32 @@ def _violations(root: Place, *, declared: bool) -> list[SchemaViolation]:
 
 def _walk(root: Place, solver: Solver) -> Iterator[Mismatch]:
     """Depth first, on a stack of its own. A pair that recurs inside itself adds nothing new."""
-    stack: list[tuple[Place, Findings, int]] = [(root, compare(root, solver), 0)]
+    stack: list[tuple[Place, Results, int]] = [(root, compare(root, solver), 0)]
     closed = {_pair(root)}  # being compared, or compared and found clean
     visits: Counter[_Pair] = Counter()
     mismatches = 0
     while stack:
-        place, findings, before = stack[-1]
+        place, results, before = stack[-1]
         solver.total.left -= 1
         solver.refill()
         if solver.total.left <= 0:
             yield undecided(place, "the schemas take too many steps to compare")
             return
         try:
-            finding = next(findings, None)
+            result = next(results, None)
         except Undecided as doubt:
-            finding = undecided(place, str(doubt))
-        if finding is None:
+            result = undecided(place, str(doubt))
+        if result is None:
             stack.pop()
             if mismatches > before and visits[_pair(place)] < MAX_REPEATS:
                 closed.remove(_pair(place))
-        elif isinstance(finding, Mismatch):
+        elif isinstance(result, Mismatch):
             mismatches += 1
-            yield finding
-        elif (pair := _pair(finding)) not in closed:
+            yield result
+        elif (pair := _pair(result)) not in closed:
             closed.add(pair)
             visits[pair] += 1
-            stack.append((finding, compare(finding, solver), mismatches))
+            stack.append((result, compare(result, solver), mismatches))
 
 
 def _pair(place: Place) -> _Pair:

@@ -7,7 +7,7 @@ from . import arrays, objects
 from .budget import Undecided
 from .checks import check, check_forbidden, report
 from .nodes import NOTHING, Node
-from .places import Findings, Place
+from .places import Place, Results
 from .solver import Solver
 from .values import excerpt
 
@@ -24,7 +24,7 @@ def without_unsent(place: Place, solver: Solver) -> Place:
     return replace(place, subset=(*place.subset, Node({"properties": unsent}))) if unsent else place
 
 
-def compare_properties(place: Place, solver: Solver) -> Findings:
+def compare_properties(place: Place, solver: Solver) -> Results:
     superset, facts, judge = place.superset, place.subset, solver.judge
     if not any(superset.get(keyword) for keyword in _OF_PROPERTIES):
         return
@@ -56,7 +56,7 @@ def compare_properties(place: Place, solver: Solver) -> Findings:
                     yield from check(place, rule, solver)
 
 
-def _compare_unnamed(place: Place, solver: Solver) -> Findings:
+def _compare_unnamed(place: Place, solver: Solver) -> Results:
     superset, facts, judge = place.superset, place.subset, solver.judge
     groups = objects.unnamed_keys(facts, [superset], solver.ask, judge)
     for key in [key for group in groups for key in islice(group, 1)]:
@@ -81,7 +81,7 @@ def _compare_unnamed(place: Place, solver: Solver) -> Findings:
         )
 
 
-def compare_items(place: Place, solver: Solver) -> Findings:
+def compare_items(place: Place, solver: Solver) -> Results:
     superset, facts = place.superset, place.subset
     if solver.declared and not arrays.describes_items(facts):
         return

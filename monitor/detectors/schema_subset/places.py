@@ -66,7 +66,7 @@ class Mismatch(NamedTuple):
     demand: str = ""  # tells apart mismatches of one reason at one path
 
 
-Findings = Iterator[Mismatch | Place]
+Results = Iterator[Mismatch | Place]
 
 
 def embed(value: Any, step: Step | None, solver: Solver) -> Answer:

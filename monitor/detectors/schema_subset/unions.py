@@ -6,7 +6,7 @@ from dataclasses import replace
 from .budget import Budget
 from .checks import OF_KIND, check
 from .nodes import Node, Rule
-from .places import Findings, Place
+from .places import Place, Results
 from .solver import Solver
 
 
@@ -29,7 +29,7 @@ def alternatives(subset: tuple[Node, ...], solver: Solver) -> Iterator[tuple[Nod
             yield tuple(facts)
 
 
-def compare_union(place: Place, rule: Rule, kinds: list[str], solver: Solver) -> Findings:
+def compare_union(place: Place, rule: Rule, kinds: list[str], solver: Solver) -> Results:
     """Where only one member is in question, goes into it to say what exactly is wrong."""
     for kind in kinds:
         of_kind = (OF_KIND[kind], True)
