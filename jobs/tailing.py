@@ -13,6 +13,7 @@ from monitor import readers
 from monitor.config import SourceConfig
 from monitor.encoding import sniff_encoding
 from monitor.readers.formats import Item
+from monitor.readers.streams import GZIP_MARK
 from monitor.records import Rejected
 from monitor.store import Counts, darwin
 from monitor.store.source_marks import Place
@@ -78,7 +79,7 @@ def _read_from(
     if unfinished:
         job.done.notes["an unfinished last record waits for the rest"] += 1
     is_sure = not (place and written.keyed_by_content and written.counts.duplicates)
-    is_plain = sniff_encoding(head).startswith("utf-8") and not head.startswith(b"\x1f\x8b")
+    is_plain = sniff_encoding(head).startswith("utf-8") and not head.startswith(GZIP_MARK)
     # A place pins the format, so some record must have borne that out.
     is_proven = place or written.notes or written.counts != Counts(rejected=written.counts.rejected)
     if not (reading.resumable and is_plain and is_proven) or part.has_bare_returns:

@@ -12,6 +12,7 @@ from msgspec.structs import force_setattr
 UNVERSIONED = "unversioned"
 MAX_NAME_LENGTH = 500  # four bytes a character still fit a Postgres index entry
 MAX_COUNT = 10**15
+MAX_REJECTED_TEXT = 2**20
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]

@@ -13,6 +13,7 @@ from monitor import readers
 from monitor.masking import masked
 from monitor.readers import otlp
 from monitor.readers.formats import Item
+from monitor.readers.streams import GZIP_MARK
 from monitor.records import Rejected
 from monitor.store import intake
 
@@ -73,7 +74,7 @@ def _body() -> bytes:
             data = inflater.decompress(data, MAX_UPLOAD_BYTES + 1)
             if not inflater.eof and len(data) <= MAX_UPLOAD_BYTES:
                 raise EOFError
-        elif encoding == "gzip" or data.startswith(b"\x1f\x8b"):
+        elif encoding == "gzip" or data.startswith(GZIP_MARK):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_UPLOAD_BYTES + 1)
     except (OSError, EOFError, zlib.error):
         raise BadRequest(f"The body is not whole {encoding} data.") from None
@@ -82,6 +83,6 @@ def _body() -> bytes:
         raise RequestEntityTooLarge(
             f"Unpacked, the body is over {limit} MiB; send smaller batches."
         )
-    if data.startswith(b"\x1f\x8b"):  # the readers would unpack it again, without a limit
+    if data.startswith(GZIP_MARK):  # the readers would unpack it again, without a limit
         raise BadRequest("The body is compressed twice.")
     return data

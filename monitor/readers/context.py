@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from monitor.errors import InputError
 from monitor.read_options import FROM_SYSTEM_PROMPT, ReadOptions
-from monitor.readers.documents import MAX_REJECTED_TEXT, Document
+from monitor.readers.documents import Document
 from monitor.readers.loose import digest, lookup, name
-from monitor.records import Outcome, Rejected, ToolCall
+from monitor.records import MAX_REJECTED_TEXT, Outcome, Rejected, ToolCall
 from monitor.spans import MATCHED, Claim, Standing, strongest, to_nanos
 from monitor.times import parse_time
 

@@ -5,11 +5,9 @@ A stretch that is not JSON is rejected by itself, and reading goes on after it.
 """
 
 import codecs
-import gzip
 import io
 import json
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any, cast
 
@@ -17,10 +15,10 @@ import msgspec
 
 from monitor.encoding import sniff_encoding
 from monitor.parsing import MAX_DEPTH
-from monitor.records import Rejected
+from monitor.readers.streams import GZIP_DAMAGE
+from monitor.records import MAX_REJECTED_TEXT, Rejected
 
 MAX_DOCUMENT_SIZE = 64 * 2**20  # characters
-MAX_REJECTED_TEXT = 2**20
 _CUT_OFF = "not valid JSON: the record is cut off"
 _CHUNK = 2**20
 
@@ -46,6 +44,7 @@ def documents(
 ) -> Iterator[Document | Rejected]:
     """Each top-level object, or item of a top-level array.
 
+    The stream may come from `streams.opened`, and raise where its gzip data is damaged.
     `decode` is tried on every line that may be a whole object; if it raises `ValueError`, the
     text is read as plain JSON.
     """
@@ -55,12 +54,6 @@ def documents(
 def is_cut_off(item: Document | Rejected) -> bool:
     """Whether all that is wrong with it is that the file ends. Junk, too, can be `unfinished`."""
     return type(item) is Rejected and item.unfinished and (item.cause == _CUT_OFF or not item.text)
-
-
-def unpacked(stream: IO[bytes]) -> "io.BufferedReader[io.RawIOBase] | gzip.GzipFile":
-    """The stream's bytes, through gzip if they begin as gzip does."""
-    buffered = io.BufferedReader(cast(io.RawIOBase, stream), _CHUNK)
-    return gzip.GzipFile(fileobj=buffered) if buffered.peek(2)[:2] == b"\x1f\x8b" else buffered
 
 
 class _Splitter:
@@ -199,13 +192,13 @@ class _Splitter:
 
     def _text_of(self, stream: IO[bytes]) -> Iterator[str]:
         try:
-            reader = unpacked(stream)
+            reader = io.BufferedReader(cast(io.RawIOBase, stream), _CHUNK)
             decoder = codecs.getincrementaldecoder(sniff_encoding(reader.peek(4)[:4]))
             text = io.IncrementalNewlineDecoder(decoder("surrogateescape"), translate=True)
             while data := reader.read1(_CHUNK):
                 yield text.decode(data)
             yield text.decode(b"", final=True)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except GZIP_DAMAGE:
             self.damage = "the gzip data is damaged or cut off from here on"
         except UnicodeError:
             self.damage = "the UTF-16 text is damaged or cut off from here on"

@@ -57,7 +57,7 @@ FORMATS = {
     "anthropic": Format(chat.is_anthropic, chat.read),
     "openai-chat": Format(chat.is_chat, chat.read),
     "mcp": Format(mcp.recognises, mcp.read),
-    "native": Format(native.recognises, native.records, resumable=True),
+    "native": Format(native.recognises, native.read, resumable=True),
 }
 
 _VOTES = 20

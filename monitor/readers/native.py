@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, tzinfo
-from typing import IO, Any
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.parsing import MAX_DEPTH, METRICS, fold, parse_record
-from monitor.read_options import FROM_SYSTEM_PROMPT, ReadOptions
+from monitor.read_options import FROM_SYSTEM_PROMPT
 from monitor.readers.context import Context, Documents
-from monitor.readers.documents import documents
 from monitor.readers.loose import Fields, fields, lookup, name
 from monitor.records import MAX_COUNT, UNVERSIONED, Experiment, Record, Rejected
 from monitor.times import YEARS
@@ -23,10 +21,6 @@ _READ_KEYS = {"type", *map(fold, Experiment.__struct_fields__)}
 _EXACT_METRICS, _NUMBERS = frozenset(METRICS.values()), frozenset((int, float))
 _exact_run = msgspec.json.Decoder(Experiment).decode
 _plain = msgspec.json.Decoder().decode
-
-
-def read(stream: IO[bytes], source: str, zone: tzinfo = UTC) -> Iterator[Record | Rejected]:
-    return records(documents(stream, source, decode), Context(source, ReadOptions(zone=zone)))
 
 
 def is_certain(row: Fields) -> bool:
@@ -41,7 +35,7 @@ def recognises(row: Fields) -> bool:
     return not keys.isdisjoint(_SIGNS) or fold(str(row.get("type"))) in _EVENTS
 
 
-def records(found: Documents, context: Context) -> Iterator[Record | Rejected]:
+def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
     options = context.options
     version = options.prompt_version if options.prompt_version != FROM_SYSTEM_PROMPT else None
     completes = options.agent or options.names_attributes

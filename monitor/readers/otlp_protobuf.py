@@ -1,18 +1,17 @@
 """OTLP's binary encoding. The protobuf library is loaded only when such data is met."""
 
 import base64
-import gzip
-import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
 from monitor.errors import InputError
 from monitor.readers.context import Context
 from monitor.readers.conventions import to_span
-from monitor.readers.documents import MAX_DOCUMENT_SIZE, MAX_REJECTED_TEXT
+from monitor.readers.documents import MAX_DOCUMENT_SIZE
 from monitor.readers.loose import Fields
 from monitor.readers.raw_spans import RawSpan
-from monitor.records import Outcome, Rejected
+from monitor.readers.streams import GZIP_DAMAGE
+from monitor.records import MAX_REJECTED_TEXT, Outcome, Rejected
 from monitor.spans import Span
 
 _RESOURCE_SPANS = 0x0A  # the tag of a request's only field
@@ -54,7 +53,7 @@ def read(stream: IO[bytes], context: Context) -> Iterator[Span | Rejected]:
             if causes:
                 kept = base64.b64encode(body[: MAX_REJECTED_TEXT // 4 * 3]).decode()
                 yield Rejected(context.source, number, causes[0], kept)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except GZIP_DAMAGE as error:
         yield Rejected(context.source, number + 1, _DAMAGED, "", isinstance(error, EOFError))
     except InputError as error:
         yield Rejected(context.source, number + 1, str(error), "")

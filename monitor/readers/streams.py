@@ -5,13 +5,15 @@ import io
 import zlib
 from typing import IO, Any, cast
 
+GZIP_MARK = b"\x1f\x8b"
+GZIP_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 _HEAD = 2**12
 
 
 def opened(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     """The first bytes and the whole, both through gzip if they begin as gzip does."""
     replay = _Replay(stream)
-    if replay.head.startswith(b"\x1f\x8b"):
+    if replay.head.startswith(GZIP_MARK):
         replay = _Replay(cast(IO[bytes], gzip.GzipFile(fileobj=io.BufferedReader(replay))))
     return replay.head, io.BufferedReader(replay)
 
@@ -24,7 +26,7 @@ class _Replay(io.RawIOBase):
         try:
             while len(self.head) < _HEAD and (more := self._read(_HEAD)):
                 self.head += more
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except GZIP_DAMAGE as error:
             self._damage = error  # raised where it lies, after the bytes that are sound
         self._unread = self.head
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.parsing import parse_record
-from monitor.records import Experiment, PromptVersion, Record, Rejected
+from monitor.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
 from monitor.store import engines
 from monitor.times import TICK
 from monitor.versions import Activation
@@ -32,7 +32,6 @@ _VERSIONS = (
     *("agent_name", "version", "prompt_text", "created_at"),
     *("parent_version", "change_reason", "active"),
 )
-_MAX_REJECTED_TEXT = 2**20
 
 
 def is_database(location: str) -> bool:
@@ -142,7 +141,7 @@ class _Database:
             cause = str(error)
         except (ValueError, RecursionError):
             cause = "trajectory: not valid JSON"
-        text = json.dumps(row, default=str)[:_MAX_REJECTED_TEXT]
+        text = json.dumps(row, default=str)[:MAX_REJECTED_TEXT]
         return Rejected(f"{self.source} ({self.prefix}{table})", number, cause, text)
 
     def _see(self, agent: str, version: str, at: datetime) -> None:

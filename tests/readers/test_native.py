@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import to_builtins
 
+from monitor import readers
 from monitor.parsing import parse_record
+from monitor.read_options import ReadOptions
 from monitor.readers import documents, native
 from monitor.records import Experiment, Rejected
 from tests.builders import runs
@@ -34,7 +36,7 @@ SAVED = {
 
 
 def read(data):
-    return list(native.read(io.BytesIO(data), "runs.jsonl"))
+    return list(readers.read(io.BytesIO(data), "runs.jsonl", ReadOptions(format="native")))
 
 
 @pytest.fixture(params=[2**20, 7], ids=["whole", "in pieces"], autouse=True)
