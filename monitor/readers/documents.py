@@ -191,12 +191,15 @@ class _Splitter:
         return len(parts) > 1
 
     def _text_of(self, stream: IO[bytes]) -> Iterator[str]:
+        # `read` would go on to fill the chunk, and drop what it had if it met damage on the way.
+        read = cast(io.BufferedIOBase, stream).read1
         try:
-            reader = io.BufferedReader(cast(io.RawIOBase, stream), _CHUNK)
-            decoder = codecs.getincrementaldecoder(sniff_encoding(reader.peek(4)[:4]))
+            data = read(_CHUNK)
+            decoder = codecs.getincrementaldecoder(sniff_encoding(data[:4]))
             text = io.IncrementalNewlineDecoder(decoder("surrogateescape"), translate=True)
-            while data := reader.read1(_CHUNK):
+            while data:
                 yield text.decode(data)
+                data = read(_CHUNK)
             yield text.decode(b"", final=True)
         except GZIP_DAMAGE:
             self.damage = "the gzip data is damaged or cut off from here on"

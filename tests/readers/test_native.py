@@ -100,7 +100,7 @@ def test_values_that_no_database_takes_are_made_harmless():
 
 @given(st.sampled_from(list(SAVED.values())), st.integers(0, 1500), st.binary(max_size=4))
 def test_damage_never_raises(data, at, noise):
-    at %= len(data)
+    at = 1 + at % len(data)  # at the very start, noise could spell another kind of file
     assert all(
         type(each) in (Experiment, Rejected) for each in read(data[:at] + noise + data[at + 2 :])
     )
@@ -108,8 +108,9 @@ def test_damage_never_raises(data, at, noise):
 
 def test_clean_lines_take_the_fast_path_also_after_a_bad_one(monkeypatch):
     monkeypatch.setattr(documents, "_CHUNK", 2**20)
-    monkeypatch.setattr(native, "parse_record", None)
-    assert read(f"{TEXT}oops\n\n{TEXT}".encode())[5:] == RUNS
+    monkeypatch.setattr(native, "parse_record", lambda *_, **__: "parsed")
+    found = read(f"{TEXT}oops\n\n{TEXT}".encode())
+    assert found[1:4] + found[5:] == RUNS[1:] + RUNS  # the first is looked at for its format
 
 
 @pytest.mark.parametrize(
