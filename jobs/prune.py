@@ -9,15 +9,7 @@ from monitor.detectors.audits.entries import LISTING_DELAY
 from monitor.errors import InputError
 from monitor.records import Value
 from monitor.schedule import latest_slot, window_end, window_ending
-from monitor.store import (
-    Store,
-    Transaction,
-    agents,
-    checkpoints,
-    horizon,
-    pruning,
-    slots,
-)
+from monitor.store import Store, Transaction, agents, checkpoints, horizon, pruning, slots
 from monitor.store.horizon import Horizon
 from monitor.store.pruning import Selection
 from monitor.times import EPOCH

@@ -7,8 +7,10 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.readers import messages
+from monitor.readers.builder import Builder
 from monitor.readers.context import Context, Documents, claim
-from monitor.readers.conversations import Builder, Conversation
+from monitor.readers.conversations import Conversation
+from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
 from monitor.readers.loose import (
     Fields,
@@ -21,11 +23,10 @@ from monitor.readers.loose import (
     identifier,
     items,
     name,
-    tokens,
-    usage,
     word,
 )
 from monitor.readers.messages import Call, Message, Result
+from monitor.readers.usage import tokens, usage
 from monitor.records import MAX_COUNT, Record, Rejected
 from monitor.spans import UNNAMED, Standing, total_usage
 
@@ -137,7 +138,7 @@ class _Reader:
             start=self.context.time(head.get("start_time")),
             turns=0,
             success=False if word(head.get("status")) in ("failed", "error") else None,
-            tools=messages.definitions(first(agent, "tool_definitions", "tools")),
+            tools=definitions(first(agent, "tool_definitions", "tools")),
         )
 
     def _add(self, log: Conversation, head: Fields, steps: list[Fields]) -> None:

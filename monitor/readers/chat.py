@@ -11,8 +11,10 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.readers import messages
+from monitor.readers.builder import Builder
 from monitor.readers.context import Context, Documents, claim
-from monitor.readers.conversations import Builder, Conversation, is_random
+from monitor.readers.conversations import Conversation, is_random
+from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
 from monitor.readers.loose import (
     Fields,
@@ -24,10 +26,10 @@ from monitor.readers.loose import (
     items,
     name,
     text,
-    usage,
     word,
 )
 from monitor.readers.messages import Message
+from monitor.readers.usage import usage
 from monitor.records import Record, Rejected
 from monitor.spans import Standing, total_usage
 
@@ -271,7 +273,7 @@ class _Reader:
             usage=usage(both.get("usage")),
             success=flag(request.get("success")),
             metrics={"reward": reward} if is_score else None,
-            tools=messages.definitions(first(request, "tools", "functions") or both.get("tools")),
+            tools=definitions(first(request, "tools", "functions") or both.get("tools")),
         )
         log.setting = (
             self.context.agent(log.row, log.agent),

@@ -10,7 +10,8 @@ from monitor.errors import InputError
 from monitor.readers import messages
 from monitor.readers.context import Context, Documents, claim
 from monitor.readers.documents import Document
-from monitor.readers.loose import Fields, digest, fields, flag, identifier, name, text, usage, word
+from monitor.readers.loose import Fields, digest, fields, flag, identifier, name, text, word
+from monitor.readers.usage import usage
 from monitor.records import Rejected
 from monitor.spans import UNNAMED, Span, Standing, total_usage
 

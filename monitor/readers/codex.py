@@ -8,11 +8,14 @@ from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.readers import messages
+from monitor.readers.builder import Builder
 from monitor.readers.context import Context, Documents, claim
-from monitor.readers.conversations import Builder, Conversation
+from monitor.readers.conversations import Conversation
+from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
-from monitor.readers.loose import Fields, fields, first, flag, identifier, name, text, usage, word
+from monitor.readers.loose import Fields, fields, first, flag, identifier, name, text, word
 from monitor.readers.messages import Message, Result
+from monitor.readers.usage import usage
 from monitor.records import Outcome, Record, Rejected, TokenUsage, TurnError
 from monitor.spans import Standing
 
@@ -76,7 +79,7 @@ class _Reader:
         )
         instructions = first(meta, "base_instructions", "instructions")
         log.system = text(fields(instructions).get("text") or instructions)
-        log.tools = messages.definitions(meta.get("dynamic_tools"))
+        log.tools = definitions(meta.get("dynamic_tools"))
 
     def _event(self, kind: str, event: Fields) -> None:
         log = self.log

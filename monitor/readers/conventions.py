@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from monitor.errors import InputError
 from monitor.readers import messages, vercel
 from monitor.readers.context import Context, claim
+from monitor.readers.definitions import definitions
 from monitor.readers.loose import (
     Fields,
     arguments,
@@ -18,11 +20,11 @@ from monitor.readers.loose import (
     items,
     name,
     text,
-    tokens,
     word,
 )
 from monitor.readers.messages import Call
 from monitor.readers.raw_spans import RawSpan
+from monitor.readers.usage import tokens
 from monitor.records import Outcome, TokenUsage, ToolCall, ToolDefinition
 from monitor.spans import UNNAMED, Claim, Kind, Span, Standing
 
@@ -71,6 +73,15 @@ def tool_name(attributes: Fields, span_name: Any) -> str:
         return found
     label = (name(span_name) or "").removeprefix("execute_tool ").removeprefix("running tool: ")
     return label.removesuffix(".tool") or UNNAMED
+
+
+def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Iterator[Span]:
+    """Why one was refused is added to `causes`, and the others are still read."""
+    for span in raw:
+        try:
+            yield to_span(span, context)
+        except InputError as error:
+            causes.append(str(error))
 
 
 def to_span(raw: RawSpan, context: Context) -> Span:
@@ -227,7 +238,7 @@ def _tool(
     return {
         "calls": (context.call(tool, arguments(args), result, outcome, error_class, error),),
         "call_ids": (identifier(first(attributes, "gen_ai.tool.call.id", "tool.id")),),
-        "tools": messages.definitions({"name": tool, "parameters": schema}) if schema else (),
+        "tools": definitions({"name": tool, "parameters": schema}) if schema else (),
     }
 
 
@@ -285,11 +296,11 @@ def _indexed_message(row: Fields) -> Fields:
 
 def _definitions(attributes: Fields, lists: dict[str, list[Fields]]) -> tuple[ToolDefinition, ...]:
     if listed := attributes.get("gen_ai.tool.definitions"):
-        return messages.definitions(listed)
+        return definitions(listed)
     if rows := lists.get("llm.tools"):
-        return tuple(d for row in rows for d in messages.definitions(row.get("tool.json_schema")))
+        return tuple(d for row in rows for d in definitions(row.get("tool.json_schema")))
     if rows := lists.get("llm.request.functions"):
-        return messages.definitions([fields(row) for row in rows])
+        return definitions([fields(row) for row in rows])
     return ()
 
 

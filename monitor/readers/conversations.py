@@ -1,33 +1,18 @@
-"""Makes a run of a list of messages, for every format that logs one."""
+"""A logged conversation, and an id for it that stays the same as it grows."""
 
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
-from msgspec.structs import replace
-
-from monitor.readers.context import Context
 from monitor.readers.loose import digest
-from monitor.readers.messages import Call, Message, Result, opening
-from monitor.records import (
-    UNVERSIONED,
-    Experiment,
-    Record,
-    TokenUsage,
-    ToolCall,
-    ToolDefinition,
-    Tools,
-    Trace,
-    TurnError,
-)
-from monitor.spans import DEFAULT_AGENT, Claim, assumptions, from_nanos
+from monitor.readers.messages import Message
+from monitor.records import TokenUsage, ToolDefinition, TurnError
+from monitor.spans import Claim
 
 _RANDOM_ID_LENGTH = 16
-_STEADY = 20  # conversations for each change of the tools
-_MAX_LISTINGS = 200  # held back at a time
 _GREETING = 20  # characters
 _SUFFIXED = re.compile(r"([0-9a-f]{32}(?:-\d+)?)@[0-9a-f]{8}")
 
@@ -60,121 +45,27 @@ class Conversation:
     tools: tuple[ToolDefinition, ...] = ()
 
 
-class Builder:
-    """For the conversations of one file, in the order in which they begin."""
+def run_id(
+    log: Conversation, system: str | None, told: tuple[Any, ...], openings: Counter[str]
+) -> str:
+    """From how it opens, which stays as it grows, and which such opening this is in the file.
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.openings: Counter[str] = Counter()
-        self.listings: defaultdict[str, list[Tools]] = defaultdict(list)  # each agent's changes
-        self.offers: Counter[str] = Counter()
-
-    def records(self, log: Conversation) -> Iterator[Record]:
-        context = self.context
-        if not log.id and all(said.role != "model" for said in log.messages):
-            context.note("a conversation has no reply yet, so it is no run")  # nor has it its id
-            return
-        system, task = opening(log.messages)
-        system = log.system or system
-        agent = context.agent(log.row, log.agent)
-        version = context.version(log.row, log.version, system=system)
-        chosen_time = context.chosen_time(log.row)
-        start = chosen_time or log.start
-        told = version.name if version and version != log.version else None, chosen_time
-        for note in assumptions(agent, version, timed=start is not None):
-            context.note(note)
-        calls, turns = self._calls(log.messages)
-        run = Experiment(
-            id=log.id or self._identity(log, system, told),
-            agent_name=agent.name if agent else DEFAULT_AGENT,
-            prompt_version=version.name if version else UNVERSIONED,
-            started_at=from_nanos(start or context.default_time),
-            completed_at=from_nanos(log.end) if start and log.end and log.end > start else None,
-            task=log.task or task,
-            model=log.model,
-            session_id=log.session_id,
-            success=log.success,
-            metrics=log.metrics,
-            trajectory=Trace(
-                turn_count=turns if log.turns is None else log.turns,
-                tool_calls=calls,
-                errors=log.errors,
-                token_usage=log.usage,
-            ),
-        )
-        yield run
-        if log.tools:
-            own = self.listings[run.agent_name]
-            self.offers[run.agent_name] += 1
-            if not own or own[-1].tools != log.tools:
-                own.append(Tools(agent_name=run.agent_name, ts=run.started_at, tools=log.tools))
-            if len(own) >= _MAX_LISTINGS:
-                yield from self.finish()
-
-    def finish(self) -> Iterator[Tools]:
-        """The tools that were offered. Where they keep changing, each request had its own pick."""
-        for agent, own in self.listings.items():
-            names = ({tool.name for tool in each.tools} for each in own)
-            changes = sum(before != after for before, after in pairwise(names))
-            varies = changes > 1 and changes * _STEADY > self.offers[agent]
-            yield from (replace(each, partial=varies) for each in own)
-        self.listings.clear()
-        self.offers.clear()
-
-    def _calls(self, messages: Sequence[Message]) -> tuple[tuple[ToolCall, ...], int]:
-        asked: list[tuple[Call, int]] = []
-        answers: dict[int, Result] = {}
-        waiting: dict[str | None, deque[int]] = defaultdict(deque)
-        turn, in_stretch = 0, False
-        for message in messages:
-            is_model = message.role == "model"
-            if is_model and not (in_stretch and message.is_item):
-                turn += 1
-                # Ids may be used again, and then a result answers the newer call.
-                for call in message.calls:
-                    waiting.pop(call.id, None)
-            in_stretch = is_model
-            for call in message.calls:
-                waiting[call.id].append(len(asked))
-                asked.append((call, turn))
-            for result in message.results:
-                if queue := waiting.get(result.id):
-                    answers[queue.popleft()] = result
-                elif result.id is None:
-                    unanswered = (
-                        at
-                        for at in range(len(asked) - 1, -1, -1)
-                        if asked[at][1] == turn and at not in answers
-                    )
-                    answers.setdefault(min(unanswered, default=-1), result)
-        calls = []
-        for index, (call, made_in) in enumerate(asked):
-            result = answers.get(index) or Result(None, None)
-            made = self.context.call(
-                call.tool, call.args, result.text, result.outcome, None, result.error
-            )
-            calls.append(replace(made, turn=made_in))
-        return tuple(calls), turn
-
-    def _identity(self, log: Conversation, system: str | None, told: tuple[Any, ...]) -> str:
-        """From how it opens, which stays as it grows, and which such opening this is in the file.
-
-        `told` is what only the settings say of it. That goes in a suffix, which `stem` takes off.
-        """
-        said = [m for m in log.messages if m.role != "system" and (m.text or m.calls)]
-        said = said[: _end_of_opening(said, is_stamped=any(log.stamp)) + 1]
-        calls = [each for m in said for each in m.calls[:1]]
-        is_unique = any(is_random(each.id) for each in calls)
-        rest: tuple[Any, ...] = ()
-        if not is_unique:
-            rest = log.stamp, system, log.agent, log.version, [each.args for each in calls]
-            if calls and not any(type(each) is int or is_random(each) for each in log.stamp):
-                rest += (next((m.results[0].text for m in log.messages if m.results), None),)
-        named = [(each.id, each.tool) for each in calls]
-        key = digest(log.labels, log.row_id, [m.text for m in said], named, rest)
-        self.openings[key] += 1
-        key = key if self.openings[key] == 1 else f"{key}-{self.openings[key]}"
-        return f"{key}@{digest(told)[:8]}" if any(told) and not is_unique else key
+    `told` is what only the settings say of it. That goes in a suffix, which `stem` takes off.
+    """
+    said = [m for m in log.messages if m.role != "system" and (m.text or m.calls)]
+    said = said[: _end_of_opening(said, is_stamped=any(log.stamp)) + 1]
+    calls = [each for m in said for each in m.calls[:1]]
+    is_unique = any(is_random(each.id) for each in calls)
+    rest: tuple[Any, ...] = ()
+    if not is_unique:
+        rest = log.stamp, system, log.agent, log.version, [each.args for each in calls]
+        if calls and not any(type(each) is int or is_random(each) for each in log.stamp):
+            rest += (next((m.results[0].text for m in log.messages if m.results), None),)
+    named = [(each.id, each.tool) for each in calls]
+    key = digest(log.labels, log.row_id, [m.text for m in said], named, rest)
+    openings[key] += 1
+    key = key if openings[key] == 1 else f"{key}-{openings[key]}"
+    return f"{key}@{digest(told)[:8]}" if any(told) and not is_unique else key
 
 
 def is_random(an_id: str | None) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from monitor.errors import InputError
 from monitor.readers import conventions, messages
 from monitor.readers.context import Context, Documents, claim
+from monitor.readers.definitions import definitions
 from monitor.readers.loose import (
     Fields,
     arguments,
@@ -19,10 +20,11 @@ from monitor.readers.loose import (
     name,
     parsed,
     text,
-    tokens,
+    under,
     word,
 )
 from monitor.readers.nesting import rows
+from monitor.readers.usage import tokens
 from monitor.records import Outcome, Rejected, TokenUsage, ToolCall, ToolDefinition
 from monitor.spans import Kind, Span, Standing
 
@@ -155,7 +157,7 @@ def _attributes(metadata: Any) -> Fields:
     if type(metadata) is not dict:
         return {}
     nested = parsed(metadata.get("attributes"))
-    flat = {key[11:]: value for key, value in metadata.items() if key.startswith("attributes.")}
+    flat = under("attributes.", metadata)
     return flat | nested if type(nested) is dict else flat
 
 
@@ -190,8 +192,7 @@ def _generation(row: Fields, attributes: Fields) -> dict[str, Any]:
         "response_id": identifier(attributes.get("gen_ai.response.id")),
         "calls": tuple(ToolCall(call.tool, args=call.args) for call in calls),
         "call_ids": tuple(call.id for call in calls),
-        "tools": _definitions(row)
-        or messages.definitions(attributes.get("gen_ai.tool.definitions")),
+        "tools": _definitions(row) or definitions(attributes.get("gen_ai.tool.definitions")),
     }
 
 
@@ -203,9 +204,9 @@ def _definitions(row: Fields) -> tuple[ToolDefinition, ...]:
     if type(by_name) is dict:
         by_name = [{"name": tool} | fields(body) for tool, body in by_name.items()]
     return (
-        messages.definitions(fields(given).get("tools"))
-        or messages.definitions(by_name)
-        or messages.definitions([each for each in appended if "function" in fields(each)])
+        definitions(fields(given).get("tools"))
+        or definitions(by_name)
+        or definitions([each for each in appended if "function" in fields(each)])
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from monitor.errors import InputError
 from monitor.readers import messages
 from monitor.readers.context import Context, Documents, claim
+from monitor.readers.definitions import definitions
 from monitor.readers.loose import (
     Fields,
     arguments,
@@ -16,11 +17,10 @@ from monitor.readers.loose import (
     items,
     name,
     text,
-    tokens,
-    usage,
     word,
 )
 from monitor.readers.nesting import rows
+from monitor.readers.usage import tokens, usage
 from monitor.records import Outcome, Rejected, TokenUsage, ToolCall
 from monitor.spans import UNNAMED, Kind, Span, Standing
 
@@ -114,7 +114,7 @@ class _Reader:
             name(metadata.get("ls_model_name")) if kind == "model" else None,
             usage=_usage(row) if kind != "tool" else None,
             task=task,
-            tools=messages.definitions(fields(extra.get("invocation_params")).get("tools")),
+            tools=definitions(fields(extra.get("invocation_params")).get("tools")),
             **_content(kind, row, extra, context),
         )
 

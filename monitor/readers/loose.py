@@ -13,7 +13,7 @@ import msgspec
 
 from monitor.encoding import well_formed
 from monitor.parsing import MAX_DEPTH
-from monitor.records import MAX_COUNT, MAX_NAME_LENGTH, TokenUsage
+from monitor.records import MAX_COUNT, MAX_NAME_LENGTH
 
 Fields = dict[str, Any]
 
@@ -50,6 +50,11 @@ def first(row: Fields, *keys: str) -> Any:
         if (value := row.get(key)) is not None:
             return value
     return None
+
+
+def under(prefix: str, row: Fields) -> Fields:
+    """The members whose keys begin so, without that beginning."""
+    return {key.removeprefix(prefix): item for key, item in row.items() if key.startswith(prefix)}
 
 
 def parsed(value: Any) -> Any:
@@ -158,28 +163,3 @@ def _storable(value: Any, depth: int) -> Any:
     if kind is list:
         return [_storable(item, depth + 1) for item in value]
     return None if kind is float and not math.isfinite(value) else value
-
-
-def tokens(sent: Any, received: Any, read: Any = None, written: Any = None) -> TokenUsage | None:
-    """`sent` includes what was read from and written to the cache."""
-    sent, received = count(sent), count(received)
-    if sent is None and received is None:
-        return None
-    return TokenUsage(sent, received, count(read), count(written))
-
-
-def usage(value: Any) -> TokenUsage | None:
-    """The usage object of any model API."""
-    row = fields(value)
-    sent = count(first(row, "input_tokens", "prompt_tokens"))
-    received = first(row, "output_tokens", "completion_tokens")
-    read = count(row.get("cache_read_input_tokens"))
-    written = count(row.get("cache_creation_input_tokens"))
-    if sent is not None and "prompt_tokens" not in row and (read or written):
-        # Anthropic alone counts the cache apart.
-        return tokens(min(sent + (read or 0) + (written or 0), MAX_COUNT), received, read, written)
-    row |= fields(
-        first(row, "input_tokens_details", "prompt_tokens_details", "input_token_details")
-    )
-    cached = first(row, "cached_tokens", "cached_input_tokens", "cache_read")
-    return tokens(sent, received, read or cached, written or row.get("cache_creation"))

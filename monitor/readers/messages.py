@@ -1,7 +1,6 @@
-"""Messages and tool definitions in the dialect of any model API or framework."""
+"""Messages in the dialect of any model API or framework."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -19,7 +18,7 @@ from monitor.readers.loose import (
     text,
     word,
 )
-from monitor.records import Outcome, ToolDefinition
+from monitor.records import Outcome
 
 Role = Literal["system", "user", "model", "tool"]
 
@@ -30,7 +29,6 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function", "toolmessage"), "tool"),
 }
 _TEXT_BLOCKS = ("", "text", "input_text", "output_text")
-_SCHEMA_KEYS = ("input_schema", "parameters", "parameters_json_schema")
 _STATUSES: dict[str, Outcome] = {"success": "success", "error": "error"}
 
 
@@ -227,23 +225,3 @@ def prompt(value: Any) -> tuple[str | None, str | None]:
 def requested(output: Any) -> list[Call]:
     """The calls that a model's output asks for."""
     return [call for each in messages(output, "model") for call in each.calls]
-
-
-def definitions(value: Any) -> tuple[ToolDefinition, ...]:
-    """Those that have a schema; a list of names says nothing about one."""
-    return _definitions_in(value) if type(value) is str else _definitions(value)
-
-
-def _definitions(value: Any) -> tuple[ToolDefinition, ...]:
-    found = []
-    for entry in items(value):
-        row = fields(entry)
-        row = fields(row.get("function")) or row
-        schema = data(first(row, *_SCHEMA_KEYS))
-        if (tool := name(row.get("name"))) and type(schema) is dict:
-            found.append(ToolDefinition(tool, schema, data(row.get("output_schema"))))
-    return tuple(found)
-
-
-# Every model span of an agent repeats the same text.
-_definitions_in = lru_cache(maxsize=128)(_definitions)

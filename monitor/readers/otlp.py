@@ -1,7 +1,7 @@
 """OTLP traces, from files and from requests."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ from monitor.errors import InputError
 from monitor.read_options import ReadOptions
 from monitor.readers import otlp_protobuf
 from monitor.readers.context import Context, Documents
-from monitor.readers.conventions import to_span
+from monitor.readers.conventions import to_spans
 from monitor.readers.documents import Document, documents
 from monitor.readers.loose import Fields, count, fields, first, items, snake
 from monitor.readers.raw_spans import RawSpan, hex_id, status_of
@@ -37,7 +37,7 @@ def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
         if row and not recognises(row):
             raise InputError("not an OTLP request: it has no resourceSpans")
         causes: list[str] = []
-        yield from _converted(_raw_spans(row, context), context, causes)
+        yield from to_spans(_raw_spans(row, context), context, causes)
         if causes:
             raise InputError(causes[0])
 
@@ -55,7 +55,7 @@ def read_request(
         raw = (span for row in _requests(body) for span in _raw_spans(row, context))
     causes: list[str] = []
     try:
-        spans = list(_converted(raw, context, causes))
+        spans = list(to_spans(raw, context, causes))
     except RecursionError:
         raise InputError("the request is nested too deeply") from None
     return spans, len(causes), causes[0] if causes else ""
@@ -76,14 +76,6 @@ def _requests(body: bytes) -> Iterator[Fields]:
         if type(first(row, *_TRACES)) not in (list, dict, type(None)):
             raise InputError("the request is not OTLP JSON: resourceSpans is not a list")
         yield row
-
-
-def _converted(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Iterator[Span]:
-    for span in raw:
-        try:
-            yield to_span(span, context)
-        except InputError as error:
-            causes.append(str(error))
 
 
 def _unwrapped(row: Fields) -> Fields:

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from monitor.errors import InputError
 from monitor.readers.context import Context
-from monitor.readers.conventions import to_span
+from monitor.readers.conventions import to_spans
 from monitor.readers.documents import MAX_DOCUMENT_SIZE
 from monitor.readers.loose import Fields
 from monitor.readers.raw_spans import RawSpan
@@ -41,13 +41,9 @@ def read(stream: IO[bytes], context: Context) -> Iterator[Span | Rejected]:
     number = 0
     try:
         for number, body in enumerate(_groups(stream), 1):
-            causes = []
+            causes: list[str] = []
             try:
-                for raw in _raw_spans(_decoded("ResourceSpans", body)):
-                    try:
-                        yield to_span(raw, context)
-                    except InputError as error:
-                        causes.append(str(error))
+                yield from to_spans(_raw_spans(_decoded("ResourceSpans", body)), context, causes)
             except InputError as error:
                 causes.append(str(error))
             if causes:

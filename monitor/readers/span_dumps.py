@@ -8,7 +8,7 @@ from monitor.errors import InputError
 from monitor.readers import otlp
 from monitor.readers.context import Context, Documents
 from monitor.readers.conventions import to_span
-from monitor.readers.loose import Fields, fields, first, items
+from monitor.readers.loose import Fields, fields, first, items, under
 from monitor.readers.nesting import rows
 from monitor.readers.raw_spans import RawSpan, hex_id, status_of
 from monitor.records import Rejected
@@ -51,9 +51,8 @@ def _is_span(row: Fields) -> bool:
 
 def _raw_span(original: Fields, row: Fields, around: Fields, context: Context) -> RawSpan:
     stated = otlp.attributes(first(row, "attributes", "span_attributes"))
-    columns = {k[11:]: value for k, value in original.items() if k.startswith("attributes.")}
     attributes: Fields = {}
-    for key, value in (stated | columns).items():
+    for key, value in (stated | under("attributes.", original)).items():
         _flatten(key, value, attributes)
     if row.get("span_kind") in ("LLM", "TOOL", "AGENT"):
         attributes.setdefault("openinference.span.kind", row["span_kind"])

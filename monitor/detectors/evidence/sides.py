@@ -4,10 +4,7 @@ from collections import Counter
 from math import isnan, nan
 from typing import NamedTuple
 
-from monitor.detectors.calibrated.behaviour import (
-    Behaviour,
-    Measure,
-)
+from monitor.detectors.calibrated.behaviour import Behaviour, Measure
 
 MOST = 0.7  # of a difference: enough to lay it at one tool's door
 
