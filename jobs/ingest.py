@@ -16,7 +16,7 @@ from monitor.read_options import ReadOptions
 from monitor.readers.formats import Item, UnknownFormatError
 from monitor.records import Rejected
 from monitor.spans import NO_RUN, Span
-from monitor.store import Counts, Store, agents, darwin, intake, source_marks, versions
+from monitor.store import Counts, Store, agents, corrections, darwin, intake, source_marks, versions
 from monitor.words import plural
 
 from . import namesakes
@@ -93,6 +93,7 @@ class Ingest:
         self._spans = 0
         self._times: dict[str, datetime] = {}
         self._listed: set[str] = set()
+        self._rematched: dict[str, ReadingConfig] = {}  # by path: read with another error pattern
         self._unlisted: list[tuple[str, ReadingConfig, set[str]]] = []
 
     def read_whole(self, location: str, settings: ReadingConfig) -> bool:
@@ -139,8 +140,11 @@ class Ingest:
             correction.finish()
         stored_any = written.counts != Counts(rejected=written.counts.rejected)
         if before != wanted and (stored_any or not written.counts.rejected):
-            with self.store.write() as tx:
-                source_marks.save_settings(tx, path, wanted)
+            if before and before.error_pattern != wanted.error_pattern:
+                self._rematched[path] = wanted
+            else:
+                with self.store.write() as tx:
+                    source_marks.save_settings(tx, path, wanted)
         return written
 
     def _correction(self, location: str, before: ReadingConfig) -> Correction | None:
@@ -180,11 +184,24 @@ class Ingest:
     def finish(self) -> Ingested:
         """Arguments that are stored cut can be validated only as they are read. So where their
         tools were listed further on, they are read once more."""
+        if self._rematched:
+            self._revise_baselines()
         again = _Again(self.store, self.config, self.now, self.watcher)
         for location, settings, unlisted in self._unlisted:
             if unlisted & self._listed:
                 again.read_whole(location, settings)
         return self.done
+
+    def _revise_baselines(self) -> None:
+        """The settings are saved last, so that an ingest which is cut short does this next time."""
+        with self.store.read() as tx:
+            names = agents.names(tx)
+        for agent in names:
+            with self.store.write() as tx:
+                corrections.revise_baselines(tx, agent)
+        with self.store.write() as tx:
+            for path, settings in self._rematched.items():
+                source_marks.save_settings(tx, path, settings)
 
     def _read_database(self, location: str, settings: ReadingConfig) -> bool:
         with self.store.read() as tx:

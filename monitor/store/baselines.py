@@ -1,6 +1,6 @@
-"""Frozen and accepted baselines. None is ever changed once it is frozen, or removed."""
+"""Frozen and accepted baselines. None is ever removed, and a frozen one keeps its runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import msgspec
@@ -94,3 +94,8 @@ def freeze(
         tx.execute(sa.update(baselines).where(*still_open), values)
     elif tx.scalar(_FIRST, names) is None:
         tx.execute(_ADD, names | values)
+
+
+def revise(tx: sa.Connection, entry: BaselineEntry, runs: Sequence[Experiment]) -> None:
+    """The same runs, as they should have been read."""
+    tx.execute(sa.update(baselines).where(_table.id == entry.id), {"runs": to_json(runs)})

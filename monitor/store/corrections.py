@@ -7,7 +7,17 @@ from msgspec.structs import replace
 
 from monitor.records import Experiment, ToolCall
 from monitor.spans import MATCHED, Span
-from monitor.store import agents, events, run_intake, runs, schema, slots, streams, traces
+from monitor.store import (
+    agents,
+    baselines,
+    events,
+    run_intake,
+    runs,
+    schema,
+    slots,
+    streams,
+    traces,
+)
 from monitor.store.agents import AGENT_ID
 from monitor.store.columns import in_micros
 from monitor.times import TICK
@@ -27,6 +37,30 @@ def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:
     if moves:
         remove_run(tx, stored.agent_name, stored.id)
     run_intake.add(tx, [run], always_replace=not moves)
+
+
+def revise_baselines(tx: sa.Connection, agent: str) -> None:
+    """Give the frozen copies the failures that a pattern now finds in their runs, and no others.
+
+    Otherwise a new pattern would make old failures look like drift.
+    """
+    for entry in baselines.entries(tx, agent):
+        if entry.frozen:
+            frozen = baselines.load(tx, entry).runs
+            stored = {run.id: run for run in runs.each_of(tx, agent, [run.id for run in frozen])}
+            revised = tuple(_rematched(run, stored.get(run.id, run)) for run in frozen)
+            if revised != frozen:
+                baselines.revise(tx, entry, revised)
+
+
+def _rematched(copy: Experiment, stored: Experiment) -> Experiment:
+    if not (copy.trace and stored.trace):
+        return copy
+    calls = list(copy.trace.tool_calls)
+    for place, (old, new) in enumerate(zip(calls, stored.trace.tool_calls, strict=False)):
+        if old.tool == new.tool and MATCHED in (old.error_class, new.error_class):
+            calls[place] = replace(new, args=None, result_summary=None, duration_ms=old.duration_ms)
+    return replace(copy, trajectory=replace(copy.trace, tool_calls=tuple(calls)))
 
 
 def remove_run(tx: sa.Connection, agent: str, run_id: str) -> None:

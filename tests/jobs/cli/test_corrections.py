@@ -7,7 +7,7 @@ import pytest
 
 from tests.builders import day, write_lines
 from tests.jobs.cli.test_other_logs import daily, exported
-from tests.readers.samples import SAMPLES
+from tests.readers.samples import SAMPLES, asks, user
 
 
 def configure(**settings):
@@ -65,3 +65,23 @@ def test_a_named_file_is_read_with_its_sources_settings_under_the_flags(command)
     write_lines("log.jsonl", SAMPLES["openai-chat"])
     command("ingest", "./log.jsonl", "--prompt-version", "v2")
     assert [(r["agentName"], r["promptVersion"]) for r in exported(command)] == [("support", "v2")]
+
+
+def test_a_frozen_baseline_follows_the_error_pattern_so_old_failures_are_no_drift(driftline):
+    def chat(n):
+        result = {"role": "tool", "tool_call_id": "c", "content": "Error: no" if n % 2 else "ok"}
+        said = [user("look"), asks("c", "look"), result]
+        return {"id": f"chat-{n}", "timestamp": day(n / 6), "messages": said}
+
+    write_lines("log.jsonl", map(chat, range(6 * 21)))
+    for settings, failing in (({}, 0), ({"error_pattern": "^Error"}, 0.5), ({}, 0)):
+        configure(**settings)
+        (report,) = driftline("weekly", "--as-of", "2026-01-26", "--json").json["reports"]
+        rates = [
+            side["errorRate"]["mean"] for side in (report["baseline"]["profile"], report["profile"])
+        ]
+        assert (report["status"], report["baseline"]["complete"], rates) == (
+            "ok",
+            True,
+            [failing] * 2,
+        )
