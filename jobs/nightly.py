@@ -52,8 +52,11 @@ def nightly(
     *,
     notify_at: datetime | None = None,
     slot: Slot | None = None,
+    now: datetime | None = None,
 ) -> Audited:
     """No event at or after `as_of` is looked at."""
+    with store.write() as tx:
+        _take_up_again(tx, config, max(as_of, now or as_of))
     with store.read() as tx:
         agents = sorted({*streams.agents_to_audit(tx, as_of), *findings.agents_to_review(tx)})
     seen = Coverage()
@@ -73,6 +76,15 @@ def nightly(
         if notify_at:
             announce_incidents(tx, config, notify_at)
     return Audited(as_of, enabled, seen, tuple(failures))
+
+
+def _take_up_again(tx: Transaction, config: Config, now: datetime) -> None:
+    """Findings that have been closed before their time, by an audit as of the future."""
+    longest = max(config.audits_for(agent).close_after for agent in ("", *config.agents))
+    for each in findings.find(tx, findings.Filter(status="closed", after=now - longest)):
+        is_early = each.last_seen + config.audits_for(each.agent_name).close_after > now
+        if is_early and each.closed_because == "not-recurred":
+            findings.mark_stale(tx, each.agent_name, [each.id])
 
 
 def _review(store: Store, agent: str, config: AuditsConfig, as_of: datetime) -> None:

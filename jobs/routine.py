@@ -10,7 +10,7 @@ from pathlib import Path
 from monitor.config import Config, Method
 from monitor.errors import InputError, StoreError
 from monitor.notify.heartbeat import beat
-from monitor.store import Store
+from monitor.store import Store, agents
 from monitor.store.slots import Slot
 
 from . import digest, incidents
@@ -39,6 +39,9 @@ class Routine:
         out: Path | None = None,
         slot: Slot | None = None,
     ) -> tuple[Judged, Path]:
+        if agent is not None:  # before the job, as a typing error is no failure of it
+            with self.store.read() as tx:
+                agents.require(tx, agent)
         is_whole = agent is None and method in (None, self.config.canary.method)
         with self.job("weekly", as_of, is_whole=is_whole, is_scheduled=bool(slot)) as entry:
             judged = weekly(
@@ -56,7 +59,14 @@ class Routine:
 
     def nightly(self, as_of: datetime, *, slot: Slot | None = None) -> Audited:
         with self.job("nightly", as_of, is_scheduled=bool(slot)) as entry:
-            audited = nightly(self.store, self.config, as_of, notify_at=self.notify_at, slot=slot)
+            audited = nightly(
+                self.store,
+                self.config,
+                as_of,
+                notify_at=self.notify_at,
+                slot=slot,
+                now=self.clock(),
+            )
             entry.summary, entry.failures = audited.summary, list(audited.failures)
             return audited
 

@@ -35,11 +35,10 @@ def weekly(
 
     An agent that is asked for by name is judged even if it is disabled or long quiet. Without
     `notify_at`, the time that messages bear, no one is told. A report on a window that ends after
-    `now` was made with a mistaken as-of time, and does not count as newer than these.
+    `now` was made with a mistaken as-of time, and does not count as newer than these; nor does such
+    a window show that an agent has been quiet for weeks.
     """
     with store.read() as tx:
-        if agent is not None:
-            agents.require(tx, agent)
         is_pruned = bool(
             standing_reports(tx, config, [agent] if agent else agents.names(tx), as_of, method)
         )
@@ -61,6 +60,8 @@ def weekly(
         incidents.follow_reports(tx, config, judged.reports, newest)
         if is_whole:
             seen = {each.agent_name for each in judged.reports + judged.failures}
+            if now and as_of > now:
+                seen.update(name for name in agents.names(tx) if config.agent(name).enabled)
             incidents.retire_all_but(tx, seen, as_of, newest)
         if notify_at and any(report.configured for report in judged.reports):
             announce_incidents(tx, config, notify_at)

@@ -185,6 +185,13 @@ def test_a_disabled_agents_incident_is_retired_without_a_word(store, inbox):
     assert listed(store) == [("drift", "retired")]
 
 
+def test_a_window_in_the_future_retires_no_incident(store, inbox):
+    store.add(weeks(".D"))
+    inbox.after(14)
+    inbox.after(365, now=day(15))
+    assert listed(store) == [("drift", None)]
+
+
 def test_a_new_finding_alerts_once_and_ends_when_it_stops(store, inbox):
     same = {"agent_name": "bot", "session_id": "s", "top_memory_id": "m", "ts": day(0)}
     store.add([Recall(query=query, **same) for query in ("refunds", "shipping", "prices")])

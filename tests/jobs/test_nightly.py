@@ -76,6 +76,13 @@ def closed(store):
         }
 
 
+def test_a_finding_that_an_audit_in_the_future_closed_is_open_again_until_its_time(store):
+    store.add(recalls(0))
+    nights = ((1, 1), (365, 1), (2, 2), (15, 15), (2, 16))
+    still_open = [nightly(store, Config(), day(on), now=day(now)).findings for on, now in nights]
+    assert list(map(len, still_open)) == [1, 0, 1, 0, 0]
+
+
 class TestMemoryAndSearch:
     def test_one_memory_is_one_finding_however_many_sessions_show_it(self, store):
         store.add([each for n in range(5) for each in recalls(n / 10, session=f"s{n}")])

@@ -103,3 +103,9 @@ def test_eight_weeks_of_real_runs_get_a_report_for_every_agent_and_week(driftlin
     assert driftline("ingest", history, "--json").json["runs"] == 0
     driftline("backfill", "--method", "rule")
     assert driftline("reports", "list", "--json").json == recorded
+
+
+def test_a_mistyped_agent_is_not_recorded_as_a_failed_job(driftline, fleet):
+    driftline(*WEEK_2)
+    assert driftline(*WEEK_2, "--agent", "bott").code == 2
+    assert {job["status"] for job in driftline("status", "--json").json["jobs"]} == {"done"}
