@@ -29,6 +29,7 @@ def backup(store: Store, target: Path, *, overwrite: bool = False) -> None:
     source = file_of(store.location)
     try:
         _check_target(source, target, overwrite)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
             whole = Path(folder, target.name)
             if source:

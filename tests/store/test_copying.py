@@ -127,7 +127,7 @@ def test_a_backup_replaces_a_file_only_when_told_to_and_once_it_is_whole(command
         ("db backup driftline.db --force", "is the store itself"),
         ("db backup open.db --force", "is in use"),
         ("db backup . --force", "is a folder"),
-        ("db backup absent/b.db", "cannot write absent/b.db"),
+        ("db backup open.db/b.db", "cannot write open.db/b.db"),
         ("--db mistyped.db db backup b.db", "there is no store"),
     ],
 )
@@ -137,3 +137,9 @@ def test_a_backup_that_makes_no_sense_is_refused(command, arguments, cause):
         other.add(run())
         done = command(*arguments.split())
     assert (done.code, cause in done.err) == (2, True)
+
+
+def test_a_backup_makes_its_folder(command):
+    command("db", "upgrade")
+    assert command("db", "backup", "backups/daily/b.db").code == 0
+    assert Path("backups/daily/b.db").is_file()
