@@ -93,7 +93,7 @@ def accept(
         if not runs.nth_trace_at(tx, agent, version, Window(since, max(now, newest.window_end)), 1):
             raise InputError(
                 f"{agent} has no traced run on {version} since {since:%Y-%m-%d %H:%M} UTC; "
-                "give an earlier time"
+                "give an earlier --since"
             )
         baselines.accept(tx, agent, version, Acceptance(since, newest.window_end, now, note))
         close_as_accepted(tx, agent, version, Note(now, "accepted", note))

@@ -35,7 +35,7 @@ def calibrate_agent(
     if len(pool) < 2 * YOUNG_BELOW:
         raise InputError(
             f"{agent} has {plural(len(pool), 'traced run')} on its active version, and calibrating "
-            f"takes {2 * YOUNG_BELOW}; ingest more"
+            f"takes {2 * YOUNG_BELOW}; ingest more runs with their tool calls"
         )
     volume = volume or _runs_in(settings.window, pool)
     baseline = min(MAX_BASELINE_RUNS, max(BASELINE_RUNS, volume * BASELINE_SPAN // settings.window))

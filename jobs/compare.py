@@ -1,6 +1,6 @@
 """What changed between two prompt versions."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from difflib import unified_diff
 
 from msgspec.structs import replace
@@ -9,9 +9,9 @@ from monitor.config import Config
 from monitor.detectors.evidence import explain, headline
 from monitor.errors import InputError
 from monitor.results import VersionChange
-from monitor.store import Transaction, agents, runs, versions
+from monitor.store import Transaction, agents, horizon, runs, versions
 from monitor.versions import MAX_BASELINE_RUNS, Version
-from monitor.words import plural
+from monitor.words import date, plural
 
 from .verdict import calibrated_verdict
 
@@ -30,9 +30,11 @@ def compare(
         sides.append(runs.newest(tx, agent, version, before, MAX_BASELINE_RUNS))
         if len(sides[-1]) < needed:
             agents.require_version(tx, agent, version)
+            pruned = horizon.get(tx)
+            gone = f" (those before {date(pruned.cut, UTC)} were pruned)" if pruned else ""
             raise TooFewRunsError(
-                f"{version} of {agent} has {plural(len(sides[-1]), 'traced run')}, and comparing "
-                f"takes {needed}; ingest more"
+                f"{version} of {agent} has {plural(len(sides[-1]), 'traced run')}{gone}, and "
+                f"comparing takes {needed}; ingest more runs with their tool calls"
             )
     old_runs, new_runs = sides
     verdict = calibrated_verdict(old_runs, new_runs, settings)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from monitor.config import Config
 from monitor.reports.digest import Digest, render_html, render_text
-from monitor.store import Transaction, findings, incidents, reports
+from monitor.store import Transaction, baselines, findings, incidents, reports
 from monitor.times import TICK
 from monitor.words import date
 
@@ -58,6 +58,7 @@ def gather(
         ),
         audited=findings.coverage_since(tx, audited_until - config.canary.window, audited_until),
         simulated=config.simulated,
+        accepted=baselines.accepted(tx, [each.agent_name for each in covered if each.drifting]),
     )
 
 

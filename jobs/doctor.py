@@ -158,7 +158,7 @@ def _mail_server(config: Config) -> _Result:
     if problem := smtp.login_problem(settings):
         raise JobError(problem)
     done = f"{'logged in' if settings.password else 'connected'} to {settings.host}"
-    done += f":{settings.port_in_use} ({settings.security_in_use})"
+    done += f":{settings.port_in_use} (security: {settings.security_in_use})"
     if settings.password and settings.security_in_use == "none":
         return "warning", f'{done}, with the password unencrypted; set email.security = "starttls"'
     return "ok", done

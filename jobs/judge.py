@@ -199,8 +199,12 @@ def _too_little(
     if starts_over:
         after = f"on {report.prompt_version}" if report.evolved_from else "after an accepted change"
         return _no_verdict(report, "re-baselining", f"Re-baselining {after}: {progress}.")
-    untraced = f" ({report.runs - traced} more had no trace)" if report.runs > traced else ""
-    return _no_verdict(report, "too-few", f"Too few runs: {progress}{untraced}.")
+    left_out = {
+        "had no trace": report.runs - traced,
+        "went into the baseline": traced - report.evaluated,
+    }
+    rest = ", ".join(f"{count} more {why}" for why, count in left_out.items() if count > 0)
+    return _no_verdict(report, "too-few", f"Too few runs: {progress}{rest and f' ({rest})'}.")
 
 
 def _quiet_message(case: _Case) -> str:

@@ -26,6 +26,7 @@ from .weekly import judge_again
 
 log = logging.getLogger("driftline")
 
+_AGAIN = "judged again, "
 _CLOCKS_DIFFER = timedelta(hours=1)  # at most, between two hosts
 
 
@@ -164,9 +165,9 @@ class _Tick:
         horizon = max(self.now, self.routine.clock())
         with self.silently.job("weekly", slot.as_of) as entry:
             judged = judge_again(self.store, self.config, slot.as_of, late, horizon)
-            entry.summary, entry.failures = f"again: {judged.summary}", list(judged.failures)
+            entry.summary, entry.failures = _AGAIN + judged.summary, list(judged.failures)
             self.routine.write_digest(judged)
-        self._note(slot, judged, "again: ")
+        self._note(slot, judged, _AGAIN)
         self._settle_late(late, judged)
 
     def _settle_late(self, late: Mapping[str, int], judged: Judged) -> None:

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from threading import Timer
+from typing import Any
 
 from monitor.errors import DriftlineError, InputError
 from monitor.words import one_line
@@ -50,11 +51,14 @@ def _dispatch(arguments: Sequence[str]) -> int:
     try:
         code = app(arguments or ["--help"], prog_name="driftline", standalone_mode=False) or 0
     except typer.TyperException as error:
-        command = getattr(getattr(error, "ctx", None), "command_path", "driftline")
+        context: Any = getattr(error, "ctx", None)
+        command = getattr(context, "command_path", "driftline")
         cause = " ".join(error.format_message().split())
         option = getattr(error, "option_name", None)
         if option in _GLOBAL_OPTIONS and command != "driftline":
             cause = f"{option} goes before the command"
+        if cause == "Missing command.":
+            cause = f"Name a command: {', '.join(context.command.commands)}"
         stop = "" if cause.endswith((".", "?", ")")) else "."
         raise InputError(f"{cause}{stop} See `{command} --help`.") from None
     except typer.Abort:

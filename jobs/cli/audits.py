@@ -37,7 +37,7 @@ def nightly(
 
     session = session_of(context)
     end = session.as_of(as_of)
-    with routine(session, end, notify=not no_notify) as run:
+    with routine(session, end, notify=not no_notify, is_gate=exit_on_findings) as run:
         audited = run.nightly(end)
     if as_json:
         print_json(audited)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from monitor.errors import StoreError
+from monitor.errors import InputError, StoreError
 
 from .ingest import read_sources
 from .output import warn_of_undelivered
@@ -17,14 +17,31 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def routine(session: Session, now: datetime, *, notify: bool) -> Iterator["Routine"]:
+def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> Iterator["Routine"]:
     """The sources are read before it, and the mail goes after."""
     from ..deliver import deliver
     from ..routine import Routine
 
     read_sources(session)
+    if is_gate:
+        _require_agents(session)
     try:
         yield Routine(session.store, session.config, session.now, now if notify else None)
     finally:
         if notify and not isinstance(sys.exception(), StoreError | KeyboardInterrupt):
             warn_of_undelivered(deliver(session.store, session.config, now).failed)
+
+
+def _require_agents(session: Session) -> None:
+    """A mistyped path makes an empty store, which would pass any check."""
+    from monitor.store import agents
+
+    with session.store.read() as tx:
+        if not agents.any_exists(tx):
+            raise InputError(f"there is nothing to check: {empty_store(session)}")
+
+
+def empty_store(session: Session) -> str:
+    return (
+        f"{session.store.location} is empty; `driftline ingest` adds runs, and --db names another"
+    )

@@ -1,7 +1,7 @@
 """Commands that judge."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +9,12 @@ import typer
 
 from monitor.config import Method
 from monitor.results import Report, worst_first
-from monitor.words import date, minute, plural
+from monitor.words import date, listed, minute, plural
 
-from .by_hand import routine
+from .by_hand import empty_store, routine
 from .ingest import read_sources
 from .output import print_json, print_table, raise_for, say
-from .session import AsJson, AsOf, ExitOnDrift, NoNotify, OnlyAgent, session_of
+from .session import AsJson, AsOf, ExitOnDrift, NoNotify, OnlyAgent, Session, session_of
 
 commands = typer.Typer()
 
@@ -40,8 +40,8 @@ def weekly(
 ) -> None:
     """Judge the latest window for drift. Record the reports, write the digest and notify."""
     session = session_of(context)
-    config, end = session.config, session.as_of(as_of)
-    with routine(session, end, notify=not no_notify) as run:
+    end = session.as_of(as_of)
+    with routine(session, end, notify=not no_notify, is_gate=exit_on_drift) as run:
         judged, path = run.weekly(end, agent=agent, method=method, out=out)
     if as_json:
         print_json(
@@ -53,7 +53,7 @@ def weekly(
             }
         )
     else:
-        _print_verdicts(judged.reports, end, config.zone)
+        _print_verdicts(session, judged.reports, end)
         say("", f"Digest: {path}")
     raise_for(judged.failures, "judge")
     raise typer.Exit(1 if exit_on_drift and any(each.drifting for each in judged.reports) else 0)
@@ -77,7 +77,8 @@ def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJso
             if as_json:
                 kept += judged.reports
             elif judged.reports:
-                say(f"{minute(judged.as_of, zone)}  {judged.summary}")
+                drifting = listed([each.agent_name for each in judged.reports if each.drifting])
+                say(f"{minute(judged.as_of, zone)}  {judged.summary}{drifting and ': '}{drifting}")
         entry.summary = f"{plural(windows, 'window')} judged"
     if as_json:
         print_json({"reports": kept, "failures": entry.failures})
@@ -90,20 +91,39 @@ def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJso
     raise_for(entry.failures, "judge")
 
 
-def _print_verdicts(reports: Sequence[Report], end: datetime, zone: tzinfo) -> None:
-    if not reports:
-        say(f"No agent has run in the eight weeks before {minute(end, zone)}.")
-        say("`driftline ingest` adds runs; --as-of or `driftline backfill` judges older ones.")
-        return
-    print_table(
-        ("agent", "version", "status", "what happened"),
-        (
-            (report.agent_name, report.prompt_version, report.status, report.message)
-            for main in worst_first(reports)
-            for report in (main, *main.other_versions)
-        ),
-    )
-    newest = max(filter(None, (report.last_run_at for report in reports)), default=None)
-    if newest and all(newest < report.window_start for report in reports):
-        day_after = date(newest + timedelta(days=1), zone)
-        say("", f"No agent ran in this window. For the last runs, add --as-of {day_after}.")
+def _print_verdicts(session: Session, reports: Sequence[Report], end: datetime) -> None:
+    from monitor.reports.acceptances import state_of
+    from monitor.store import baselines
+
+    with session.store.read() as tx:
+        accepted = baselines.accepted(tx, [each.agent_name for each in reports if each.drifting])
+    if reports:
+        print_table(
+            ("agent", "version", "status", "what happened"),
+            (
+                (
+                    report.agent_name,
+                    report.prompt_version,
+                    state_of(report, accepted),
+                    report.message,
+                )
+                for main in worst_first(reports)
+                for report in (main, *main.other_versions)
+            ),
+        )
+    if all(not each.last_run_at or each.last_run_at < each.window_start for each in reports):
+        say(*([""] if reports else []), _where_the_runs_are(session, end))
+
+
+def _where_the_runs_are(session: Session, end: datetime) -> str:
+    from monitor.store import agents, runs
+
+    with session.store.read() as tx:
+        names = agents.names(tx)
+        times = [each.last_run_at for name in names for each in runs.activity(tx, name, end)]
+    if not names:
+        return f"Nothing was judged: {empty_store(session)}."
+    if not times:
+        return f"No agent has a run before {minute(end, session.config.zone)}."
+    day_after = date(max(times) + timedelta(days=1), session.config.zone)
+    return f"No agent ran in this window. For the last runs, add --as-of {day_after}."

@@ -11,7 +11,7 @@ from monitor.incidents import Incident
 from monitor.times import parse_duration
 from monitor.words import minute
 
-from .output import print_json, print_table, say
+from .output import print_json, print_table, say, warn
 from .session import AsJson, AsOf, NoteText, OnlyAgent, Session, session_of
 
 commands = typer.Typer()
@@ -72,6 +72,8 @@ def silence(
     session = session_of(context)
     now = session.as_of(as_of)
     end = session.time("--until", until) or now + parse_duration(length or "7d")
+    if end < now:
+        warn(f"warning: --until {until} is in the past, so nothing is silenced now")
     with session.store.write() as tx:
         changed = silence(tx, which, now, end, note)
     _show(session, changed, now, as_json)

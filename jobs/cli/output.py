@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import typer
 
 from monitor.errors import InputError, JobError
 from monitor.messages import Delivery
-from monitor.results import Failure
+from monitor.results import Failure, Reason
 from monitor.words import one_line, plural
 
 Format = Annotated[Literal["text", "csv"], typer.Option("--format", help="csv: for a spreadsheet.")]
@@ -19,8 +19,7 @@ _STYLES = {
     "failed": "bold red",
     "ok": "green",
     "done": "green",
-    "insufficient-data": "yellow",
-    "no-trajectory": "yellow",
+    **dict.fromkeys(("no-trajectory", *get_args(Reason)), "yellow"),
 }
 
 

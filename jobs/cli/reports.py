@@ -37,7 +37,8 @@ def list_reports(
 ) -> None:
     """List reports, newest first."""
     from monitor.reports import spreadsheet
-    from monitor.store import agents, reports
+    from monitor.reports.acceptances import state_of
+    from monitor.store import agents, baselines, reports
 
     session = session_of(context)
     start = session.time("--since", since)
@@ -51,6 +52,7 @@ def list_reports(
             write_bytes(spreadsheet.of_reports(islice(reports.each(tx, where), limit)))
             return
         found = reports.find(tx, where, brief=not as_json, limit=limit)
+        accepted = baselines.accepted(tx, {each.agent_name for each in found if each.drifting})
     if as_json:
         print_json({"reports": found})
         return
@@ -67,7 +69,7 @@ def list_reports(
                 r.agent_name,
                 r.prompt_version,
                 r.method,
-                r.status,
+                state_of(r, accepted),
                 r.message,
             )
             for main in found
@@ -87,7 +89,7 @@ def show_report(
 ) -> None:
     """Show one report: an agent's newest, or the one with this id."""
     from monitor.reports.text import report_lines
-    from monitor.store import agents, reports
+    from monitor.store import agents, baselines, reports
 
     session = session_of(context)
     with session.store.read() as tx:
@@ -95,14 +97,19 @@ def show_report(
         if report is None:
             agents.require(tx, which)
             report = reports.newest(tx, reports.Filter(which, until=session.time("--as-of", as_of)))
-    if report is None:
-        raise InputError(
-            f"{which} has no report yet; run `driftline weekly` or `driftline backfill`"
-        )
+        if report is None:
+            raise InputError(
+                f"{which} has no report yet; run `driftline weekly` or `driftline backfill`"
+            )
+        accepted = baselines.accepted(tx, [report.agent_name])
+        verdict = None if report.result else reports.verdict_before(tx, report)
     if as_json:
         print_json(report)
         return
     for number, each in enumerate((report, *report.other_versions)):
         if number:
             say()
-        say(*report_lines(each, session.config.zone))
+        say(*report_lines(each, accepted, session.config.zone))
+    if verdict:
+        said = f"{verdict.condition}, on {date(verdict.window_end, session.config.zone)}"
+        say("", f"Its last verdict was {said}: driftline reports show {verdict.id}")

@@ -15,12 +15,18 @@ _SHOWN_DELIVERIES = 20
 @commands.command()
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show each agent's state, and when the jobs last ran."""
+    from monitor.reports.acceptances import condition_of
+    from monitor.store import baselines
+
     from .. import overview
 
     session = session_of(context)
     zone = session.config.zone
     with session.store.read() as tx:
         state = overview.status(tx, session.config, session.store.location, session.now())
+        accepted = baselines.accepted(
+            tx, [a.agent_name for a in state.agents if a.report and a.report.drifting]
+        )
     if as_json:
         print_json(state)
         return
@@ -36,7 +42,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
                     agent.active_version,
                     agent.last_run_at and minute(agent.last_run_at, zone),
                     agent.report and date(agent.report.window_end, zone),
-                    agent.report and agent.report.condition,
+                    agent.report and condition_of(agent.report, accepted),
                 )
                 for agent in state.agents
             ),

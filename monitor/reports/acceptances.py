@@ -19,3 +19,14 @@ def unaccepted(report: Report, accepted: Accepted) -> list[Report]:
 
 def is_accepted(report: Report, accepted: Accepted) -> bool:
     return bool(report.drifting) and not unaccepted(report, accepted)
+
+
+def state_of(report: Report, accepted: Accepted) -> str:
+    """One word for the terminal, on this version alone."""
+    is_settled = report.status == "drift" and report not in unaccepted(report, accepted)
+    return "drift-accepted" if is_settled else report.reason or report.status
+
+
+def condition_of(report: Report, accepted: Accepted) -> str:
+    """The same for the agent, on all its versions in use."""
+    return "drift-accepted" if is_accepted(report, accepted) else report.condition

@@ -9,6 +9,7 @@ from monitor.incidents import Incident
 from monitor.records import Value
 from monitor.results import Failure, Report
 
+from .acceptances import Accepted
 from .digest_text import digest_lines
 from .environment import environment
 from .links import link
@@ -27,15 +28,14 @@ class Digest(Value, frozen=True):
     findings: tuple[Finding, ...] = ()  # the open ones
     incidents: tuple[Incident, ...] = ()  # the open ones that are not silenced: reminders
     audited: Coverage | None = None  # in the window; `None` if the audits did not run
+    accepted: Accepted = ()
 
 
 def render_html(digest: Digest) -> str:
     zone, outline, trend = contents(digest)
     template = environment(zone).get_template("digest.html")
     linker = partial(link, digest.base_url)
-    return template.render(
-        digest=digest, outline=outline, trend=trend, zone=zone, link=linker, accepted=()
-    )
+    return template.render(digest=digest, outline=outline, trend=trend, zone=zone, link=linker)
 
 
 def render_text(digest: Digest) -> str:

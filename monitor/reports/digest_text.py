@@ -23,7 +23,7 @@ def digest_lines(outline: Outline, trend: Trend, zone: tzinfo, *, simulated: boo
         lines.append("SIMULATED DATA: these agents and their runs are made up.")
     lines += ["", f"{outline.headline}."]
     if not outline.agents:
-        lines.append("Add runs with `driftline ingest FILE`, or try `driftline demo`.")
+        lines.append(phrases.NO_AGENTS)
         return [*lines, *map(one_line, _section("Open incidents", _reminders(outline, zone)))]
     lines += [
         ", ".join(outline.counts),

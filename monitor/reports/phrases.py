@@ -31,6 +31,10 @@ PROVISIONAL = "Provisional: the baseline has too few runs yet for a firm verdict
 
 
 NOT_ACTIVE = "This is not the active version, but it still has traffic."
+NO_AGENTS = (
+    "No agent has run in the last eight weeks. `driftline backfill` judges older runs, "
+    "and `driftline ingest FILE` adds new ones."
+)
 _DIFF_LINES = 40
 
 

@@ -7,14 +7,15 @@ from monitor.evidence import Evidence, Example
 from monitor.results import Report
 from monitor.words import minute, one_line, percent, plural
 
+from .acceptances import Accepted, state_of
 from .phrases import capital, if_provisional, steps, web_address
 
 
-def report_lines(report: Report, zone: tzinfo) -> list[str]:
+def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
 
-    provisional = if_provisional(report)
+    state = state_of(report, accepted) + if_provisional(report)
     lines = [
-        f"{report.agent_name} on {report.prompt_version}: {report.status}{provisional}",
+        f"{report.agent_name} on {report.prompt_version}: {state}",
         report.message,
         "",
         f"Window    {minute(report.window_start, zone)} to {minute(report.window_end, zone)}, "

@@ -90,6 +90,13 @@ def newest(tx: sa.Connection, where: Filter) -> Report | None:
     return found[0] if found else None
 
 
+def verdict_before(tx: sa.Connection, report: Report) -> Report | None:
+    """The agent's last report before this one that has a verdict."""
+    where = Filter(report.agent_name, until=report.window_end - TICK, configured=True)
+    found = filter(None, (newest(tx, replace(where, status=each)) for each in ("ok", "drift")))
+    return max(found, key=lambda each: each.window_end, default=None)
+
+
 def of_window(tx: sa.Connection, end: datetime) -> list[Report]:
     """The configured method's."""
     return find(tx, Filter(after=end - TICK, until=end, configured=True))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from flask import Response
 
 from monitor.reports.digest import contents
-from monitor.store import baselines, browsing, job_runs, reports
+from monitor.store import browsing, job_runs, reports
 from monitor.times import TICK, YEARS
 
 from ...digest import gather
@@ -47,17 +47,8 @@ def digest(name: str) -> Response:
         job = job_runs.newest_as_of(tx, "weekly", as_of)
         judged = Judged(as_of, tuple(reports.of_window(tx, as_of)), job.failures if job else ())
         gathered = gather(tx, backend().config, judged, backend().clock())
-        accepted = baselines.accepted(tx, [r.agent_name for r in judged.reports if r.drifting])
     zone, outline, trend = contents(gathered)
-    html = render(
-        "digest",
-        digest=gathered,
-        outline=outline,
-        trend=trend,
-        zone=zone,
-        link=link,
-        accepted=accepted,
-    )
+    html = render("digest", digest=gathered, outline=outline, trend=trend, zone=zone, link=link)
     return Response(html, headers={"Content-Security-Policy": _POLICY})
 
 

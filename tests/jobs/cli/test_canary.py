@@ -27,8 +27,32 @@ def test_weekly_records_reports_and_writes_the_digest(driftline, fleet):
     assert driftline("reports", "list", "--json").json["reports"] == done.json["reports"]
 
 
-def test_a_window_after_the_last_run_says_how_to_see_that_run(driftline, fleet):
-    assert "add --as-of 2026-01-19" in driftline("weekly", "--as-of", "2026-02-20").out
+@pytest.mark.parametrize("as_of", ["2026-02-20", "2026-09-20"], ids=["quiet", "retired"])
+def test_a_window_after_the_last_run_says_how_to_see_that_run(driftline, fleet, as_of):
+    assert "add --as-of 2026-01-19" in driftline("weekly", "--as-of", as_of).out
+
+
+def test_backfill_names_who_drifted_and_a_later_quiet_report_leads_back_there(driftline, fleet):
+    assert "2 reports, 1 with drift: bot" in driftline("backfill").out
+    drifted = driftline("reports", "show", "bot", "--json").json["id"]
+    driftline("weekly", "--as-of", "2026-02-20")
+    shown = driftline("reports", "show", "bot").out
+    assert f"last verdict was drift, on 2026-01-19: driftline reports show {drifted}" in shown
+
+
+def test_a_run_that_stands_in_for_the_baseline_is_accounted_for(command):
+    command("ingest", write_lines("runs.jsonl", [*runs(1), *runs(2, path=None)]))
+    (report,) = command("weekly", "--as-of", "2026-01-12", "--json").json["reports"]
+    assert report["message"].endswith("(2 more had no trace, 1 more went into the baseline).")
+
+
+def test_accepted_drift_reads_as_accepted_wherever_it_is_shown(driftline, fleet):
+    views = [("status",), ("reports", "list"), ("reports", "show", "bot"), WEEK_2]
+    driftline(*WEEK_2)
+    assert not any("drift-accepted" in driftline(*view).out for view in views)
+    driftline("baseline", "accept", "bot")
+    assert all("drift-accepted" in driftline(*view).out for view in views)
+    assert "Drift accepted" in Path("reports/digest-2026-01-19.html").read_text()
 
 
 def test_drift_sets_the_exit_code_only_when_asked(driftline, fleet):

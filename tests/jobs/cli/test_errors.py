@@ -33,6 +33,9 @@ from tests.postgres import free_port
         ("reports show caf\udce9", 2, "no agent is called"),
         ("status --db other.db", 2, "--db goes before the command"),
         ("wekly", 2, "weekly"),
+        ("reports", 2, "Name a command: list, show."),
+        ("--db typo.db weekly --exit-on-drift", 2, "nothing to check: typo.db is empty"),
+        ("--db typo.db nightly --exit-on-findings", 2, "nothing to check: typo.db is empty"),
     ],
 )
 def test_a_mistake_gives_one_clear_line(command, arguments, code, cause):
