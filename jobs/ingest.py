@@ -27,6 +27,10 @@ from .locations import STDIN, name_of
 _DARWIN = "darwin"
 
 
+class UnreachableError(InputError):
+    """Another program's database failed, which is no failure of the store."""
+
+
 def _open(path: Path) -> AbstractContextManager[IO[bytes]]:
     return path.open("rb")
 
@@ -228,8 +232,7 @@ class _Again(Ingest):
 
 
 def _as_input_errors(items: Iterable[Item]) -> Iterator[Item]:
-    """That another program's database fails is no failure of the store."""
     try:
         yield from items
     except StoreError as error:
-        raise InputError(str(error)) from None
+        raise UnreachableError(str(error)) from None

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from monitor.config import Config, ReadingConfig, SourceConfig
 from monitor.digests import digest_of
 from monitor.errors import InputError
-from monitor.store import Store, source_marks
+from monitor.store import Store, darwin, source_marks
 from monitor.store.source_marks import Mark
 
 from .correction import path_of, reading_of
 from .files import find
-from .ingest import Ingest, Ingested, Watcher
+from .ingest import Ingest, Ingested, UnreachableError, Watcher
 from .locations import name_of
 from .tailing import Changed, read_new
 
@@ -112,6 +112,9 @@ def ingest_sources(
                 f"cannot read {name_of(file.location)}: {error.strerror}"
             )
             continue
+        except UnreachableError as error:  # likewise
+            found.problems[file.location] = str(error)
+            continue
         except InputError as error:
             mark = Mark(file.signature)
             if not job.passes_over(error, is_side_file=file.location in found.side):
@@ -136,13 +139,17 @@ def _save_marks(store: Store, marks: Mapping[str, Mark]) -> None:
 
 def _key(location: str, source: SourceConfig, config: Config) -> str:
     """Other settings give other records, so the file is then read again."""
-    where = "" if "://" in location else ascii(str(Path(location).absolute()))
+    # A URL may hold a password, which must not go into a digest either.
+    is_url = "://" in location
+    where = location.partition("?")[0].rpartition("@")[2] if is_url else Path(location).absolute()
     audits = config.audits, [agent.audits for agent in config.agents.values() if agent.audits]
-    return digest_of(where, replace(source, path=""), audits)
+    return digest_of(ascii(str(where)), replace(source, path=""), audits)
 
 
 def _signature(location: str) -> tuple[int, ...]:
     """Empty where there is no telling whether it changed."""
+    if "://" in location:
+        return darwin.signature(location)
     signature: tuple[int, ...] = ()
     for file in (location, f"{location}-wal"):  # where SQLite keeps its latest changes
         try:

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.errors import InputError
+from monitor.errors import DriftlineError, InputError
 from monitor.parsing import parse_record
 from monitor.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
 from monitor.store import engines
@@ -54,6 +55,26 @@ def read(
     sign of any other, so an unchanged database always gives the same time. `activated`, each
     agent's newest known activation, also dates a switch that no run has followed yet.
     """
+    with _snapshot(location) as connection:
+        source = engines.describe(connection.engine.url)
+        yield from _Database(connection, source, zone).records(activated or {})
+
+
+def signature(location: str) -> tuple[int, ...]:
+    """What changes whenever a row on Postgres does. Empty where there is no telling."""
+    figures: list[int] = []
+    with suppress(DriftlineError), _snapshot(location) as connection:
+        if connection.dialect.name == "postgresql":
+            # `xmin` is the transaction that last wrote a row. A view has none, and so fails.
+            for table in _Database(connection, "", UTC).tables():
+                query = f"SELECT count(*), sum(xmin::text::bigint), max(tableoid) FROM {table}"
+                figures += (int(each or 0) for each in connection.exec_driver_sql(query).one())
+        return tuple(figures)
+    return ()
+
+
+@contextmanager
+def _snapshot(location: str) -> Iterator[sa.Connection]:
     url = engines.parse_url(location)
     engine = _read_only(url)
     try:
@@ -64,7 +85,7 @@ def read(
                 connection.exec_driver_sql(
                     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
                 )
-            yield from _Database(connection, engines.describe(url), zone).records(activated or {})
+            yield connection
     finally:
         engine.dispose()
 
@@ -119,6 +140,10 @@ class _Database:
             if at := self._activated_at(agent, version, activated.get(agent)):
                 row = {"agent_name": agent, "version": version, "created_at": at, "active": True}
                 yield self._parsed("state", 1, row | {"type": "promptVersion"})
+
+    def tables(self) -> list[str]:
+        names = (self.prefix + table for table in ("experiments", "prompt_versions", "state"))
+        return list(filter(self.inspector.has_table, names))
 
     def _columns(self, table: str) -> set[str]:
         if not self.inspector.has_table(self.prefix + table):

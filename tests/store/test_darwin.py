@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from monitor.errors import DriftlineError
+from monitor.errors import DriftlineError, StoreError
 from monitor.records import Experiment, Rejected
 from monitor.store import Store, darwin, engines, versions
 
@@ -99,3 +99,27 @@ def test_errors_never_show_the_password(postgres):
             with pytest.raises(DriftlineError) as caught:
                 list(darwin.read(each.render_as_string(hide_password=False)))
             assert "hunter2" not in str(caught.value)
+
+
+def test_a_source_is_read_again_only_once_it_has_changed(url, execute, command):
+    def read():
+        counts = command("ingest", "--json").json
+        return counts["runs"], counts["duplicates"] > 0
+
+    Path("driftline.toml").write_text(f"[[sources]]\npath = '{url.removeprefix('sqlite:///')}'")
+    assert (read()[0], read()) == (2, (0, False))
+    execute("UPDATE @experiments SET quality_score = 9 WHERE id = '2'")
+    assert read() == (0, True)
+    assert '"qualityScore":9' in command("runs", "export").out
+
+
+def test_a_source_that_failed_midway_is_tried_again(url, execute, command, monkeypatch):
+    def lost(*_):
+        raise StoreError("the server closed the connection")
+        yield
+
+    Path("driftline.toml").write_text(f"[[sources]]\npath = '{url.removeprefix('sqlite:///')}'")
+    with monkeypatch.context() as patched:
+        patched.setattr(darwin, "read", lost)
+        assert "closed the connection" in command("ingest").err
+    assert command("ingest", "--json").json["runs"] == 2
