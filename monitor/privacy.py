@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from monitor.digests import digest_of
 from monitor.masking import MASK, is_secret_name, masked, may_hold_secrets
-from monitor.records import Experiment, ToolCall, TurnError
+from monitor.records import Experiment, Rejected, ToolCall, TurnError
 
 CUT = "…[cut]"
 
 _LOOK_AHEAD = 600  # a secret that straddles the cut must be seen whole
 _NUMBERS = frozenset((int, float, bool, type(None)))
+_QUOTATION = re.compile(r"""(['"])(?:\\.|(?!\1).)*(?:\1|$)""")  # of a value; it may be cut short
 _DIGEST = re.compile(r"#[0-9a-f]{24}")
 _encode = msgspec.json.Encoder().encode
 
@@ -87,6 +88,13 @@ def with_kept_labels(run: Experiment, config: PrivacyConfig) -> Experiment:
     if run.metrics and not _NUMBERS.issuperset(map(type, run.metrics.values())):
         changes["metrics"] = _within(run.metrics, config.max_length)
     return replace(run, **changes) if changes else run
+
+
+def kept_rejection(line: Rejected, config: PrivacyConfig) -> Rejected:
+    if config.store_content:
+        return replace(line, cause=masked(line.cause), text=masked(line.text))
+    cause = _QUOTATION.sub(lambda found: found[0] if len(found[0]) <= 3 else "…", line.cause)
+    return replace(line, cause=masked(cause), text="")
 
 
 def kept_id(name: str) -> str:

@@ -4,9 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.errors import InputError
 from monitor.masking import masked
-from monitor.privacy import CUT, PrivacyConfig, is_whole, kept_call, kept_task, kept_text
-from monitor.records import ToolCall
+from monitor.parsing import parse_record
+from monitor.privacy import (
+    CUT,
+    PrivacyConfig,
+    is_whole,
+    kept_call,
+    kept_rejection,
+    kept_task,
+    kept_text,
+)
+from monitor.records import Rejected, ToolCall
 
 SHORT = PrivacyConfig(max_length=100)
 FILL = "Zq7" * 12  # no real key; each shape is put together here so that none stands in the source
@@ -100,3 +110,17 @@ def test_what_is_kept_fits_the_limit_and_says_if_it_lost_something(args, result)
         )
         assert len(text) <= 100
         assert is_whole(after) == (before == after)
+
+
+@pytest.mark.parametrize("value", ["Jane Doe", 'Jane\'s "file"', "Jane " * 40])
+@pytest.mark.parametrize("key", ["startedAt", "success", "trajectory", "type"])
+def test_without_content_a_rejection_names_the_key_but_not_the_value(key, value):
+    with pytest.raises(InputError) as refused:
+        parse_record({"agentName": "bot", "startedAt": "2026-01-05", key: value})
+    line = Rejected("log", 1, str(refused.value), value)
+    kept = kept_rejection(line, PrivacyConfig(store_content=False))
+    assert (kept.cause.startswith(key), "Jane" in line.cause, "Jane" in repr(kept)) == (
+        True,
+        True,
+        False,
+    )

@@ -14,7 +14,7 @@ from monitor.config import Config
 from monitor.detectors.audits.entries import entries_of, entry_of
 from monitor.findings import Entry, Offered
 from monitor.masking import masked
-from monitor.privacy import has_content, with_kept_labels
+from monitor.privacy import has_content, kept_rejection, with_kept_labels
 from monitor.records import (
     Event,
     Experiment,
@@ -123,9 +123,8 @@ class _Batch:
                 self.versions.append(replace(item, prompt_text=text, change_reason=reason))
                 return len(text or "")
             case Rejected():
-                text = masked(item.text) if self.config.privacy.store_content else ""
-                self.rejected.append(replace(item, cause=masked(item.cause), text=text))
-                return len(text)
+                self.rejected.append(kept_rejection(item, self.config.privacy))
+                return len(self.rejected[-1].text)
         assert not isinstance(item, Experiment)
         return self._put_event(item)
 
