@@ -53,10 +53,12 @@ class Ingested:
     @property
     def summary(self) -> str:
         counts = self.counts
-        return (
-            f"{plural(counts.runs, 'new run')}, {plural(counts.events, 'other new record')}, "
-            f"{counts.duplicates:,} known already, {counts.rejected:,} rejected"
+        others = (
+            counts.events and plural(counts.events, "other new record"),
+            counts.duplicates and f"{counts.duplicates:,} known already",
+            counts.rejected and f"{counts.rejected:,} rejected",
         )
+        return ", ".join([plural(counts.runs, "new run"), *(each for each in others if each)])
 
     @property
     def outcome(self) -> str:
@@ -81,7 +83,7 @@ def ingest(
                 empty.append(location)
         except InputError as error:
             if not job.passes_over(error, is_side_file=location in side):
-                job.done.problems.append(str(error))
+                job.done.problems.append(job.worded(error))
     # Among files with records, an empty one is only a log that has just been rotated.
     if empty and job.done.counts == Counts() and not job.done.problems:
         job.done.problems.append(f"{name_of(empty[0])} is empty, or holds no agent's run")
@@ -95,6 +97,7 @@ class Ingest:
         self.store, self.config, self.now, self.watcher = store, config, now, watcher
         self.done = Ingested()
         self._spans = 0
+        self._met_unknown_format = False
         self._times: dict[str, datetime] = {}
         self._listed: set[str] = set()
         self._rematched: dict[str, ReadingConfig] = {}  # by path: read with another error pattern
@@ -176,6 +179,13 @@ class Ingest:
         if is_harmless := is_side_file and isinstance(error, UnknownFormatError):
             self.done.notes["skipped a side file in no known format"] += 1
         return is_harmless
+
+    def worded(self, error: InputError) -> str:
+        """A folder may hold many files in no known format; the cure is told with the first."""
+        if not isinstance(error, UnknownFormatError):
+            return str(error)
+        is_first, self._met_unknown_format = not self._met_unknown_format, True
+        return str(error) if is_first else error.cause
 
     def note(self, reading: readers.Reading) -> None:
         self.done.formats[reading.format] += 1

@@ -21,6 +21,7 @@ from monitor.times import EPOCH, TICK
 
 DEFAULT_AGENT = "agent"
 MATCHED = "error_pattern"  # the class of a failure that was guessed from a result's text
+NO_AGENT, NO_VERSION = "no agent name in the log", "no prompt version in the log"  # notes begin so
 NO_RUN = "a trace showed no agent, model or tool span"  # a note
 UNNAMED = "(unnamed)"  # the tool of a result whose call has not been seen
 
@@ -118,13 +119,13 @@ def assumptions(agent: Claim | None, version: Claim | None, *, timed: bool) -> t
     """In plain words, what a run was given that neither its log nor the user said."""
     notes = []
     if agent is None:
-        notes.append(f"no agent name in the log: used {DEFAULT_AGENT!r}")
+        notes.append(f"{NO_AGENT}: used {DEFAULT_AGENT!r}")
     elif agent.standing < Standing.GIVEN:
-        notes.append(f"no agent name in the log: guessed {agent.name!r}")
+        notes.append(f"{NO_AGENT}: guessed {agent.name!r}")
     if version is None:
-        notes.append(f"no prompt version in the log: used {UNVERSIONED!r}")
+        notes.append(f"{NO_VERSION}: used {UNVERSIONED!r}")
     elif version.standing < Standing.GIVEN:
-        notes.append("no prompt version in the log: used the release or code revision")
+        notes.append(f"{NO_VERSION}: used the release or code revision")
     if not timed:
         notes.append("no time in the log: used the file's time")
     return tuple(notes)

@@ -8,8 +8,9 @@ import typer
 from monitor.versions import BASELINE_RUNS, BASELINE_SPAN, BaselineEntry
 from monitor.words import minute, plural
 
-from .output import print_json, print_table, say
+from .output import print_json, say
 from .session import Agent, AsJson, NoteText, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 baseline_commands = typer.Typer(help="Show an agent's baselines, or accept a change as normal.")

@@ -13,8 +13,9 @@ from monitor.words import date, listed, minute, plural
 
 from .by_hand import empty_store, routine
 from .ingest import read_sources
-from .output import print_json, print_table, raise_for, say
+from .output import print_json, raise_for, say
 from .session import AsJson, AsOf, ExitOnDrift, NoNotify, OnlyAgent, Session, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 

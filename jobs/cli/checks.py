@@ -10,8 +10,9 @@ from monitor.errors import ConfigError, JobError
 from monitor.messages import Content, Item, Message
 from monitor.words import plural
 
-from .output import print_json, print_table, warn
+from .output import print_json, warn
 from .session import DEFAULT_CONFIG, AsJson, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 notify_commands = typer.Typer(help="Try the channels.")

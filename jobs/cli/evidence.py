@@ -1,20 +1,24 @@
 """Commands that weigh runs without recording anything."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec import to_builtins
 
 from monitor.errors import InputError
-from monitor.words import plural
+from monitor.words import percent, plural
 
-from .output import print_json, print_table, say
+from .output import print_json, say
 from .session import Agent, AsJson, ExitOnDrift, session_of
+from .tables import print_table
 
 if TYPE_CHECKING:
-    from monitor.detectors.calibration import Rate
+    from monitor.detectors.calibration import Calibration, Rate
 
 commands = typer.Typer()
+
+_USUALLY = 0.8
 
 
 @commands.command()
@@ -88,7 +92,23 @@ def calibrate(
     )
     if found.provisional_trials:
         say("", f"{found.provisional_trials} splits were too small for the test; the rule decided.")
-    say("", "Random splits hide how real weeks differ: `driftline backfill` shows that.")
+    say(
+        "",
+        *_reading(found),
+        "Random splits hide how real weeks differ: `driftline backfill` shows that.",
+    )
+
+
+def _reading(found: "Calibration") -> Iterator[str]:
+    if found.false_alarms.low > found.false_alarm_rate:
+        yield "There are more false alarms than allowed. Logging `task` and `taskType` can help."
+    elif found.false_alarms.rate > found.false_alarm_rate:
+        yield "The allowed rate lies within the interval, so these false alarms may be chance."
+    if any(rate and rate.high < _USUALLY for rate in (found.broken_tool, found.grinding)):
+        yield (
+            f"Such faults would often be missed; {percent(found.tool_share)} of the runs use "
+            f"{found.tool}. A larger `window_days` has more runs, and --volume tries that."
+        )
 
 
 def _figures(rate: "Rate") -> tuple[str, str]:

@@ -11,8 +11,9 @@ from monitor.incidents import Incident
 from monitor.times import parse_duration
 from monitor.words import minute
 
-from .output import print_json, print_table, say, warn
+from .output import print_json, say, warn
 from .session import AsJson, AsOf, NoteText, OnlyAgent, Session, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 incident_commands = typer.Typer(help="List, acknowledge and silence incidents.")

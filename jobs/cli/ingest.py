@@ -15,10 +15,12 @@ from monitor.config import Config, ReadingConfig
 from monitor.errors import InputError
 from monitor.masking import masked
 from monitor.records import Rejected
+from monitor.spans import NO_AGENT, NO_VERSION
 from monitor.words import minute, one_line, plural
 
-from .output import print_json, print_table, say, warn
+from .output import print_json, say, warn
 from .session import AsJson, Session, session_of
+from .tables import print_table
 
 if TYPE_CHECKING:
     from monitor.store import Store
@@ -82,6 +84,8 @@ def ingest(
             say(f"{done.summary}.")
     for note, times in (done.notes + located.notes).most_common():
         warn(f"note: {note} ({times:,}×)")
+    if any(note.startswith((NO_AGENT, NO_VERSION)) for note in done.notes):
+        warn("note: --agent and --prompt-version, or a source's keys, say what the log does not")
     for problem in done.problems:
         warn(f"error: {problem}")
     raise typer.Exit(2 if done.problems or done.counts.rejected else 0)
@@ -126,7 +130,8 @@ def _preview(
         print_json({**asdict(done.counts), "formats": done.formats, "agents": found})
         return done
     formats = ", ".join(plural(count, f"{name} file") for name, count in done.formats.items())
-    say(f"Would read {formats or 'nothing'}: {done.summary}. Nothing was stored.")
+    would = f"{formats}; in an empty store that makes {done.summary}" if formats else "nothing"
+    say(f"Would read {would}. Nothing was stored.")
     if found:
         zone = config.zone
         say()

@@ -1,31 +1,23 @@
 """Printing. Text from logs is shown as text: it cannot move the cursor or forge a line."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, get_args
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
 
 from monitor.errors import InputError, JobError
 from monitor.messages import Delivery
-from monitor.results import Failure, Reason
+from monitor.results import Failure
 from monitor.words import one_line, plural
 
 Format = Annotated[Literal["text", "csv"], typer.Option("--format", help="csv: for a spreadsheet.")]
 
-_STYLES = {
-    "drift": "bold red",
-    "failed": "bold red",
-    "ok": "green",
-    "done": "green",
-    **dict.fromkeys(("no-trajectory", *get_args(Reason)), "yellow"),
-}
-
 
 def say(*lines: str) -> None:
     for line in lines or ("",):
-        print(_encodable(one_line(line)))
+        print(printable(line))
 
 
 def warn(line: str) -> None:
@@ -61,24 +53,7 @@ def write_bytes(data: bytes) -> None:
     sys.stdout.buffer.write(data)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The last column wraps on a terminal. In a pipe a row stays on one line."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for header in headers:
-        table.add_column(header.upper(), overflow="fold", min_width=len(header))
-    for row in rows:
-        cells = ("-" if cell is None else _encodable(one_line(str(cell))) for cell in row)
-        table.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in cells))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
-
-
-def _encodable(text: str) -> str:
+def printable(text: str) -> str:
+    """On one line, and in the terminal's encoding."""
     encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return one_line(text).encode(encoding, "backslashreplace").decode(encoding)

@@ -10,8 +10,9 @@ from monitor.results import Status
 from monitor.times import TICK
 from monitor.words import date
 
-from .output import Format, print_json, print_table, say, wants_csv, write_bytes
+from .output import Format, print_json, say, wants_csv, write_bytes
 from .session import AsJson, AsOf, OnlyAgent, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 reports_commands = typer.Typer(help="List past reports, or show one.")

@@ -2,8 +2,9 @@
 
 import typer
 
-from .output import print_json, print_table, say, write_bytes
+from .output import print_json, say, write_bytes
 from .session import AsJson, Limit, OnlyAgent, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 runs_commands = typer.Typer(help="Export the stored runs, or see what was rejected.")

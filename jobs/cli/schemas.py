@@ -7,8 +7,9 @@ import typer
 
 from monitor.errors import InputError
 
-from .output import print_json, print_table, say
+from .output import print_json, say
 from .session import AsJson
+from .tables import print_table
 
 commands = typer.Typer()
 schema_commands = typer.Typer(help="Compare JSON Schemas.")

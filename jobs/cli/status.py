@@ -4,8 +4,9 @@ import typer
 
 from monitor.words import date, minute, plural
 
-from .output import print_json, print_table, say
+from .output import print_json, say
 from .session import AsJson, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 

@@ -9,8 +9,9 @@ from monitor.encoding import decode_file
 from monitor.errors import InputError
 from monitor.words import minute
 
-from .output import print_json, print_table, say
+from .output import print_json, say
 from .session import Agent, AsJson, session_of
+from .tables import print_table
 
 commands = typer.Typer()
 version_commands = typer.Typer(help="List, declare and activate prompt versions.")

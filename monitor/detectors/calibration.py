@@ -40,6 +40,7 @@ class Calibration(Value, frozen=True):
     provisional_trials: int  # splits with too few runs for the test, which the rule decided
     false_alarms: Rate
     tool: str | None  # the most used; with none, there is nothing to break or repeat
+    tool_share: float  # of the runs that use it
     broken_tool: Rate | None  # that tool fails four calls in five
     grinding: Rate | None  # half of the runs repeat one of their calls four more times
 
@@ -95,6 +96,7 @@ def calibrate(
         provisional_trials=provisional,
         false_alarms=_rate(false_alarms, trials),
         tool=tool,
+        tool_share=round(users[tool] / len(ordered), 4) if tool else 0,
         broken_tool=_rate(broken, trials) if tool else None,
         grinding=_rate(grinding, trials) if tool else None,
     )

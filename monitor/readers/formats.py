@@ -35,7 +35,12 @@ Item = Record | Span | Rejected
 
 
 class UnknownFormatError(InputError):
-    pass
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
+        super().__init__(
+            f"{cause}; tried {_names()}. Export it in one of them, or name one with --format to "
+            "see what is wrong with each line"
+        )
 
 
 class Format(NamedTuple):
@@ -136,10 +141,7 @@ def _choose(
         return None
     if any(isinstance(each, Rejected) and _NATIVE_TEXT.search(each.text) for each in sample):
         return None
-    raise UnknownFormatError(
-        f"{source} is in no known format ({_describe(sample[0])}); tried {_names()}. "
-        "Export it in one of them, or name its format to see what is wrong with each line"
-    )
+    raise UnknownFormatError(f"{source} is in no known format ({_describe(sample[0])})")
 
 
 def _recognised(document: Document) -> str | None:

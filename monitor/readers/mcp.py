@@ -8,7 +8,7 @@ from monitor.readers.context import Context, Documents
 from monitor.readers.documents import Document
 from monitor.readers.loose import Fields, data, fields, items, name
 from monitor.records import Rejected, ToolDefinition, Tools
-from monitor.spans import DEFAULT_AGENT, assumptions, from_nanos
+from monitor.spans import DEFAULT_AGENT, NO_VERSION, assumptions, from_nanos
 
 
 def recognises(row: Fields) -> bool:
@@ -76,7 +76,7 @@ class _Reader:
         context = self.context
         agent, time = context.agent(self.row), context.chosen_time(self.row)
         for note in assumptions(agent, None, timed=time is not None):
-            if "prompt version" not in note:
+            if not note.startswith(NO_VERSION):
                 context.note(note)
         yield Tools(
             agent_name=agent.name if agent else DEFAULT_AGENT,

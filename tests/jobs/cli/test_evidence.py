@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import pytest
@@ -64,3 +65,21 @@ def test_eight_weeks_of_real_runs_tell_their_stories(driftline):
         onset = date.fromisoformat(report["evidence"]["onset"]["at"][:10])
         assert abs(onset - date(2026, 2, 11)).days <= 2
         assert "claude-2" in report["message"]
+
+
+def test_calibrate_says_when_faults_would_be_missed(command):
+    command(
+        "ingest",
+        write_lines(
+            "runs.jsonl",
+            [
+                *varied(160, 0, 28),
+                *varied(8, 0, 28, agent="rare"),
+                *runs(150, 0, 28, "", agent="rare"),
+            ],
+        ),
+    )
+    assert "often be missed" not in command("calibrate", "bot", "--trials", 10).out
+    assert re.search(
+        "be missed; [1-5]% of the runs", command("calibrate", "rare", "--trials", 10).out
+    )

@@ -107,3 +107,16 @@ def test_a_terminal_gets_a_progress_bar():
     os.close(ours)
     assert b"[bold]runs.jsonl" in shown
     assert b"100%" in shown
+
+
+def test_the_cure_for_many_unknown_files_is_told_once(command):
+    for name in "abc":
+        write_lines(f"logs/{name}.jsonl", [{"city": name}])
+    errors = command("ingest", "logs").err
+    assert (errors.count("is in no known format"), errors.count("--format")) == (3, 1)
+
+
+def test_the_summary_leaves_out_what_did_not_happen(command):
+    file = write_lines("runs.jsonl", runs(2))
+    said = [command("ingest", file).out for _ in range(2)]
+    assert said == ["2 new runs.\n", "0 new runs, 2 known already.\n"]
