@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import replace
 
 from monitor.evidence import Evidence
@@ -72,6 +73,7 @@ class Profile(Value, frozen=True):
     quality: Spread | None
     tools: dict[str, float]  # the busiest tools' shares of all calls, largest first
     models: dict[str, float]  # the commonest models' shares of all runs, largest first
+    uses: dict[str, float] = field(default_factory=dict)  # the share of runs with each of `tools`
 
 
 class BaselineSummary(Value, frozen=True):

@@ -4,24 +4,28 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from monitor.detectors.canary import error_rate
+from monitor.detectors.canary import error_rate, tool_set
 from monitor.records import Experiment
 from monitor.results import Profile, Spread
 
-_KEPT_NAMES = 12
+_KEPT_TOOLS, _KEPT_MODELS = 40, 12
 
 
 def profile_of(runs: Sequence[Experiment], also: Collection[str] = ()) -> Profile:
     """The tools in `also` keep their share, however small it is."""
     traces = [trace for run in runs if (trace := run.trace) is not None]
     scores = [score for run in runs if (score := run.metric("qualityScore")) is not None]
+    calls = Counter([call.tool for trace in traces for call in trace.tool_calls])
+    users = Counter([tool for trace in traces for tool in tool_set(trace)])
+    tools = _shares(calls, _KEPT_TOOLS, also)
     return Profile(
         runs=len(runs),
         turns=_spread([trace.turn_count for trace in traces if trace.turn_count is not None]),
         error_rate=_spread([error_rate(trace) for trace in traces]),
         quality=_spread(scores),
-        tools=_shares(Counter([call.tool for trace in traces for call in trace.tool_calls]), also),
-        models=_shares(Counter([run.model for run in runs if run.model])),
+        tools=tools,
+        models=_shares(Counter([run.model for run in runs if run.model]), _KEPT_MODELS),
+        uses={tool: round(users[tool] / max(1, len(traces)), 4) for tool in tools},
     )
 
 
@@ -41,8 +45,8 @@ def _spread(values: Sequence[float]) -> Spread | None:
     return Spread(count, *(round(float(figure), 6) for figure in figures))
 
 
-def _shares(counts: Counter[str], also: Collection[str] = ()) -> dict[str, float]:
+def _shares(counts: Counter[str], most: int, also: Collection[str] = ()) -> dict[str, float]:
     ranked = sorted({*counts, *also}, key=lambda name: (-counts[name], name))
-    kept = (name for place, name in enumerate(ranked) if place < _KEPT_NAMES or name in also)
+    kept = (name for place, name in enumerate(ranked) if place < most or name in also)
     total = max(1, counts.total())
     return {name: round(counts[name] / total, 4) for name in kept}

@@ -11,7 +11,16 @@ from itertools import pairwise
 from monitor.records import Value
 from monitor.results import Report
 
-from .series import Band, Measure, extent, is_drawable, readings, share_of_calls, stretches
+from .series import (
+    Band,
+    Measure,
+    extent,
+    is_drawable,
+    readings,
+    share_of_calls,
+    share_of_runs,
+    stretches,
+)
 from .trend import Row
 
 _LOWEST_TOP = 0.1  # or one stray error would fill a chart
@@ -46,9 +55,7 @@ def charts_of(row: Row) -> list[Chart]:
     """The weekly mean of each measure that the newest week has, led by a tool that shifted."""
     report = row[-1]
     newest = report.profile if report else None
-    measures = _MEASURES
-    if report and (tool := _shifted_tool(report)):
-        measures = {f"`{tool}`, % of calls": partial(share_of_calls, tool), **measures}
+    measures = (_of_shifted_tool(report) if report else {}) | _MEASURES
     return [
         _chart(title, measure, row)
         for title, measure in measures.items()
@@ -61,10 +68,14 @@ def on_version(row: Row, version: str | None) -> Row:
     return [report and report.on_version(version) for report in row]
 
 
-def _shifted_tool(report: Report) -> str | None:
+def _of_shifted_tool(report: Report) -> dict[str, Measure]:
     """A failing tool shows in the errors; one that is used more or less would show nowhere."""
     changes = report.evidence.changes if report.evidence else ()
-    return changes[0].tool if changes and changes[0].kind != "tool-failures" else None
+    if not changes or not (tool := changes[0].tool) or changes[0].kind == "tool-failures":
+        return {}
+    if changes[0].kind in ("new-tool", "tool-use"):  # the figure that their sentence gives
+        return {f"`{tool}`, % of runs": partial(share_of_runs, tool)}
+    return {f"`{tool}`, % of calls": partial(share_of_calls, tool)}
 
 
 def _chart(title: str, measure: Measure, row: Row) -> Chart:

@@ -59,11 +59,23 @@ def stretches(series: Mapping[int, Reading], length: int) -> Iterator[tuple[rang
 
 
 def share_of_calls(tool: str, profile: Profile) -> Spread | None:
-    lists_every_tool = not any(profile.tools.values()) or sum(profile.tools.values()) > 0.999
-    if tool not in profile.tools and not lists_every_tool:
+    if not _knows(profile, tool):
         return None
     share = 100 * profile.tools.get(tool, 0)
     return Spread(profile.runs, share, 0, share, share, share)
+
+
+def share_of_runs(tool: str, profile: Profile) -> Spread | None:
+    if not _knows(profile, tool) or profile.uses.keys() != profile.tools.keys():
+        return None
+    share = 100 * profile.uses.get(tool, 0)
+    return Spread(profile.runs, share, math.sqrt(share * (100 - share)), share, share, share)
+
+
+def _knows(profile: Profile, tool: str) -> bool:
+    """A tool that is not listed was not called, unless the list was cut."""
+    shares = profile.tools.values()
+    return tool in profile.tools or not any(shares) or sum(shares) > 0.998  # each is rounded
 
 
 def _usual_range(baseline: Spread, runs: float) -> tuple[float, float]:

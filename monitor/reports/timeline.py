@@ -80,7 +80,7 @@ def milestones_of(
             found.append(Milestone("baseline", accepted.applies_after, text, accepted.note))
     models = [(r, next(iter(r.profile.models))) for r in reports if r.profile and r.profile.models]
     found += [
-        Milestone("model", report.window_end, f"Model `{old}` → `{new}`, by then")
+        Milestone("model", report.window_end, f"Model `{old}` → `{new}`")
         for (_, old), (report, new) in pairwise(models)
         if old != new
     ]

@@ -8,6 +8,7 @@ from monitor.config import Config
 from monitor.jobs import baselines
 from monitor.jobs.weekly import weekly
 from monitor.records import PromptVersion
+from monitor.reports.charts import charts_of
 from monitor.store import Store
 from tests.builders import day, runs, varied
 
@@ -77,3 +78,17 @@ def test_what_a_new_version_changed_is_told_for_a_while_and_is_no_alarm(store):
     assert (report.status, report.drifting, report.evolution.differs) == ("ok", (), True)
     assert report.evolution.diff.endswith("-Be brief.\n+Browse.")
     assert judge(store, 28)["bot"].evolution is None
+
+
+def test_a_tools_chart_shows_the_figures_of_its_sentence_also_among_many_tools(store):
+    tools = " ".join(f"tool{n}" for n in range(25))
+    before, after = varied(200, 0, 7, tools=tools), varied(150, 7, 14, tools=tools)
+    store.add([*before, *after, *runs(50, 7, 14, "tool1 tool2 extra")])
+    (report,) = weekly(store, Config(), day(14)).reports
+    change, chart = report.evidence.changes[0], charts_of([report])[0]
+    assert (change.kind, change.before, change.after) == ("new-tool", 0, 0.25)
+    assert (chart.title, chart.points[0].baseline, chart.points[0].value) == (
+        "`extra`, % of runs",
+        0,
+        25,
+    )

@@ -44,14 +44,18 @@ def test_a_chart_has_the_baselines_band_and_no_line_across_a_gap():
     ]
 
 
-def test_a_dropped_tool_is_charted_as_zero_only_where_that_is_known():
+@pytest.mark.parametrize(
+    ("kind", "unit", "first"), [("tool-use", "runs", 50), ("tool-share", "calls", 25)]
+)
+def test_a_dropped_tool_is_charted_as_zero_only_where_that_is_known(kind, unit, first):
     def week(**tools):
-        dropped = replace(evidence(), changes=(Change("tool-use", "lint", 0.9, 0, "", ""),))
-        return report(profile=replace(profile(), tools=tools), evidence=dropped)
+        dropped = replace(evidence(), changes=(Change(kind, "lint", 0.9, 0, "", ""),))
+        shares = replace(profile(), tools=tools, uses=dict.fromkeys(tools, 0.5))
+        return report(profile=shares, evidence=dropped)
 
     chart, _ = charts_of([week(lint=0.25, read=0.75), week(read=0.9), week(read=1)])
-    assert chart.title == "`lint`, % of calls"
-    assert [point.value for point in chart.points] == [25, 0]
+    assert chart.title == f"`lint`, % of {unit}"
+    assert [point.value for point in chart.points] == [first, 0]
 
 
 @pytest.mark.parametrize("mean", [0, -3, 1e-300, 1e12])
