@@ -74,6 +74,7 @@ _SHAPES: tuple[tuple[str, _Find], ...] = (
     ("pass secret key token credential authorization cookie", _assigned),
 )
 _WORDS = tuple((word, find) for words, find in _SHAPES for word in words.split())
+_TELL_TALES = tuple(dict.fromkeys(word for word, _ in _WORDS))
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -102,5 +103,4 @@ def _secrets(text: str) -> Iterator[tuple[int, int]]:
 
 def may_hold_secrets(json_text: str) -> bool:
     """Also those under a secret's name that are no text, such as a list."""
-    lower = json_text.lower()
-    return any(word in lower for word, _ in _WORDS)
+    return any(map(json_text.lower().__contains__, _TELL_TALES))

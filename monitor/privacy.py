@@ -59,7 +59,10 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
     if trace is not None and not _is_harmless((trace.tool_calls, trace.errors), config):
         trace = replace(
             trace,
-            tool_calls=tuple(kept_call(call, config) for call in trace.tool_calls),
+            tool_calls=tuple(
+                call if _is_harmless(call, config) else kept_call(call, config)
+                for call in trace.tool_calls
+            ),
             errors=tuple(
                 TurnError(_label(error.error_class), kept_text(error.message, config), error.turn)
                 for error in trace.errors
@@ -69,7 +72,7 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
 
 
 def _is_harmless(content: Any, config: PrivacyConfig) -> bool:
-    """One look at all of a short trace spares a look at each of its texts."""
+    """One look at all of a short trace, or call, spares a look at each of its texts."""
     text = _encode(content).decode()
     return config.store_content and len(text) <= config.max_length and not may_hold_secrets(text)
 

@@ -152,7 +152,7 @@ def _search_hits(result: str, config: SearchConfig) -> tuple[Hit, ...]:
         if prose.says_it_failed(found):
             raise _Unreadable
         hits = prose.linked_hits(well_formed(found))
-        empty = prose.says_nothing_found(found)
+        empty = not hits and prose.says_nothing_found(found)
     else:
         hits = [hit for item in found if (hit := _hit(item, config))]
         empty = not found
