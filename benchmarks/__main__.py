@@ -20,7 +20,9 @@ BENCHMARKS = {
     "small_verdict": "verdict",
     "large_week": "verdict",
     "long_history": "pages",
+    "static_site": "pages",
     "million_events": "audits",
+    "stored_size": "sizes",
 }
 
 

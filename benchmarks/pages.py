@@ -1,11 +1,12 @@
-"""Whether a page slows down as the history grows."""
+"""Whether a page slows down as the history grows, and how large the static site gets."""
 
 import time
 from contextlib import ExitStack
 from datetime import timedelta
+from pathlib import Path
 
 from benchmarks.inputs import run_records
-from benchmarks.measuring import Cost, in_turns, ratio
+from benchmarks.measuring import Cost, Figure, driftline, in_turns, ratio
 
 AGENTS = 500
 
@@ -40,6 +41,19 @@ def long_history(new_database):
             visits = (lambda c=client, a=address: timed(c, a) for client in clients)
             times = in_turns(*visits, rounds=15)
             yield ratio(f"{name}, {AGENTS} agents: two years / ten weeks", *times, at_most=2)
+
+
+def static_site(new_database):
+    from monitor.store import Store
+
+    with Store(database := new_database()) as store:
+        _fill(store, 104)
+    taken = driftline(database, "site", "site")
+    sizes = [file.stat().st_size for file in Path("site").rglob("*") if file.is_file()]
+    detail = f"{len(sizes):,} files in {taken.seconds:.0f} s"
+    yield Figure(
+        f"static site, {AGENTS} agents over two years", sum(sizes) / 1e6, "MB", detail=detail
+    )
 
 
 def _fill(store, weeks):
