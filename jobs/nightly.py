@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import astuple
 
 from monitor.audit_config import AuditsConfig
 from monitor.config import Config
@@ -40,8 +41,7 @@ class Audited(Value, frozen=True):
 
     @property
     def summary(self) -> str:
-        seen = self.audited
-        count = seen.anchoring.events + seen.search.events + seen.schema.events
+        count = sum(seen.events for seen in astuple(self.audited))
         return f"{plural(count, 'new event')}, {plural(len(self.findings), 'open finding')}"
 
 
