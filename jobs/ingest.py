@@ -100,7 +100,6 @@ class Ingest:
         self._met_unknown_format = False
         self._times: dict[str, datetime] = {}
         self._listed: set[str] = set()
-        self._rematched: dict[str, ReadingConfig] = {}  # by path: read with another error pattern
         self._unlisted: list[tuple[str, ReadingConfig, set[str]]] = []
 
     def read_whole(self, location: str, settings: ReadingConfig) -> bool:
@@ -147,11 +146,10 @@ class Ingest:
             correction.finish()
         stored_any = written.counts != Counts(rejected=written.counts.rejected)
         if before != wanted and (stored_any or not written.counts.rejected):
-            if before and before.error_pattern != wanted.error_pattern:
-                self._rematched[path] = wanted
-            else:
-                with self.store.write() as tx:
-                    source_marks.save_settings(tx, path, wanted)
+            with self.store.write() as tx:
+                source_marks.save_settings(tx, path, wanted)
+                if _rematches(before, wanted, written.counts):
+                    corrections.mark_baselines(tx)
         return written
 
     def _correction(self, location: str, before: ReadingConfig) -> Correction | None:
@@ -198,24 +196,12 @@ class Ingest:
     def finish(self) -> Ingested:
         """Arguments that are stored cut can be validated only as they are read. So where their
         tools were listed further on, they are read once more."""
-        if self._rematched:
-            self._revise_baselines()
+        corrections.revise_baselines(self.store)
         again = _Again(self.store, self.config, self.now, self.watcher)
         for location, settings, unlisted in self._unlisted:
             if unlisted & self._listed:
                 again.read_whole(location, settings)
         return self.done
-
-    def _revise_baselines(self) -> None:
-        """The settings are saved last, so that an ingest which is cut short does this next time."""
-        with self.store.read() as tx:
-            names = agents.names(tx)
-        for agent in names:
-            with self.store.write() as tx:
-                corrections.revise_baselines(tx, agent)
-        with self.store.write() as tx:
-            for path, settings in self._rematched.items():
-                source_marks.save_settings(tx, path, settings)
 
     def _read_database(self, location: str, settings: ReadingConfig) -> bool:
         with self.store.read() as tx:
@@ -239,6 +225,13 @@ class _Again(Ingest):
 
     def _watched(self, items: Iterable[Item]) -> Iterator[Item]:
         return (item for item in items if type(item) is not Rejected)
+
+
+def _rematches(before: ReadingConfig | None, wanted: ReadingConfig, counts: Counts) -> bool:
+    """Whether a pattern may have judged known runs afresh, as it also does in a renamed file."""
+    if before:
+        return before.error_pattern != wanted.error_pattern
+    return bool(wanted.error_pattern and counts.duplicates)
 
 
 def _as_input_errors(items: Iterable[Item]) -> Iterator[Item]:

@@ -9,7 +9,7 @@ from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
 from monitor.results import Failure, Report
 from monitor.schedule import window_ends_after
-from monitor.store import Store, agents, reports, runs, slots
+from monitor.store import Store, agents, corrections, reports, runs, slots
 from monitor.store.slots import Slot
 
 from . import incidents
@@ -121,6 +121,7 @@ def _judge(
     *,
     by_name: bool = False,
 ) -> Judged:
+    corrections.revise_baselines(store)  # if the ingest that should have was cut short
     with store.read() as tx:
         names = [n for n in agents.names(tx) if config.agent(n).enabled] if only is None else only
         standing = standing_reports(tx, config, names, as_of, method)

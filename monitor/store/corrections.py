@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from monitor.records import Experiment, ToolCall
 from monitor.spans import MATCHED, Span
 from monitor.store import (
+    Store,
     agents,
     baselines,
     events,
@@ -15,12 +16,16 @@ from monitor.store import (
     runs,
     schema,
     slots,
+    source_marks,
     streams,
     traces,
 )
 from monitor.store.agents import AGENT_ID
 from monitor.store.columns import in_micros
+from monitor.store.source_marks import Mark
 from monitor.times import TICK
+
+_TO_REVISE = "baselines"  # the key of a mark
 
 
 def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:
@@ -39,11 +44,34 @@ def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:
     run_intake.add(tx, [run], always_replace=not moves)
 
 
-def revise_baselines(tx: sa.Connection, agent: str) -> None:
-    """Give the frozen copies the failures that a pattern now finds in their runs, and no others.
+def mark_baselines(tx: sa.Connection) -> None:
+    """Note that runs were judged by another pattern. The note outlasts an ingest cut short."""
+    source_marks.save(tx, _TO_REVISE, Mark((_times_marked(tx) + 1,)))
+
+
+def revise_baselines(store: Store) -> None:
+    """If marked, give the frozen copies the failures that a pattern now finds in their runs.
 
     Otherwise a new pattern would make old failures look like drift.
     """
+    with store.read() as tx:
+        if not (marked := _times_marked(tx)):
+            return
+        names = agents.names(tx)
+    for agent in names:
+        with store.write() as tx:
+            _revise(tx, agent)
+    with store.write() as tx:
+        if _times_marked(tx) == marked:
+            source_marks.save(tx, _TO_REVISE, Mark((0,)))
+
+
+def _times_marked(tx: sa.Connection) -> int:
+    mark = source_marks.load(tx, [_TO_REVISE]).get(_TO_REVISE)
+    return mark.signature[0] if mark else 0
+
+
+def _revise(tx: sa.Connection, agent: str) -> None:
     for entry in baselines.entries(tx, agent):
         if entry.frozen:
             frozen = baselines.load(tx, entry).runs

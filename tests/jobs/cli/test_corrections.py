@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
+from monitor.jobs.ingest import Ingest
 from tests.builders import day, write_lines
 from tests.jobs.cli.test_other_logs import daily, exported
 from tests.readers.samples import SAMPLES, asks, user
@@ -67,21 +69,44 @@ def test_a_named_file_is_read_with_its_sources_settings_under_the_flags(command)
     assert [(r["agentName"], r["promptVersion"]) for r in exported(command)] == [("support", "v2")]
 
 
-def test_a_frozen_baseline_follows_the_error_pattern_so_old_failures_are_no_drift(driftline):
-    def chat(n):
-        result = {"role": "tool", "tool_call_id": "c", "content": "Error: no" if n % 2 else "ok"}
-        said = [user("look"), asks("c", "look"), result]
-        return {"id": f"chat-{n}", "timestamp": day(n / 6), "messages": said}
+class TestAFrozenBaselineFollowsTheErrorPattern:
+    """Half of the calls have always failed, so finding that out is no drift."""
 
-    write_lines("log.jsonl", map(chat, range(6 * 21)))
-    for settings, failing in (({}, 0), ({"error_pattern": "^Error"}, 0.5), ({}, 0)):
-        configure(**settings)
+    @pytest.fixture(autouse=True)
+    def frozen(self, driftline):
+        def chat(n):
+            result = {"role": "tool", "tool_call_id": "c", "content": "Error" if n % 2 else "ok"}
+            said = [user("look"), asks("c", "look"), result]
+            return {"id": f"chat-{n}", "timestamp": day(n / 6), "messages": said}
+
+        write_lines("log.jsonl", map(chat, range(6 * 21)))
+        configure()
+        assert self.judged(driftline) == ("ok", 0, 0)
+
+    def judged(self, driftline):
         (report,) = driftline("weekly", "--as-of", "2026-01-26", "--json").json["reports"]
-        rates = [
-            side["errorRate"]["mean"] for side in (report["baseline"]["profile"], report["profile"])
-        ]
-        assert (report["status"], report["baseline"]["complete"], rates) == (
-            "ok",
-            True,
-            [failing] * 2,
-        )
+        assert report["baseline"]["complete"]
+        sides = report["baseline"]["profile"], report["profile"]
+        return report["status"], *(side["errorRate"]["mean"] for side in sides)
+
+    def test_when_it_is_added_and_taken_back(self, driftline):
+        configure(error_pattern="^Error")
+        assert self.judged(driftline) == ("ok", 0.5, 0.5)
+        configure()
+        assert self.judged(driftline) == ("ok", 0, 0)
+
+    def test_when_the_log_has_been_rotated(self, driftline):
+        Path("log.jsonl").rename("log.jsonl.1")
+        Path("driftline.toml").write_text("[[sources]]\npath = 'log.*'\nerror_pattern = '^Error'")
+        assert self.judged(driftline) == ("ok", 0.5, 0.5)
+
+    @pytest.mark.parametrize(
+        ("then", "failing"), [({}, 0), (None, 0.5)], ids=["undone", "no source"]
+    )
+    def test_when_the_ingest_was_cut_short(self, driftline, monkeypatch, then, failing):
+        configure(error_pattern="^Error")
+        with monkeypatch.context() as patched:
+            patched.setattr(Ingest, "finish", Mock(side_effect=KeyboardInterrupt))
+            assert driftline("ingest").code == 130
+        Path("driftline.toml").unlink() if then is None else configure(**then)
+        assert self.judged(driftline) == ("ok", failing, failing)
