@@ -16,7 +16,11 @@ CUT = "…[cut]"
 
 _LOOK_AHEAD = 600  # a secret that straddles the cut must be seen whole
 _NUMBERS = frozenset((int, float, bool, type(None)))
-_QUOTATION = re.compile(r"""(['"])(?:\\.|(?!\1).)*(?:\1|$)""")  # of a value; it may be cut short
+# A cause shows a value as in "KEY: expected …, got VALUE" or "KEY: VALUE is not …".
+_GOT = re.compile(r"((?:\S+: )?expected [^,]*), got .*", re.DOTALL)
+_IS_NOT = re.compile(
+    r"((?:[\w.\[\]]+: )?).*( (?:is not (?:a time|one of)|could be day|is outside).*)", re.DOTALL
+)
 _DIGEST = re.compile(r"#[0-9a-f]{24}")
 _encode = msgspec.json.Encoder().encode
 
@@ -96,8 +100,9 @@ def with_kept_labels(run: Experiment, config: PrivacyConfig) -> Experiment:
 def kept_rejection(line: Rejected, config: PrivacyConfig) -> Rejected:
     if config.store_content:
         return replace(line, cause=masked(line.cause), text=masked(line.text))
-    cause = _QUOTATION.sub(lambda found: found[0] if len(found[0]) <= 3 else "…", line.cause)
-    return replace(line, cause=masked(cause), text="")
+    if found := _GOT.fullmatch(line.cause):
+        return replace(line, cause=found[1], text="")
+    return replace(line, cause=masked(_IS_NOT.sub(r"\1the value\2", line.cause)), text="")
 
 
 def kept_id(name: str) -> str:

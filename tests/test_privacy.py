@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -112,15 +113,22 @@ def test_what_is_kept_fits_the_limit_and_says_if_it_lost_something(args, result)
         assert is_whole(after) == (before == after)
 
 
-@pytest.mark.parametrize("value", ["Jane Doe", 'Jane\'s "file"', "Jane " * 40])
-@pytest.mark.parametrize("key", ["startedAt", "success", "trajectory", "type"])
-def test_without_content_a_rejection_names_the_key_but_not_the_value(key, value):
+@pytest.mark.parametrize(
+    "value", ["Jane 4111", "4111 is not a time, got 4111", "Jane 4111 " * 20, -4111, "01/02/4111"]
+)
+@pytest.mark.parametrize(
+    ("key", "problem"),
+    [
+        ("startedAt", "the value (is not a time|could be day-first)"),
+        ("success", "expected true or false$"),
+        ("trajectory", "expected an object$"),
+        ("type", "the value is not one of"),
+    ],
+)
+def test_without_content_a_rejection_keeps_its_key_and_problem_but_no_value(key, problem, value):
     with pytest.raises(InputError) as refused:
         parse_record({"agentName": "bot", "startedAt": "2026-01-05", key: value})
-    line = Rejected("log", 1, str(refused.value), value)
+    line = Rejected("log", 1, str(refused.value), str(value))
     kept = kept_rejection(line, PrivacyConfig(store_content=False))
-    assert (kept.cause.startswith(key), "Jane" in line.cause, "Jane" in repr(kept)) == (
-        True,
-        True,
-        False,
-    )
+    assert ("4111" in line.cause, "4111" in repr(kept)) == (True, False)
+    assert re.match(f"{key}: {problem}", kept.cause)
