@@ -53,10 +53,11 @@ def check(
 
 def _read_schema(path: Path) -> Any:
     from monitor.readers.documents import Document, documents
+    from monitor.readers.streams import opened
 
     try:
         with path.open("rb") as stream:
-            found = list(documents(stream, str(path)))
+            found = list(documents(opened(stream)[1], str(path)))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
     for each in found:

@@ -13,8 +13,9 @@ _HEAD = 2**12
 def opened(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     """The first bytes and the whole, both through gzip if they begin as gzip does."""
     replay = _Replay(stream)
-    if replay.head.startswith(GZIP_MARK):
-        replay = _Replay(cast(IO[bytes], gzip.GzipFile(fileobj=io.BufferedReader(replay))))
+    for _ in range(2):  # a download may have packed a packed file
+        if replay.head.startswith(GZIP_MARK):
+            replay = _Replay(cast(IO[bytes], gzip.GzipFile(fileobj=io.BufferedReader(replay))))
     return replay.head, io.BufferedReader(replay)
 
 

@@ -32,6 +32,7 @@ SAVED = {
     "indented objects": "\n".join(json.dumps(run, indent=2) for run in PLAIN).encode(),
     "back to back": "".join(LINES).encode(),
     "gzip": gzip.compress(TEXT.encode()),
+    "gzip twice": gzip.compress(gzip.compress(TEXT.encode())),
 }
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def test_the_config_says_which_tool_is_the_memory(driftline):
     ("files", "code", "shown"),
     [
         ("number integer", 0, "Compatible"),
+        ("number packed", 0, "Compatible"),
         ("integer number", 1, "type-mismatch"),
         ("integer broken", 2, "broken:1: not valid JSON"),
         ("integer nowhere", 2, "cannot read nowhere"),
@@ -70,6 +72,7 @@ def test_the_config_says_which_tool_is_the_memory(driftline):
 def test_schema_check_exits_by_its_answer(command, files, code, shown):
     for kind in ("number", "integer"):
         Path(kind).write_text(json.dumps({"type": kind}, indent=2), encoding="utf-16")
+    Path("packed").write_bytes(gzip.compress(Path("integer").read_bytes()))
     Path("broken").write_text('{"type": ')
     done = command("schema", "check", *files.split())
     assert (done.code, shown in done.out + done.err) == (code, True)
