@@ -1,5 +1,6 @@
 """Reads the configured sources: only the files that changed."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,6 +21,8 @@ from .files import find
 from .ingest import Ingest, Ingested, UnreachableError, Watcher
 from .locations import name_of
 from .tailing import Changed, read_new
+
+_PASSWORD = re.compile(r":[^/@]*(?=@)|password=[^&]*")
 
 
 @dataclass
@@ -140,8 +143,7 @@ def _save_marks(store: Store, marks: Mapping[str, Mark]) -> None:
 def _key(location: str, source: SourceConfig, config: Config) -> str:
     """Other settings give other records, so the file is then read again."""
     # A URL may hold a password, which must not go into a digest either.
-    is_url = "://" in location
-    where = location.partition("?")[0].rpartition("@")[2] if is_url else Path(location).absolute()
+    where = _PASSWORD.sub("", location) if "://" in location else Path(location).absolute()
     audits = config.audits, [agent.audits for agent in config.agents.values() if agent.audits]
     return digest_of(ascii(str(where)), replace(source, path=""), audits)
 

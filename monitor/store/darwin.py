@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from monitor.digests import digest_of
 from monitor.errors import DriftlineError, InputError
 from monitor.parsing import parse_record
 from monitor.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
@@ -61,12 +62,13 @@ def read(
 
 
 def signature(location: str) -> tuple[int, ...]:
-    """What changes whenever a row on Postgres does. Empty where there is no telling."""
+    """What changes whenever a row or column on Postgres does. Empty where there is no telling."""
     figures: list[int] = []
     with suppress(DriftlineError), _snapshot(location) as connection:
         if connection.dialect.name == "postgresql":
             # `xmin` is the transaction that last wrote a row. A view has none, and so fails.
-            for table in _Database(connection, "", UTC).tables():
+            for table, columns in _Database(connection, "", UTC).tables().items():
+                figures.append(int(digest_of(sorted(columns), size=4), 16))
                 query = f"SELECT count(*), sum(xmin::text::bigint), max(tableoid) FROM {table}"
                 figures += (int(each or 0) for each in connection.exec_driver_sql(query).one())
         return tuple(figures)
@@ -141,9 +143,10 @@ class _Database:
                 row = {"agent_name": agent, "version": version, "created_at": at, "active": True}
                 yield self._parsed("state", 1, row | {"type": "promptVersion"})
 
-    def tables(self) -> list[str]:
-        names = (self.prefix + table for table in ("experiments", "prompt_versions", "state"))
-        return list(filter(self.inspector.has_table, names))
+    def tables(self) -> dict[str, set[str]]:
+        """Those that are there, with their columns."""
+        names = ("experiments", "prompt_versions", "state")
+        return {self.prefix + name: columns for name in names if (columns := self._columns(name))}
 
     def _columns(self, table: str) -> set[str]:
         if not self.inspector.has_table(self.prefix + table):

@@ -111,6 +111,8 @@ def test_a_source_is_read_again_only_once_it_has_changed(url, execute, command):
     execute("UPDATE @experiments SET quality_score = 9 WHERE id = '2'")
     assert read() == (0, True)
     assert '"qualityScore":9' in command("runs", "export").out
+    execute("ALTER TABLE @experiments RENAME output TO task")
+    assert (read(), read()) == ((0, True), (0, False))
 
 
 def test_a_source_that_failed_midway_is_tried_again(url, execute, command, monkeypatch):
