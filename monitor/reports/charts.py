@@ -73,7 +73,8 @@ def _of_shifted_tool(report: Report) -> dict[str, Measure]:
     changes = report.evidence.changes if report.evidence else ()
     if not changes or not (tool := changes[0].tool) or changes[0].kind == "tool-failures":
         return {}
-    if changes[0].kind in ("new-tool", "tool-use"):  # the figure that their sentence gives
+    is_of_runs = changes[0].kind in ("new-tool", "tool-use")  # as the change's sentence is
+    if is_of_runs and report.profile and report.profile.uses:
         return {f"`{tool}`, % of runs": partial(share_of_runs, tool)}
     return {f"`{tool}`, % of calls": partial(share_of_calls, tool)}
 
