@@ -286,11 +286,11 @@ def test_an_agents_charts_have_values_and_mark_what_changed(store, visitor):
 
 @pytest.mark.parametrize(("calls", "share"), [(0, "0"), (1, "2")])
 def test_a_tool_that_falls_out_of_the_busiest_keeps_its_share(store, visitor, calls, share):
-    others = "t0 " + "".join(f"t{n} " * 3 for n in range(16))  # 49 calls
+    others = "".join(f"a{n} " for n in range(49))  # each comes before `find`
     store.add(runs(36, -1, 7, others + "find " * 49) + runs(24, 7, 14, others + "find " * calls))
     judged = judge(store, "bot", 14)
     assert judged.profile.tools["find"] == calls / 50
-    assert len(judged.profile.tools) == 13
+    assert len(judged.profile.tools) == 41
     assert re.search(rf"find % of calls {share}(\.0+)? baseline 50", visitor.open(BOT).text)
 
 
