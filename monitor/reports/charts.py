@@ -80,7 +80,7 @@ def _of_shifted_tool(report: Report) -> dict[str, Measure]:
 
 
 def _chart(title: str, measure: Measure, row: Row) -> Chart:
-    weeks = readings(row, measure)
+    weeks = readings(row, measure, most=math.inf if title in _MEASURES else 100)  # a percentage
     values = extent(weeks)
     bottom = -_round_up(max(-min(values), _LOWEST_TOP)) if min(values) < 0 else 0
     top = _round_up(max(*values, _LOWEST_TOP))

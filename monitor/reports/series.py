@@ -27,7 +27,11 @@ class Band(Value, frozen=True):
 
 
 def readings(
-    reports: Sequence[Report | None], measure: Measure, *, compared: bool = True
+    reports: Sequence[Report | None],
+    measure: Measure,
+    *,
+    compared: bool = True,
+    most: float = math.inf,
 ) -> dict[int, Reading]:
     """By the place of each report that has the measure."""
     known: dict[int, tuple[Report, Spread, Spread | None]] = {}
@@ -37,7 +41,7 @@ def readings(
             known[place] = report, now, before if is_drawable(before) else None
     volume = median(now.count for _, now, _ in known.values()) if known else 0
     return {
-        place: Reading(report, now, before.mean, _usual_range(before, volume))
+        place: Reading(report, now, before.mean, _usual_range(before, volume, most))
         if before
         else Reading(report, now, None, None)
         for place, (report, now, before) in known.items()
@@ -78,11 +82,11 @@ def _knows(profile: Profile, tool: str) -> bool:
     return tool in profile.tools or not any(shares) or sum(shares) > 0.998  # each is rounded
 
 
-def _usual_range(baseline: Spread, runs: float) -> tuple[float, float]:
+def _usual_range(baseline: Spread, runs: float, most: float) -> tuple[float, float]:
     """Two standard errors around the baseline's mean, for a week of this many runs."""
     margin = 2 * baseline.deviation * math.sqrt(1 / baseline.count + 1 / runs)
-    low = baseline.mean - margin
-    return max(0, low) if baseline.low >= 0 <= baseline.mean else low, baseline.mean + margin
+    low, high = baseline.mean - margin, min(most, baseline.mean + margin)
+    return max(0, low) if baseline.low >= 0 <= baseline.mean else low, high
 
 
 def is_drawable(spread: Spread | None) -> bool:

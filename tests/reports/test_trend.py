@@ -71,3 +71,12 @@ def test_another_version_is_charted_from_its_own_reports():
         None,
         old,
     ]
+
+
+def test_a_share_of_runs_is_never_charted_past_all_of_them():
+    used = replace(profile(), tools={"lint": 1}, uses={"lint": 0.98})
+    less = replace(evidence(), changes=(Change("tool-use", "lint", 0.98, 0.5, "", ""),))
+    week = report(profile=used, evidence=less)
+    week = replace(week, baseline=replace(week.baseline, profile=used))
+    chart = charts_of([week])[0]
+    assert (chart.top, chart.bands[0].y) == (100, 0)
