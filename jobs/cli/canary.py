@@ -54,7 +54,9 @@ def weekly(
             }
         )
     else:
-        _print_verdicts(session, judged.reports, end)
+        _print_verdicts(session, judged.reports)
+        if not _any_ran(judged.reports) and (pointer := _where_the_runs_are(session, agent, end)):
+            say(*([""] if judged.reports else []), pointer)
         say("", f"Digest: {path}")
     raise_for(judged.failures, "judge")
     raise typer.Exit(1 if exit_on_drift and any(each.drifting for each in judged.reports) else 0)
@@ -92,7 +94,7 @@ def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJso
     raise_for(entry.failures, "judge")
 
 
-def _print_verdicts(session: Session, reports: Sequence[Report], end: datetime) -> None:
+def _print_verdicts(session: Session, reports: Sequence[Report]) -> None:
     from monitor.reports.acceptances import state_of
     from monitor.store import baselines
 
@@ -112,19 +114,27 @@ def _print_verdicts(session: Session, reports: Sequence[Report], end: datetime) 
                 for report in (main, *main.other_versions)
             ),
         )
-    if all(not each.last_run_at or each.last_run_at < each.window_start for each in reports):
-        say(*([""] if reports else []), _where_the_runs_are(session, end))
 
 
-def _where_the_runs_are(session: Session, end: datetime) -> str:
+def _any_ran(reports: Sequence[Report]) -> bool:
+    return any(each.last_run_at and each.last_run_at >= each.window_start for each in reports)
+
+
+def _where_the_runs_are(session: Session, agent: str | None, end: datetime) -> str | None:
+    """A pointer for a window that holds no run."""
     from monitor.store import agents, runs
 
+    config = session.config
     with session.store.read() as tx:
-        names = agents.names(tx)
-        times = [each.last_run_at for name in names for each in runs.activity(tx, name, end)]
+        names = [agent] if agent else agents.names(tx)
+        last = [(each.last_run_at, n) for n in names for each in runs.activity(tx, n, end)]
     if not names:
         return f"Nothing was judged: {empty_store(session)}."
-    if not times:
-        return f"No agent has a run before {minute(end, session.config.zone)}."
-    day_after = date(max(times) + timedelta(days=1), session.config.zone)
-    return f"No agent ran in this window. For the last runs, add --as-of {day_after}."
+    if not last:
+        return (
+            f"There is no run{f' of {agent}' if agent else ''} before {minute(end, config.zone)}."
+        )
+    if any(at >= end - config.canary_for(name).window for at, name in last):
+        return None
+    day_after = date(max(last)[0] + timedelta(days=1), config.zone)
+    return f"For the last runs, which are before this window, add --as-of {day_after}."

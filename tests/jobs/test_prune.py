@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from monitor.config import AgentConfig, CanaryConfig, Config
 from monitor.errors import InputError
 from monitor.jobs import baselines
+from monitor.jobs.compare import TooFewRunsError, compare
 from monitor.jobs.nightly import nightly
 from monitor.jobs.prune import check_cut, prune
 from monitor.jobs.weekly import backfill, weekly
@@ -149,6 +150,13 @@ def test_an_agent_with_no_run_left_keeps_its_last_run_and_that_it_had_traces(twi
     assert twins.judge(70).last_run_at > day(13)
     twins.add(runs(5, 70, 77, None))
     assert twins.judge(77).reason == "traces-stopped"
+
+
+def test_a_version_whose_runs_are_gone_says_so_when_compared(twins):
+    twins.add(varied(100, 0, 14, version="v0"), varied(140, 14, 66))
+    twins.prune()
+    with twins.pruned.read() as tx, pytest.raises(TooFewRunsError, match="were pruned"):
+        compare(tx, twins.config, "bot", "v0", "v1", day(77))
 
 
 def test_a_new_version_is_still_compared_with_the_one_before(twins):

@@ -32,6 +32,20 @@ def test_a_window_after_the_last_run_says_how_to_see_that_run(driftline, fleet, 
     assert "add --as-of 2026-01-19" in driftline("weekly", "--as-of", as_of).out
 
 
+def test_one_quiet_agent_is_pointed_to_its_own_last_run(driftline, fleet):
+    driftline("ingest", write_lines("old.jsonl", runs(10, 0, 2, agent="old")))
+    assert "add --as-of 2026-01-07" in driftline(*WEEK_2, "--agent", "old").out
+    assert (
+        "no run of old before" in driftline("weekly", "--as-of", "2026-01-01", "--agent", "old").out
+    )
+
+
+def test_runs_that_were_not_judged_are_not_said_to_be_elsewhere(driftline, fleet):
+    Path("driftline.toml").write_text("[agents]\nbot.enabled = false\nsteady.enabled = false")
+    done = driftline(*WEEK_2)
+    assert (done.code, "add --as-of" in done.out) == (0, False)
+
+
 def test_backfill_names_who_drifted_and_a_later_quiet_report_leads_back_there(driftline, fleet):
     assert "2 reports, 1 with drift: bot" in driftline("backfill").out
     drifted = driftline("reports", "show", "bot", "--json").json["id"]

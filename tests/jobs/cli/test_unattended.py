@@ -257,6 +257,11 @@ def test_an_incident_is_listed_acknowledged_and_silenced(driftline, tick, drifti
     assert driftline("incidents", "ack", "nobody").code == 2
 
 
+def test_a_silence_that_is_already_over_is_pointed_out(driftline, tick, drifting):
+    tick(3)
+    assert "in the past" in driftline("incidents", "silence", "bot", "--until", "2020-01-01").err
+
+
 def test_the_scheduler_runs_what_is_due_and_stops_on_sigterm(driftline):
     write_lines("logs/runs.jsonl", varied(5))
     Path("driftline.toml").write_text("[[sources]]\npath = 'logs'")
