@@ -1,12 +1,13 @@
 """What reading logs costs."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import inputs
 from benchmarks.inputs import run_records, span_requests, write
-from benchmarks.measuring import Figure, cost, driftline, in_turns, ratio
+from benchmarks.measuring import Figure, cost, costs_in_turns, driftline, in_turns, ratio
 
 BARE = Path(__file__).with_name("bare_ingest.py")
 
@@ -33,14 +34,16 @@ def tenfold_input(new_database):
         ("native runs", 100_000, run_records),
         ("OTLP traces", 5000, span_requests),
     ):
-        small, large = (
-            driftline(new_database(), "ingest", write("log.jsonl", made(size)))
-            for size in (count, 10 * count)
-        )
+        files = [write(f"{size}.jsonl", made(size)) for size in (count, 10 * count)]
+        small, large = costs_in_turns(*(partial(_ingest, new_database, file) for file in files))
         what = f"ingest of {10 * count:,} {what}"
         yield ratio(f"{what} / of a tenth: time", large.seconds, small.seconds, at_most=12)
         yield ratio(f"{what} / of a tenth: memory", large.megabytes, small.megabytes, at_most=1.3)
         yield Figure(f"{what}: memory", large.megabytes, "MB", at_most=300)
+
+
+def _ingest(new_database, file):
+    return driftline(new_database(), "ingest", file)
 
 
 def _against_bare(new_database, file, rounds):
@@ -48,4 +51,4 @@ def _against_bare(new_database, file, rounds):
         with TemporaryDirectory(dir=".") as folder:
             return cost(sys.executable, BARE, file, Path(folder, "bare.db"))
 
-    return in_turns(lambda: driftline(new_database(), "ingest", file), bare, rounds=rounds)
+    return in_turns(partial(_ingest, new_database, file), bare, rounds=rounds)

@@ -60,7 +60,14 @@ def driftline(database, *arguments):
     return cost(DRIFTLINE, "--db", database, *arguments)
 
 
+def costs_in_turns(*measures, rounds=3):
+    """Each one's median time and highest peak. Turns even out a machine whose speed drifts."""
+    taken = [[measure() for measure in measures] for _ in range(rounds)]
+    return [
+        Cost(median(each.seconds for each in column), max(each.megabytes for each in column))
+        for column in zip(*taken, strict=True)
+    ]
+
+
 def in_turns(*measures, rounds=3):
-    """The median seconds of each. Taking turns evens out a machine whose speed drifts."""
-    taken = [[measure().seconds for measure in measures] for _ in range(rounds)]
-    return [median(column) for column in zip(*taken, strict=True)]
+    return [each.seconds for each in costs_in_turns(*measures, rounds=rounds)]
