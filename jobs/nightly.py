@@ -14,7 +14,7 @@ from monitor.findings import Coverage, Finding, Kind
 from monitor.records import Value
 from monitor.results import Failure
 from monitor.schedule import Window
-from monitor.store import Store, Transaction, events, findings, sightings, slots, streams
+from monitor.store import Store, Transaction, events, findings, planner, sightings, slots, streams
 from monitor.store.slots import Slot
 from monitor.words import plural
 
@@ -56,6 +56,7 @@ def nightly(
 ) -> Audited:
     """No event at or after `as_of` is looked at."""
     with store.write() as tx:
+        planner.catch_up(tx)
         _take_up_again(tx, config, max(as_of, now or as_of))
     with store.read() as tx:
         agents = sorted({*streams.agents_to_audit(tx, as_of), *findings.agents_to_review(tx)})
