@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import to_builtins
 
-from monitor import readers
 from monitor.parsing import parse_record
 from monitor.read_options import ReadOptions
 from monitor.readers import documents, native
+from monitor.readers.context import Context
+from monitor.readers.streams import opened
 from monitor.records import Experiment, Rejected
 from tests.builders import runs
 
@@ -37,7 +38,8 @@ SAVED = {
 
 
 def read(data):
-    return list(readers.read(io.BytesIO(data), "runs.jsonl", ReadOptions(format="native")))
+    found = documents.documents(opened(io.BytesIO(data))[1], "runs.jsonl", native.decode)
+    return list(native.read(found, Context("runs.jsonl", ReadOptions())))
 
 
 @pytest.fixture(params=[2**20, 7], ids=["whole", "in pieces"], autouse=True)
@@ -101,7 +103,7 @@ def test_values_that_no_database_takes_are_made_harmless():
 
 @given(st.sampled_from(list(SAVED.values())), st.integers(0, 1500), st.binary(max_size=4))
 def test_damage_never_raises(data, at, noise):
-    at = 1 + at % len(data)  # at the very start, noise could spell another kind of file
+    at %= len(data)
     assert all(
         type(each) in (Experiment, Rejected) for each in read(data[:at] + noise + data[at + 2 :])
     )
@@ -109,9 +111,8 @@ def test_damage_never_raises(data, at, noise):
 
 def test_clean_lines_take_the_fast_path_also_after_a_bad_one(monkeypatch):
     monkeypatch.setattr(documents, "_CHUNK", 2**20)
-    monkeypatch.setattr(native, "parse_record", lambda *_, **__: "parsed")
-    found = read(f"{TEXT}oops\n\n{TEXT}".encode())
-    assert found[1:4] + found[5:] == RUNS[1:] + RUNS  # the first is looked at for its format
+    monkeypatch.setattr(native, "parse_record", None)
+    assert read(f"{TEXT}oops\n\n{TEXT}".encode())[5:] == RUNS
 
 
 @pytest.mark.parametrize(
