@@ -58,7 +58,7 @@ def gather(
         ),
         audited=findings.coverage_since(tx, audited_until - config.canary.window, audited_until),
         simulated=config.simulated,
-        accepted=baselines.accepted(tx, [each.agent_name for each in covered if each.drifting]),
+        accepted=baselines.accepted(tx, covered),
     )
 
 

@@ -9,6 +9,7 @@ import typer
 
 from monitor.config import Method
 from monitor.results import Report, worst_first
+from monitor.schedule import window_ending
 from monitor.words import date, listed, minute, plural
 
 from .by_hand import empty_store, routine
@@ -54,8 +55,9 @@ def weekly(
             }
         )
     else:
-        _print_verdicts(session, judged.reports)
-        if not _any_ran(judged.reports) and (pointer := _where_the_runs_are(session, agent, end)):
+        if judged.reports:
+            _print_verdicts(session, judged.reports)
+        if pointer := _where_the_runs_are(session, agent, end):
             say(*([""] if judged.reports else []), pointer)
         say("", f"Digest: {path}")
     raise_for(judged.failures, "judge")
@@ -99,42 +101,33 @@ def _print_verdicts(session: Session, reports: Sequence[Report]) -> None:
     from monitor.store import baselines
 
     with session.store.read() as tx:
-        accepted = baselines.accepted(tx, [each.agent_name for each in reports if each.drifting])
-    if reports:
-        print_table(
-            ("agent", "version", "status", "what happened"),
-            (
-                (
-                    report.agent_name,
-                    report.prompt_version,
-                    state_of(report, accepted),
-                    report.message,
-                )
-                for main in worst_first(reports)
-                for report in (main, *main.other_versions)
-            ),
-        )
-
-
-def _any_ran(reports: Sequence[Report]) -> bool:
-    return any(each.last_run_at and each.last_run_at >= each.window_start for each in reports)
+        accepted = baselines.accepted(tx, reports)
+    print_table(
+        ("agent", "version", "status", "what happened"),
+        (
+            (report.agent_name, report.prompt_version, state_of(report, accepted), report.message)
+            for main in worst_first(reports)
+            for report in (main, *main.other_versions)
+        ),
+    )
 
 
 def _where_the_runs_are(session: Session, agent: str | None, end: datetime) -> str | None:
     """A pointer for a window that holds no run."""
     from monitor.store import agents, runs
 
-    config = session.config
+    config, zone = session.config, session.config.zone
+    times: list[datetime] = []
     with session.store.read() as tx:
         names = [agent] if agent else agents.names(tx)
-        last = [(each.last_run_at, n) for n in names for each in runs.activity(tx, n, end)]
+        for name in names:
+            own = [each.last_run_at for each in runs.activity(tx, name, end)]
+            if own and max(own) >= window_ending(end, config.canary_for(name).window, zone).start:
+                return None
+            times += own
     if not names:
         return f"Nothing was judged: {empty_store(session)}."
-    if not last:
-        return (
-            f"There is no run{f' of {agent}' if agent else ''} before {minute(end, config.zone)}."
-        )
-    if any(at >= end - config.canary_for(name).window for at, name in last):
-        return None
-    day_after = date(max(last)[0] + timedelta(days=1), config.zone)
+    if not times:
+        return f"There is no run{f' of {agent}' if agent else ''} before {minute(end, zone)}."
+    day_after = date(max(times) + timedelta(days=1), zone)
     return f"For the last runs, which are before this window, add --as-of {day_after}."

@@ -53,7 +53,7 @@ def list_reports(
             write_bytes(spreadsheet.of_reports(islice(reports.each(tx, where), limit)))
             return
         found = reports.find(tx, where, brief=not as_json, limit=limit)
-        accepted = baselines.accepted(tx, {each.agent_name for each in found if each.drifting})
+        accepted = baselines.accepted(tx, found)
     if as_json:
         print_json({"reports": found})
         return
@@ -102,7 +102,7 @@ def show_report(
             raise InputError(
                 f"{which} has no report yet; run `driftline weekly` or `driftline backfill`"
             )
-        accepted = baselines.accepted(tx, [report.agent_name])
+        accepted = baselines.accepted(tx, [report])
         verdict = None if report.result else reports.verdict_before(tx, report)
     if as_json:
         print_json(report)

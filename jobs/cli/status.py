@@ -25,9 +25,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     zone = session.config.zone
     with session.store.read() as tx:
         state = overview.status(tx, session.config, session.store.location, session.now())
-        accepted = baselines.accepted(
-            tx, [a.agent_name for a in state.agents if a.report and a.report.drifting]
-        )
+        accepted = baselines.accepted(tx, [agent.report for agent in state.agents])
     if as_json:
         print_json(state)
         return

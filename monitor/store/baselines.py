@@ -1,12 +1,13 @@
 """Frozen and accepted baselines. None is ever removed, and a frozen one keeps its runs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
 import sqlalchemy as sa
 
 from monitor.records import Experiment
+from monitor.results import Report
 from monitor.store.agents import AGENT_ID, VERSION_ID
 from monitor.store.columns import to_json
 from monitor.store.schema import agents, baselines, prompt_versions
@@ -61,9 +62,10 @@ def load(tx: sa.Connection, entry: BaselineEntry) -> Baseline:
 
 
 def accepted(
-    tx: sa.Connection, names: Collection[str], until: datetime | None = None
+    tx: sa.Connection, reports: Iterable[Report | None], until: datetime | None = None
 ) -> set[tuple[str, str, datetime]]:
-    """The agent, the version and the window's end of each change of theirs that was accepted."""
+    """The agent, version and window's end of each accepted change, for the agents that drift."""
+    names = {report.agent_name for report in reports if report and report.drifting}
     query = (
         sa.select(agents.c.name, prompt_versions.c.name, baselines.c.acceptance)
         .select_from(baselines.join(prompt_versions).join(agents))

@@ -38,7 +38,7 @@ def agent(slug: str) -> str:
         history = reports.find(tx, where, brief=True, limit=_MOST_WINDOWS)[::-1]
         seen = runs.activity(tx, name, now)
         milestones = milestones_of(history, seen, baselines.entries(tx, name))
-        accepted = baselines.accepted(tx, [name])
+        accepted = baselines.accepted(tx, [newest])
         declared = versions.of_agent(tx, name)
         own_incidents = incidents.find(tx, incidents.Filter(name), limit=_LISTED)
         own_findings = findings.find(tx, findings.Filter(name), limit=_LISTED)

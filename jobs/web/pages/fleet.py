@@ -23,8 +23,7 @@ def fleet() -> str:
         names, newest = agents.names(tx), reports.newest_configured(tx, chosen.until)
         as_of = max((report.window_end for report in newest.values()), default=chosen.until or now)
         disabled = {name for name in names if not config.agent(name).enabled}
-        drifting = [name for name, report in newest.items() if report.drifting]
-        accepted = baselines.accepted(tx, drifting, chosen.until)
+        accepted = baselines.accepted(tx, newest.values(), chosen.until)
         everyone = standings(names, newest, disabled, min(as_of, now), accepted)
         sought = (chosen.agent or "").casefold()
         rows = page_of(
