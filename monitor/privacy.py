@@ -77,8 +77,10 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
 
 def _is_harmless(content: Any, config: PrivacyConfig) -> bool:
     """One look at all of a short trace, or call, spares a look at each of its texts."""
+    if not config.store_content:
+        return False
     text = _encode(content).decode()
-    return config.store_content and len(text) <= config.max_length and not may_hold_secrets(text)
+    return len(text) <= config.max_length and not may_hold_secrets(text)
 
 
 def with_kept_labels(run: Experiment, config: PrivacyConfig) -> Experiment:
