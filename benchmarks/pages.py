@@ -48,9 +48,8 @@ def static_site(new_database):
 
     with Store(database := new_database()) as store:
         _fill(store, 104)
-        store.add(
-            run_records(AGENTS, agents=AGENTS, start=20, end=21)
-        )  # so that each has a version
+        # So that each agent has a version.
+        store.add(run_records(AGENTS, agents=AGENTS, start=20, end=21))
     taken = driftline(database, "site", "site")
     sizes = [file.stat().st_size for file in Path("site").rglob("*") if file.is_file()]
     detail = f"{len(sizes):,} files in {taken.seconds:.0f} s"

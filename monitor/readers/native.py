@@ -100,15 +100,12 @@ def _needs_no_tidying(run: Experiment, line: str) -> bool:
                 return False
         elif fold(key) in METRICS or _deeper_than(MAX_DEPTH - 1, value):
             return False
-    for call in run.trajectory.tool_calls if run.trajectory else ():
-        if call.args is not None:
-            return line.count("{") + line.count("[") <= MAX_DEPTH or _has_shallow_arguments(run)
-    return True
-
-
-def _has_shallow_arguments(run: Experiment) -> bool:
     calls = run.trajectory.tool_calls if run.trajectory else ()
-    return not any(_deeper_than(MAX_DEPTH, call.args) for call in calls)
+    for call in calls:
+        if call.args is not None:
+            has_few_brackets = line.count("{") + line.count("[") <= MAX_DEPTH
+            return has_few_brackets or not any(_deeper_than(MAX_DEPTH, c.args) for c in calls)
+    return True
 
 
 def _deeper_than(limit: int, value: Any) -> bool:

@@ -12,7 +12,6 @@ from .phrases import capital, if_provisional, steps, web_address
 
 
 def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
-
     state = state_of(report, accepted) + if_provisional(report)
     lines = [
         f"{report.agent_name} on {report.prompt_version}: {state}",
