@@ -62,7 +62,7 @@ def _fill(store, weeks):
     """Copies of two real reports, so that they have a real size. One in fifty shows drift."""
     from msgspec.structs import replace
 
-    from monitor.config import Config
+    from monitor.config.settings import Config
     from monitor.jobs.judge import judge_agent
     from monitor.store import reports
     from tests.builders import day

@@ -8,7 +8,7 @@ from benchmarks.measuring import Cost, Figure, driftline, in_turns, ratio
 
 def small_verdict(new_database):
     """In one process, as starting Python would swamp both."""
-    from monitor.config import Config, ReadingConfig
+    from monitor.config.settings import Config, ReadingConfig
     from monitor.jobs.ingest import ingest
     from monitor.jobs.judge import judge_agent
     from monitor.store import Store

@@ -6,9 +6,9 @@ from datetime import datetime
 from uuid import uuid4
 
 from monitor import notify
-from monitor.config import Config
-from monitor.incidents import Incident
-from monitor.messages import Content, Message, Recipient
+from monitor.config.settings import Config
+from monitor.model.incidents import Incident
+from monitor.model.messages import Content, Message, Recipient
 from monitor.reports import mail
 from monitor.store import Transaction, findings, incidents, outbox, reports
 from monitor.store.incidents import News

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
+from monitor.config.schedule import Window
 from monitor.errors import InputError
-from monitor.incidents import Note
-from monitor.records import Experiment
-from monitor.schedule import Window
-from monitor.store import Store, Transaction, agents, baselines, reports, runs
-from monitor.times import EPOCH, TICK
-from monitor.versions import (
+from monitor.model.incidents import Note
+from monitor.model.records import Experiment
+from monitor.model.versions import (
     BASELINE_RUNS,
     BASELINE_SPAN,
     MAX_BASELINE_RUNS,
@@ -19,6 +17,8 @@ from monitor.versions import (
     Baseline,
     BaselineEntry,
 )
+from monitor.store import Store, Transaction, agents, baselines, reports, runs
+from monitor.text.times import EPOCH, TICK
 
 from .incidents import close_as_accepted
 

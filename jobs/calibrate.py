@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from monitor.config import Config
-from monitor.detectors.calibration import Calibration, calibrate
+from monitor.config.settings import Config
+from monitor.detectors.verdict.calibration import Calibration, calibrate
 from monitor.errors import InputError
-from monitor.records import Experiment, Value
+from monitor.model.records import Experiment, Value
+from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN, MAX_BASELINE_RUNS, YOUNG_BELOW
 from monitor.store import Store, agents, runs
-from monitor.versions import BASELINE_RUNS, BASELINE_SPAN, MAX_BASELINE_RUNS, YOUNG_BELOW
-from monitor.words import plural
+from monitor.text.wording import plural
 
 from .overview import active_version_of
 

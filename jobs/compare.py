@@ -5,13 +5,13 @@ from difflib import unified_diff
 
 from msgspec.structs import replace
 
-from monitor.config import Config
-from monitor.detectors.evidence import explain, headline
+from monitor.config.settings import Config
+from monitor.detectors.verdict.evidence import explain, headline
 from monitor.errors import InputError
-from monitor.results import VersionChange
+from monitor.model.results import VersionChange
+from monitor.model.versions import MAX_BASELINE_RUNS, Version
 from monitor.store import Transaction, agents, horizon, runs, versions
-from monitor.versions import MAX_BASELINE_RUNS, Version
-from monitor.words import date, plural
+from monitor.text.wording import date, plural
 
 from .verdict import calibrated_verdict
 

@@ -13,11 +13,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitor import readers
-from monitor.config import ReadingConfig
+from monitor.config.settings import ReadingConfig
+from monitor.model.records import Experiment, PromptVersion, Rejected
+from monitor.model.spans import Span
 from monitor.readers.conversations import stem
 from monitor.readers.formats import Item
-from monitor.records import Experiment, PromptVersion, Rejected
-from monitor.spans import Span
 from monitor.store import Store, Transaction, corrections, runs
 from monitor.store.occurrences import Occurrences
 

@@ -8,9 +8,9 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from monitor import notify
-from monitor.config import Config
-from monitor.messages import Channel, Delivery, Message
-from monitor.records import Value
+from monitor.config.settings import Config
+from monitor.model.messages import Channel, Delivery, Message
+from monitor.model.records import Value
 from monitor.store import Store, outbox
 
 log = logging.getLogger("driftline")

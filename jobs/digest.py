@@ -5,11 +5,11 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.reports.digest import Digest, render_html, render_text
 from monitor.store import Transaction, baselines, findings, incidents, reports
-from monitor.times import TICK
-from monitor.words import date
+from monitor.text.times import TICK
+from monitor.text.wording import date
 
 from .judged import Judged
 from .writing import write_file

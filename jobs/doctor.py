@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from monitor import notify, readers
-from monitor.config import Config, SourceConfig
+from monitor.config.settings import Config, SourceConfig
 from monitor.errors import ConfigError, DriftlineError, InputError, JobError
+from monitor.model.records import Rejected, Value
 from monitor.notify import email, smtp
-from monitor.records import Rejected, Value
 from monitor.store import Store, agents, darwin
-from monitor.words import listed, minute, plural
+from monitor.text.wording import listed, minute, plural
 
 from .files import file_time, find
 from .health import next_due

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import asdict
 
-from monitor.config import Config
-from monitor.messages import Delivery
-from monitor.records import Value
-from monitor.schedule import slots_after
+from monitor.config.schedule import slots_after
+from monitor.config.settings import Config
+from monitor.model.messages import Delivery
+from monitor.model.records import Value
 from monitor.store import Transaction, agents, job_runs, outbox
-from monitor.words import minute, plural
+from monitor.text.wording import minute, plural
 
 GRACE = timedelta(hours=2)  # an hourly cron may start a job an hour late, and it takes a while
 

@@ -6,17 +6,17 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from monitor.config import Config
+from monitor.config.schedule import Window, window_ending
+from monitor.config.settings import Config
 from monitor.detectors import incident_rules
 from monitor.detectors.incident_rules import Situation
-from monitor.digests import digest_of
 from monitor.errors import InputError
-from monitor.findings import Finding
-from monitor.incidents import Ending, Incident, IncidentKind, Note, Trouble
-from monitor.results import Report
-from monitor.schedule import Window, window_ending
+from monitor.model.findings import Finding
+from monitor.model.incidents import Ending, Incident, IncidentKind, Note, Trouble
+from monitor.model.results import Report
 from monitor.store import Transaction, baselines, findings, incidents, reports, runs
-from monitor.times import EPOCH
+from monitor.text.hashing import digest_of
+from monitor.text.times import EPOCH
 
 _WEEK = timedelta(weeks=1)
 _FROM_REPORTS: tuple[IncidentKind, ...] = ("drift", "quiet", "traces-stopped", "no-verdict")

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from monitor import readers
-from monitor.config import Config, ReadingConfig
+from monitor.config.reading import ReadOptions
+from monitor.config.settings import Config, ReadingConfig
 from monitor.errors import InputError, StoreError
-from monitor.read_options import ReadOptions
+from monitor.model.records import Rejected
+from monitor.model.spans import NO_RUN, Span
 from monitor.readers.formats import Item, UnknownFormatError
-from monitor.records import Rejected
-from monitor.spans import NO_RUN, Span
 from monitor.store import Counts, Store, agents, corrections, darwin, intake, source_marks, versions
-from monitor.words import plural
+from monitor.text.wording import plural
 
 from . import namesakes
 from .correction import Correction, path_of, reading_of

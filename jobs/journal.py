@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from monitor.encoding import escape_surrogates
 from monitor.errors import DriftlineError, StoreError
-from monitor.results import Failure
+from monitor.model.results import Failure
 from monitor.store import Store, job_runs
-from monitor.words import plural
+from monitor.text.encoding import escape_surrogates
+from monitor.text.wording import plural
 
 log = logging.getLogger("driftline")
 

@@ -7,16 +7,16 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from monitor.config import CanaryConfig, Config, Method
+from monitor.config.schedule import Window, window_ending
+from monitor.config.settings import CanaryConfig, Config, Method
 from monitor.detectors.active_version import active_version, in_use
 from monitor.detectors.profile import profile_of
-from monitor.digests import digest_of
-from monitor.records import Experiment
-from monitor.results import BaselineSummary, Reason, Report, VersionChange
-from monitor.schedule import Window, window_ending
+from monitor.model.records import Experiment
+from monitor.model.results import BaselineSummary, Reason, Report, VersionChange
+from monitor.model.versions import YOUNG_BELOW, Activity
 from monitor.store import Store, Transaction, runs, versions
-from monitor.versions import YOUNG_BELOW, Activity
-from monitor.words import date, plural
+from monitor.text.hashing import digest_of
+from monitor.text.wording import date, plural
 
 from . import baselines
 from .compare import TooFewRunsError, compare

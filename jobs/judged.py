@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from monitor.records import Value
-from monitor.results import Failure, Report
-from monitor.words import plural
+from monitor.model.records import Value
+from monitor.model.results import Failure, Report
+from monitor.text.wording import plural
 
 
 class Judged(Value, frozen=True):

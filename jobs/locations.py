@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from monitor.errors import InputError
-from monitor.words import one_line
+from monitor.text.wording import one_line
 
 from .files import find
 

@@ -5,10 +5,10 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from monitor.digests import digest_of
+from monitor.model.records import Experiment, ToolCall, Trace
 from monitor.readers.formats import Item
-from monitor.records import Experiment, ToolCall, Trace
 from monitor.store import Store, Transaction, runs
+from monitor.text.hashing import digest_of
 
 # Their runs' ids come from how they open.
 FORMATS = ("openai-chat", "openai-responses", "anthropic")

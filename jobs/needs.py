@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from monitor.config import Config
+from monitor.config.schedule import Window, window_ending
+from monitor.config.settings import Config
 from monitor.detectors.active_version import DAY, in_use
-from monitor.results import Report
-from monitor.schedule import Window, window_ending
+from monitor.model.results import Report
+from monitor.model.versions import MAX_BASELINE_RUNS, Activity
 from monitor.store import Transaction, reports, runs
 from monitor.store import baselines as stored_baselines
-from monitor.times import EPOCH, TICK, YEARS
-from monitor.versions import MAX_BASELINE_RUNS, Activity
+from monitor.text.times import EPOCH, TICK, YEARS
 
 from . import baselines
 from .judge import version_before

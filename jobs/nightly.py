@@ -6,17 +6,17 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import astuple
 
-from monitor.audit_config import AuditsConfig
-from monitor.config import Config
+from monitor.config.audits import AuditsConfig
+from monitor.config.schedule import Window
+from monitor.config.settings import Config
 from monitor.detectors.audits import contracts, grouping, tool_changes
 from monitor.detectors.audits.entries import stream_of
-from monitor.findings import Coverage, Finding, Kind
-from monitor.records import Value
-from monitor.results import Failure
-from monitor.schedule import Window
+from monitor.model.findings import Coverage, Finding, Kind
+from monitor.model.records import Value
+from monitor.model.results import Failure
 from monitor.store import Store, Transaction, events, findings, planner, sightings, slots, streams
 from monitor.store.slots import Slot
-from monitor.words import plural
+from monitor.text.wording import plural
 
 from . import incidents
 from .announce import announce_incidents

@@ -4,13 +4,14 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
-from monitor.config import Config
+from monitor.config.schedule import Window
+from monitor.config.settings import Config
 from monitor.detectors.active_version import active_version
-from monitor.incidents import Incident
-from monitor.messages import Delivery
-from monitor.records import Value
-from monitor.results import JobRun, Report
-from monitor.schedule import Window
+from monitor.model.incidents import Incident
+from monitor.model.messages import Delivery
+from monitor.model.records import Value
+from monitor.model.results import JobRun, Report
+from monitor.model.versions import Version
 from monitor.store import (
     Transaction,
     agents,
@@ -22,8 +23,7 @@ from monitor.store import (
     runs,
     versions,
 )
-from monitor.times import EPOCH
-from monitor.versions import Version
+from monitor.text.times import EPOCH
 
 from .health import next_due
 

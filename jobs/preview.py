@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from monitor.records import Experiment, Value
+from monitor.model.records import Experiment, Value
 from monitor.store import Store, runs
 
 

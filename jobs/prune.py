@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from monitor.config import Config
+from monitor.config.schedule import latest_slot, window_end, window_ending
+from monitor.config.settings import Config
 from monitor.detectors.audits.entries import LISTING_DELAY
 from monitor.errors import InputError
-from monitor.records import Value
-from monitor.schedule import latest_slot, window_end, window_ending
+from monitor.model.records import Value
 from monitor.store import Store, Transaction, agents, checkpoints, horizon, pruning, slots
 from monitor.store.horizon import Horizon
 from monitor.store.pruning import Selection
-from monitor.times import EPOCH
-from monitor.words import date, plural
+from monitor.text.times import EPOCH
+from monitor.text.wording import date, plural
 
 from .needs import Needs, needs_of
 from .replay import save_checkpoints

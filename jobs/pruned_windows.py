@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from monitor.config import Config, Method
-from monitor.results import Report
-from monitor.schedule import window_ending
+from monitor.config.schedule import window_ending
+from monitor.config.settings import Config, Method
+from monitor.model.results import Report
 from monitor.store import Transaction, horizon, reports
-from monitor.times import TICK
+from monitor.text.times import TICK
 
 
 def standing_reports(

@@ -13,11 +13,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from monitor.audit_config import AuditsConfig
+from monitor.config.audits import AuditsConfig
+from monitor.config.schedule import Window
 from monitor.detectors.audits import arguments, contracts, memory, search, tool_changes
 from monitor.detectors.audits.entries import LAST_HOUR, LISTING_DELAY, hour_of, start_of_hour
-from monitor.findings import Audit, Called, Coverage, Searched, Seen, Sighting, StreamKind, Unread
-from monitor.schedule import Window
+from monitor.model.findings import (
+    Audit,
+    Called,
+    Coverage,
+    Searched,
+    Seen,
+    Sighting,
+    StreamKind,
+    Unread,
+)
 from monitor.store import (
     Store,
     Transaction,
@@ -29,7 +38,7 @@ from monitor.store import (
     streams,
 )
 from monitor.store.streams import Stream
-from monitor.times import EPOCH, TICK
+from monitor.text.times import EPOCH, TICK
 
 _PIECE = 5000  # facts in memory at once, and about as many in a transaction
 _MOST_STREAMS = 1000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from monitor.config import Config, Method
+from monitor.config.settings import Config, Method
 from monitor.errors import InputError, StoreError
 from monitor.notify.heartbeat import beat
 from monitor.store import Store, agents

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.errors import DriftlineError
 from monitor.store import Store
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from monitor.config import Config, ReadingConfig, SourceConfig
-from monitor.digests import digest_of
+from monitor.config.settings import Config, ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.store import Store, darwin, source_marks
 from monitor.store.source_marks import Mark
+from monitor.text.hashing import digest_of
 
 from .correction import path_of, reading_of
 from .files import find

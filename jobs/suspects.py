@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import timedelta, tzinfo
 
+from monitor.config.schedule import Window
 from monitor.detectors.audits.tool_changes import changed_tools
-from monitor.evidence import Evidence, Suspect
-from monitor.results import Report
-from monitor.schedule import Window
+from monitor.model.evidence import Evidence, Suspect
+from monitor.model.results import Report
 from monitor.store import Transaction, events
-from monitor.words import date, quoted
+from monitor.text.wording import date, quoted
 
 _MOST = 3
 

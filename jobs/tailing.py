@@ -10,13 +10,13 @@ from typing import IO, Any, NamedTuple, cast
 from msgspec.structs import replace
 
 from monitor import readers
-from monitor.config import SourceConfig
-from monitor.encoding import sniff_encoding
+from monitor.config.settings import SourceConfig
+from monitor.model.records import Rejected
 from monitor.readers.formats import Item
-from monitor.readers.streams import GZIP_MARK
-from monitor.records import Rejected
+from monitor.readers.peek import GZIP_MARK
 from monitor.store import Counts, darwin
 from monitor.store.source_marks import Place
+from monitor.text.encoding import sniff_encoding
 
 from .ingest import Ingest, Watcher
 from .locations import name_of

@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby, takewhile
 
-from monitor.config import Config
+from monitor.config.schedule import latest_slot, slots_after, window_end
+from monitor.config.settings import Config
 from monitor.errors import StoreError
-from monitor.records import Value
-from monitor.schedule import latest_slot, slots_after, window_end
+from monitor.model.records import Value
 from monitor.store import Store, Transaction, agents, job_runs, slots
 from monitor.store.slots import Slot
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from monitor.config import CanaryConfig, Config, Method
-from monitor.detectors.calibrated import Verdict, judge
+from monitor.config.schedule import Window
+from monitor.config.settings import CanaryConfig, Config, Method
 from monitor.detectors.canary import run_canary_over_experiments
-from monitor.detectors.evidence import explain, headline
-from monitor.evidence import Evidence
-from monitor.records import Experiment
-from monitor.results import Report
-from monitor.schedule import Window
+from monitor.detectors.verdict import Verdict, judge
+from monitor.detectors.verdict.evidence import explain, headline
+from monitor.model.evidence import Evidence
+from monitor.model.records import Experiment
+from monitor.model.results import Report
+from monitor.model.versions import Baseline
 from monitor.store import Transaction, reports, runs
-from monitor.times import TICK
-from monitor.versions import Baseline
+from monitor.text.times import TICK
 
 from .baselines import evenly
 from .suspects import schema_suspects

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import takewhile
 
-from monitor.config import Config, Method
+from monitor.config.schedule import window_ends_after
+from monitor.config.settings import Config, Method
 from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
-from monitor.results import Failure, Report
-from monitor.schedule import window_ends_after
+from monitor.model.results import Failure, Report
 from monitor.store import Store, agents, corrections, reports, runs, slots
 from monitor.store.slots import Slot
 

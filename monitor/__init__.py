@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from monitor.errors import DriftlineError
-from monitor.parsing import parse_experiment
-from monitor.records import Experiment
+from monitor.model.records import Experiment
+from monitor.readers.parsing import parse_experiment
 
 if TYPE_CHECKING:
     from monitor.store import Store
@@ -21,7 +21,7 @@ def open_store(url: str | Path, *, config: str | Path | None = None) -> "Store":
     Records that are added follow the settings in the file `config`, if one is named.
     """
     # Imported here, so that an agent which only calls a detector does not load SQLAlchemy.
-    from monitor.config_file import load_config
+    from monitor.config.load import load_config
     from monitor.store import Store
 
     return Store(str(url), load_config(Path(config), os.environ) if config else None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from monitor.records import Experiment, ToolCall, Trace, TurnError
+from monitor.model.records import Experiment, ToolCall, Trace, TurnError
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 _ids = count()

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 import msgspec
 
 from monitor import readers
-from monitor.detectors.assembly import assemble
-from monitor.parsing import parse_record
-from monitor.read_options import ReadOptions
-from monitor.records import Experiment, Rejected, Tools
-from monitor.spans import Span, merge
+from monitor.config.reading import ReadOptions
+from monitor.intake.assembly import assemble
+from monitor.model.records import Experiment, Rejected, Tools
+from monitor.model.spans import Span, merge
+from monitor.readers.parsing import parse_record
 
 FILE_TIME = datetime(2026, 3, 1, tzinfo=UTC)
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)

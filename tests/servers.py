@@ -16,7 +16,7 @@ import pytest
 import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from monitor.notify_config import EmailConfig
+from monitor.config.channels import EmailConfig
 
 HOST = "127.0.0.1"
 SENDER = "driftline@example.com"

@@ -4,7 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from monitor.config_file import load_config
+from monitor.config.load import load_config
 from tests.parts import ROOT
 
 DEPLOY = ROOT / "deploy"

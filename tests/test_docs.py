@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config_file import load_config
+from monitor.config.load import load_config
 from tests.parts import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]

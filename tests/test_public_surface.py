@@ -12,18 +12,18 @@ import msgspec
 import pytest
 import typer
 
-from monitor.config import Config
-from monitor.detectors.calibration import Calibration
+from monitor.config.settings import Config
 from monitor.detectors.schema_subset import SubsetResult
-from monitor.findings import Coverage, Finding
+from monitor.detectors.verdict.calibration import Calibration
 from monitor.jobs.cli.app import app
 from monitor.jobs.overview import Status, VersionOverview
 from monitor.jobs.tick import Ticked
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
-from monitor.records import Record, Rejected
+from monitor.model.findings import Coverage, Finding
+from monitor.model.records import Record, Rejected
+from monitor.model.versions import BaselineEntry
 from monitor.store import Store
-from monitor.versions import BaselineEntry
 from tests.builders import day, varied, write_lines
 
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")

@@ -10,7 +10,7 @@ from threading import Timer
 from typing import Any
 
 from monitor.errors import DriftlineError, InputError
-from monitor.words import one_line
+from monitor.text.wording import one_line
 
 from . import streams
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from monitor.findings import Coverage, Finding
-from monitor.times import EPOCH
-from monitor.words import minute, plural
+from monitor.model.findings import Coverage, Finding
+from monitor.text.times import EPOCH
+from monitor.text.wording import minute, plural
 
 from .by_hand import routine
 from .output import Format, print_json, raise_for, say, wants_csv, write_bytes

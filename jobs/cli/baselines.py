@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from monitor.versions import BASELINE_RUNS, BASELINE_SPAN, BaselineEntry
-from monitor.words import minute, plural
+from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN, BaselineEntry
+from monitor.text.wording import minute, plural
 
 from .output import print_json, say
 from .session import Agent, AsJson, NoteText, session_of

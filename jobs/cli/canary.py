@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from monitor.config import Method
-from monitor.results import Report, worst_first
-from monitor.schedule import window_ending
-from monitor.words import date, listed, minute, plural
+from monitor.config.schedule import window_ending
+from monitor.config.settings import Method
+from monitor.model.results import Report, worst_first
+from monitor.text.wording import date, listed, minute, plural
 
 from .by_hand import empty_store, routine
 from .ingest import read_sources

@@ -7,8 +7,8 @@ from uuid import uuid4
 import typer
 
 from monitor.errors import ConfigError, JobError
-from monitor.messages import Content, Item, Message
-from monitor.words import plural
+from monitor.model.messages import Content, Item, Message
+from monitor.text.wording import plural
 
 from .output import print_json, warn
 from .session import DEFAULT_CONFIG, AsJson, session_of

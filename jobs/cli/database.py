@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.errors import InputError
-from monitor.times import parse_duration
-from monitor.words import plural
+from monitor.text.times import parse_duration
+from monitor.text.wording import plural
 
 from .output import print_json, say
 from .session import AsJson, AsOf, Session, session_of

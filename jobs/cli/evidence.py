@@ -7,14 +7,14 @@ import typer
 from msgspec import to_builtins
 
 from monitor.errors import InputError
-from monitor.words import percent, plural
+from monitor.text.wording import percent, plural
 
 from .output import print_json, say
 from .session import Agent, AsJson, ExitOnDrift, session_of
 from .tables import print_table
 
 if TYPE_CHECKING:
-    from monitor.detectors.calibration import Calibration, Rate
+    from monitor.detectors.verdict.calibration import Calibration, Rate
 
 commands = typer.Typer()
 

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from monitor.errors import InputError
-from monitor.incidents import Incident
-from monitor.times import parse_duration
-from monitor.words import minute
+from monitor.model.incidents import Incident
+from monitor.text.times import parse_duration
+from monitor.text.wording import minute
 
 from .output import print_json, say, warn
 from .session import AsJson, AsOf, NoteText, OnlyAgent, Session, session_of

@@ -11,12 +11,12 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 from msgspec.structs import asdict, astuple, replace
 
-from monitor.config import Config, ReadingConfig
+from monitor.config.settings import Config, ReadingConfig
 from monitor.errors import InputError
-from monitor.masking import masked
-from monitor.records import Rejected
-from monitor.spans import NO_AGENT, NO_VERSION
-from monitor.words import minute, one_line, plural
+from monitor.model.records import Rejected
+from monitor.model.spans import NO_AGENT, NO_VERSION
+from monitor.privacy.secrets import masked
+from monitor.text.wording import minute, one_line, plural
 
 from .output import print_json, say, warn
 from .session import AsJson, Session, session_of

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from monitor.words import one_line
+from monitor.text.wording import one_line
 
 LogFormat = Literal["text", "json"]
 

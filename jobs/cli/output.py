@@ -8,9 +8,9 @@ import msgspec
 import typer
 
 from monitor.errors import InputError, JobError
-from monitor.messages import Delivery
-from monitor.results import Failure
-from monitor.words import one_line, plural
+from monitor.model.messages import Delivery
+from monitor.model.results import Failure
+from monitor.text.wording import one_line, plural
 
 Format = Annotated[Literal["text", "csv"], typer.Option("--format", help="csv: for a spreadsheet.")]
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from monitor.errors import InputError
-from monitor.results import Status
-from monitor.times import TICK
-from monitor.words import date
+from monitor.model.results import Status
+from monitor.text.times import TICK
+from monitor.text.wording import date
 
 from .output import Format, print_json, say, wants_csv, write_bytes
 from .session import AsJson, AsOf, OnlyAgent, session_of

@@ -53,7 +53,7 @@ def check(
 
 def _read_schema(path: Path) -> Any:
     from monitor.readers.documents import Document, documents
-    from monitor.readers.streams import opened
+    from monitor.readers.peek import opened
 
     try:
         with path.open("rb") as stream:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.errors import InputError
-from monitor.times import parse_time
+from monitor.text.times import parse_time
 
 from .logs import LogFormat, start_logging
 from .output import warn
@@ -53,7 +53,7 @@ class Session:
 
     @cached_property
     def config(self) -> Config:
-        from monitor.config_file import load_config
+        from monitor.config.load import load_config
 
         if self.config_path is None and not DEFAULT_CONFIG.exists():
             return Config()

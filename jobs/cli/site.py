@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.words import plural
+from monitor.text.wording import plural
 
 from .output import print_json, say
 from .session import AsJson, session_of

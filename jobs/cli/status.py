@@ -2,7 +2,7 @@
 
 import typer
 
-from monitor.words import date, minute, plural
+from monitor.text.wording import date, minute, plural
 
 from .output import print_json, say
 from .session import AsJson, session_of

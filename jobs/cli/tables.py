@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
-from monitor.results import Reason
+from monitor.model.results import Reason
 
 from .output import printable
 

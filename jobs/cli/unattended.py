@@ -6,7 +6,7 @@ from threading import Event
 import typer
 
 from monitor.errors import JobError
-from monitor.words import minute, plural
+from monitor.text.wording import minute, plural
 
 from .output import print_json, say, warn_of_undelivered
 from .session import AsJson, AsOf, session_of

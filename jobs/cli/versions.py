@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from monitor.encoding import decode_file
 from monitor.errors import InputError
-from monitor.words import minute
+from monitor.text.encoding import decode_file
+from monitor.text.wording import minute
 
 from .output import print_json, say
 from .session import Agent, AsJson, session_of

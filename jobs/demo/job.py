@@ -5,18 +5,18 @@ from pathlib import Path
 
 import msgspec
 
-from monitor.config import Config, ReadingConfig
-from monitor.config_file import load_config
+from monitor.config.load import load_config
+from monitor.config.settings import Config, ReadingConfig
 from monitor.errors import JobError
-from monitor.findings import Finding
-from monitor.messages import Message
+from monitor.model.findings import Finding
+from monitor.model.messages import Message
+from monitor.model.records import Value
+from monitor.model.results import Report, worst_first
 from monitor.notify.email import compose
-from monitor.records import Value
 from monitor.reports import mail
-from monitor.results import Report, worst_first
 from monitor.store import Store, incidents
-from monitor.times import TICK
-from monitor.words import plural
+from monitor.text.times import TICK
+from monitor.text.wording import plural
 
 from .. import digest
 from ..announce import cases

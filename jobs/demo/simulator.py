@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from random import Random
 
-from monitor.records import Experiment, TokenUsage, ToolCall, Trace, TurnError, Value
+from monitor.model.records import Experiment, TokenUsage, ToolCall, Trace, TurnError, Value
 
 _WEEK_HOURS = 7 * 24
 _OFFICE_HOURS = range(8, 19)

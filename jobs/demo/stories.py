@@ -6,7 +6,7 @@ from random import Random
 
 from msgspec.structs import replace
 
-from monitor.records import PromptVersion, Record, ToolDefinition, Tools, Value
+from monitor.model.records import PromptVersion, Record, ToolDefinition, Tools, Value
 
 from . import agents, tools
 from .simulator import Agent, Fault, Step, Tool, simulate_runs

@@ -11,8 +11,8 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import NotFound
 
 from monitor.errors import InputError
+from monitor.model.results import Status
 from monitor.reports import spreadsheet
-from monitor.results import Status
 from monitor.store import Transaction, agents, findings, incidents, reports
 
 from .. import overview

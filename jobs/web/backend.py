@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from flask import current_app
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.store import Store
 
 from ..journal import Clock

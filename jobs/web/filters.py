@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from flask import abort, request
 
 from monitor.errors import InputError
-from monitor.times import TICK, parse_time
+from monitor.text.times import TICK, parse_time
 
 from .backend import backend
 

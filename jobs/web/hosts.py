@@ -4,7 +4,7 @@ from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
-from monitor.config import Config
+from monitor.config.settings import Config
 
 
 def is_ours(host: str, config: Config) -> bool:

@@ -7,7 +7,7 @@ from datetime import datetime
 from flask import Blueprint, Response
 from msgspec.structs import asdict
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.store import Transaction, agents, findings, incidents, job_runs, reports
 
 from ..health import health

@@ -10,11 +10,11 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from monitor import readers
-from monitor.masking import masked
+from monitor.model.records import Rejected
+from monitor.privacy.secrets import masked
 from monitor.readers import otlp
 from monitor.readers.formats import Item
-from monitor.readers.streams import GZIP_MARK
-from monitor.records import Rejected
+from monitor.readers.peek import GZIP_MARK
 from monitor.store import intake
 
 from . import otlp_replies

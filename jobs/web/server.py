@@ -15,7 +15,7 @@ from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
-from monitor.config import ServeConfig
+from monitor.config.settings import ServeConfig
 from monitor.errors import ConfigError
 
 from .routes import MAX_UPLOAD_BYTES

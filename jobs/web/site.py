@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from flask import Flask
 
 from monitor.errors import InputError, JobError
-from monitor.records import Value
+from monitor.model.records import Value
 from monitor.reports.slugs import slug
 from monitor.reports.trend import WEEKS
 from monitor.store import agents, browsing, reports

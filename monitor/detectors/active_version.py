@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
-from monitor.times import TICK
-from monitor.versions import Activation, Activity
+from monitor.model.versions import Activation, Activity
+from monitor.text.times import TICK
 
 DAY = timedelta(days=1)
 

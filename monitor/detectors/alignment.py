@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel
 
-from monitor.records import Experiment, ToolCall
+from monitor.model.records import Experiment, ToolCall
 
 _OPENING = 1000  # the calls by which the nearest run is chosen
 _STRETCH = 10_000  # aligned at a time, as memory grows with the square

@@ -8,7 +8,7 @@ from typing import Literal
 
 from monitor.detectors.options import require_positive
 from monitor.detectors.tokens import utf16, words
-from monitor.records import Value
+from monitor.model.records import Value
 
 __all__ = [
     "AnchoringHint",

@@ -9,8 +9,8 @@ from statistics import median
 from rapidfuzz.distance import Levenshtein
 
 from monitor.detectors.options import require_positive
-from monitor.records import Experiment, Trace
-from monitor.results import CanaryReport, CanaryResult, Comparison, Thresholds
+from monitor.model.records import Experiment, Trace
+from monitor.model.results import CanaryReport, CanaryResult, Comparison, Thresholds
 
 __all__ = [
     "CanaryReport",

@@ -7,7 +7,7 @@ from monitor.detectors.options import require_positive
 from monitor.detectors.search_ledger import DUPE_BLOCK_AFTER, MAX_ENGINES, Ledger
 from monitor.detectors.tokens import utf16, words
 from monitor.detectors.urls import page_of
-from monitor.records import Hit, Value
+from monitor.model.records import Hit, Value
 
 __all__ = [
     "DUPE_BLOCK_AFTER",

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from math import ceil
 
-from monitor.config import CanaryConfig
-from monitor.incidents import Ending, Incident, Trouble
-from monitor.records import Value
-from monitor.results import Report
+from monitor.config.settings import CanaryConfig
+from monitor.model.incidents import Ending, Incident, Trouble
+from monitor.model.records import Value
+from monitor.model.results import Report
 
 _ENOUGH_TO_RECOVER = 10
 _WHY_NO_VERDICT = {

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from monitor.detectors.canary import error_rate, tool_set
-from monitor.records import Experiment
-from monitor.results import Profile, Spread
+from monitor.model.records import Experiment
+from monitor.model.results import Profile, Spread
 
 _KEPT_TOOLS, _KEPT_MODELS = 40, 12
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from monitor.records import Value
+from monitor.model.records import Value
 
 DUPE_BLOCK_AFTER = 3
 MAX_ENGINES = 60

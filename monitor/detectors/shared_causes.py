@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from monitor.evidence import Suspect
-from monitor.results import Report
-from monitor.words import listed, quoted
+from monitor.model.evidence import Suspect
+from monitor.model.results import Report
+from monitor.text.wording import listed, quoted
 
 
 def with_shared_causes(reports: Sequence[Report]) -> list[Report]:

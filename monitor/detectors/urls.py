@@ -4,7 +4,7 @@ import re
 
 from ada_url import URL
 
-from monitor.encoding import well_formed
+from monitor.text.encoding import well_formed
 
 _TRACKING = re.compile(
     r"utm_.*|.*clid|[gw]braid|srsltid|gad_.*|_ga|_gl|mc_[ce]id|_hs.*|mkt_tok|igsh(id)?|msockid"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from monitor.config import Config
-from monitor.messages import Channel, Message, Recipient
+from monitor.config.settings import Config
+from monitor.model.messages import Channel, Message, Recipient
 from monitor.notify import email, slack, webhook
 from monitor.notify.refusal import Refusal
 

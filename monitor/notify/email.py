@@ -9,14 +9,14 @@ from urllib.parse import quote
 
 import ada_url
 
-from monitor.config import Config
-from monitor.encoding import escape_surrogates
+from monitor.config.channels import split_mailbox
+from monitor.config.settings import Config
 from monitor.errors import ConfigError
-from monitor.messages import Message
+from monitor.model.messages import Message
 from monitor.notify import smtp
 from monitor.notify.refusal import Refusal
-from monitor.notify_config import split_mailbox
-from monitor.words import ellipsized, one_line
+from monitor.text.encoding import escape_surrogates
+from monitor.text.wording import ellipsized, one_line
 
 # Refolding would turn a long message id into encoded words, and break the thread.
 _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")

@@ -1,7 +1,7 @@
 """Tells a dead man's switch that driftline is alive."""
 
+from monitor.config.channels import HeartbeatConfig
 from monitor.notify import http
-from monitor.notify_config import HeartbeatConfig
 
 
 def beat(settings: HeartbeatConfig) -> str | None:

@@ -3,7 +3,7 @@
 import socket
 import ssl
 
-from monitor.records import Value
+from monitor.model.records import Value
 
 
 class Refusal(Value, frozen=True):

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from monitor.config import Config
-from monitor.messages import Content, Item, Message
+from monitor.config.settings import Config
+from monitor.model.messages import Content, Item, Message
 from monitor.notify import http
 from monitor.notify.refusal import Refusal
-from monitor.words import one_line
+from monitor.text.wording import one_line
 
 # Slack takes 50 blocks of 3,000 characters, but has refused messages of about 13,000 in all.
 _MOST_ITEMS = 20

@@ -6,10 +6,10 @@ import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
+from monitor.config.channels import EmailConfig, split_mailbox
 from monitor.errors import DriftlineError
 from monitor.notify.refusal import Refusal, network_cause, timed_out
-from monitor.notify_config import EmailConfig, split_mailbox
-from monitor.words import one_line
+from monitor.text.wording import one_line
 
 _MOST_REPLY = 200
 _QUIT_SECONDS = 2

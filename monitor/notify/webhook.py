@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from monitor.config import Config
-from monitor.messages import Message
+from monitor.config.settings import Config
+from monitor.model.messages import Message
 from monitor.notify import http
 from monitor.notify.refusal import Refusal
 

@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import MAX_COUNT, Record, Rejected
+from monitor.model.spans import UNNAMED, Standing, total_usage
 from monitor.readers import messages
 from monitor.readers.builder import Builder
-from monitor.readers.context import Context, Documents, claim
-from monitor.readers.conversations import Conversation
-from monitor.readers.definitions import definitions
-from monitor.readers.documents import Document
-from monitor.readers.loose import (
+from monitor.readers.coerce import (
     Fields,
     count,
     data,
@@ -25,10 +23,12 @@ from monitor.readers.loose import (
     name,
     word,
 )
+from monitor.readers.context import Context, Documents, claim
+from monitor.readers.conversations import Conversation
+from monitor.readers.definitions import definitions
+from monitor.readers.documents import Document
 from monitor.readers.messages import Call, Message, Result
 from monitor.readers.usage import tokens, usage
-from monitor.records import MAX_COUNT, Record, Rejected
-from monitor.spans import UNNAMED, Standing, total_usage
 
 _PART_OF_THE_PARENT = ("subagent", "continuation")
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from monitor.model.records import UNVERSIONED, Experiment, Record, ToolCall, Tools, Trace
+from monitor.model.spans import DEFAULT_AGENT, assumptions, from_nanos
 from monitor.readers.context import Context
 from monitor.readers.conversations import Conversation, run_id
 from monitor.readers.messages import Call, Message, Result, opening
-from monitor.records import UNVERSIONED, Experiment, Record, ToolCall, Tools, Trace
-from monitor.spans import DEFAULT_AGENT, assumptions, from_nanos
 
 _STEADY = 20  # conversations for each change of the tools
 _MAX_LISTINGS = 200  # held back at a time

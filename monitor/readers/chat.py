@@ -10,13 +10,11 @@ from itertools import islice
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import Record, Rejected
+from monitor.model.spans import Standing, total_usage
 from monitor.readers import messages
 from monitor.readers.builder import Builder
-from monitor.readers.context import Context, Documents, claim
-from monitor.readers.conversations import Conversation, is_random
-from monitor.readers.definitions import definitions
-from monitor.readers.documents import Document
-from monitor.readers.loose import (
+from monitor.readers.coerce import (
     Fields,
     count,
     fields,
@@ -28,10 +26,12 @@ from monitor.readers.loose import (
     text,
     word,
 )
+from monitor.readers.context import Context, Documents, claim
+from monitor.readers.conversations import Conversation, is_random
+from monitor.readers.definitions import definitions
+from monitor.readers.documents import Document
 from monitor.readers.messages import Message
 from monitor.readers.usage import usage
-from monitor.records import Record, Rejected
-from monitor.spans import Standing, total_usage
 
 # How far apart two requests of one conversation may be in a file.
 MAX_OPEN_CONVERSATIONS = 10_000

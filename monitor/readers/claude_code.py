@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from monitor.errors import InputError
+from monitor.model.records import Rejected
+from monitor.model.spans import UNNAMED, Span, Standing, total_usage
 from monitor.readers import messages
+from monitor.readers.coerce import Fields, digest, fields, flag, identifier, name, text, word
 from monitor.readers.context import Context, Documents, claim
 from monitor.readers.documents import Document
-from monitor.readers.loose import Fields, digest, fields, flag, identifier, name, text, word
 from monitor.readers.usage import usage
-from monitor.records import Rejected
-from monitor.spans import UNNAMED, Span, Standing, total_usage
 
 _AGENT = claim("claude-code", Standing.HINT)
 _NOT_TYPED = ("<command-", "<local-command-", "<system-reminder>", "[Request interrupted")

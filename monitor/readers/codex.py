@@ -7,17 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from monitor.errors import InputError
+from monitor.model.records import Outcome, Record, Rejected, TokenUsage, TurnError
+from monitor.model.spans import Standing
 from monitor.readers import messages
 from monitor.readers.builder import Builder
+from monitor.readers.coerce import Fields, fields, first, flag, identifier, name, text, word
 from monitor.readers.context import Context, Documents, claim
 from monitor.readers.conversations import Conversation
 from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
-from monitor.readers.loose import Fields, fields, first, flag, identifier, name, text, word
 from monitor.readers.messages import Message, Result
 from monitor.readers.usage import usage
-from monitor.records import Outcome, Record, Rejected, TokenUsage, TurnError
-from monitor.spans import Standing
 
 _TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)\s*$", re.MULTILINE)

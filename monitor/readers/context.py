@@ -7,13 +7,13 @@ from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
 
+from monitor.config.reading import FROM_SYSTEM_PROMPT, ReadOptions
 from monitor.errors import InputError
-from monitor.read_options import FROM_SYSTEM_PROMPT, ReadOptions
+from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected, ToolCall
+from monitor.model.spans import MATCHED, Claim, Standing, strongest, to_nanos
+from monitor.readers.coerce import digest, lookup, name
 from monitor.readers.documents import Document
-from monitor.readers.loose import digest, lookup, name
-from monitor.records import MAX_REJECTED_TEXT, Outcome, Rejected, ToolCall
-from monitor.spans import MATCHED, Claim, Standing, strongest, to_nanos
-from monitor.times import parse_time
+from monitor.text.times import parse_time
 
 MAX_NOTES = 50
 

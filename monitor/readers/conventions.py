@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import Outcome, TokenUsage, ToolCall, ToolDefinition
+from monitor.model.spans import UNNAMED, Claim, Kind, Span, Standing
 from monitor.readers import messages, vercel
-from monitor.readers.context import Context, claim
-from monitor.readers.definitions import definitions
-from monitor.readers.loose import (
+from monitor.readers.coerce import (
     Fields,
     arguments,
     data,
@@ -22,11 +22,11 @@ from monitor.readers.loose import (
     text,
     word,
 )
+from monitor.readers.context import Context, claim
+from monitor.readers.definitions import definitions
 from monitor.readers.messages import Call
 from monitor.readers.raw_spans import RawSpan
 from monitor.readers.usage import tokens
-from monitor.records import Outcome, TokenUsage, ToolCall, ToolDefinition
-from monitor.spans import UNNAMED, Claim, Kind, Span, Standing
 
 _OPERATIONS: dict[str, Kind] = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), "agent"),

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
-from monitor.readers.loose import digest
+from monitor.model.records import TokenUsage, ToolDefinition, TurnError
+from monitor.model.spans import Claim
+from monitor.readers.coerce import digest
 from monitor.readers.messages import Message
-from monitor.records import TokenUsage, ToolDefinition, TurnError
-from monitor.spans import Claim
 
 _RANDOM_ID_LENGTH = 16
 _GREETING = 20  # characters

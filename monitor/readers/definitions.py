@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
-from monitor.readers.loose import data, fields, first, items, name
-from monitor.records import ToolDefinition
+from monitor.model.records import ToolDefinition
+from monitor.readers.coerce import data, fields, first, items, name
 
 _SCHEMA_KEYS = ("input_schema", "parameters", "parameters_json_schema")
 

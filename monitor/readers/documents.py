@@ -13,10 +13,10 @@ from typing import IO, Any, cast
 
 import msgspec
 
-from monitor.encoding import sniff_encoding
-from monitor.parsing import MAX_DEPTH
-from monitor.readers.streams import GZIP_DAMAGE
-from monitor.records import MAX_REJECTED_TEXT, Rejected
+from monitor.model.records import MAX_REJECTED_TEXT, Rejected
+from monitor.readers.parsing import MAX_DEPTH
+from monitor.readers.peek import GZIP_DAMAGE
+from monitor.text.encoding import sniff_encoding
 
 MAX_DOCUMENT_SIZE = 64 * 2**20  # characters
 _CUT_OFF = "not valid JSON: the record is cut off"

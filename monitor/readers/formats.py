@@ -9,8 +9,10 @@ from typing import IO, Any, NamedTuple
 
 import msgspec
 
+from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
-from monitor.read_options import ReadOptions
+from monitor.model.records import Record, Rejected
+from monitor.model.spans import Span
 from monitor.readers import (
     atif,
     chat,
@@ -24,12 +26,10 @@ from monitor.readers import (
     otlp_protobuf,
     span_dumps,
 )
+from monitor.readers.coerce import Fields, fields
 from monitor.readers.context import Context, Documents
 from monitor.readers.documents import MAX_DOCUMENT_SIZE, Document, documents, is_cut_off
-from monitor.readers.loose import Fields, fields
-from monitor.readers.streams import opened
-from monitor.records import Record, Rejected
-from monitor.spans import Span
+from monitor.readers.peek import opened
 
 Item = Record | Span | Rejected
 

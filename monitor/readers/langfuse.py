@@ -5,10 +5,10 @@ from datetime import UTC
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import Outcome, Rejected, TokenUsage, ToolCall, ToolDefinition
+from monitor.model.spans import Kind, Span, Standing
 from monitor.readers import conventions, messages
-from monitor.readers.context import Context, Documents, claim
-from monitor.readers.definitions import definitions
-from monitor.readers.loose import (
+from monitor.readers.coerce import (
     Fields,
     arguments,
     count,
@@ -23,10 +23,10 @@ from monitor.readers.loose import (
     under,
     word,
 )
+from monitor.readers.context import Context, Documents, claim
+from monitor.readers.definitions import definitions
 from monitor.readers.nesting import rows
 from monitor.readers.usage import tokens
-from monitor.records import Outcome, Rejected, TokenUsage, ToolCall, ToolDefinition
-from monitor.spans import Kind, Span, Standing
 
 _LISTS = ("data", "traces", "trace", "observations")
 _TYPES = {

@@ -5,10 +5,10 @@ from datetime import UTC
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import Outcome, Rejected, TokenUsage, ToolCall
+from monitor.model.spans import UNNAMED, Kind, Span, Standing
 from monitor.readers import messages
-from monitor.readers.context import Context, Documents, claim
-from monitor.readers.definitions import definitions
-from monitor.readers.loose import (
+from monitor.readers.coerce import (
     Fields,
     arguments,
     fields,
@@ -19,10 +19,10 @@ from monitor.readers.loose import (
     text,
     word,
 )
+from monitor.readers.context import Context, Documents, claim
+from monitor.readers.definitions import definitions
 from monitor.readers.nesting import rows
 from monitor.readers.usage import tokens, usage
-from monitor.records import Outcome, Rejected, TokenUsage, ToolCall
-from monitor.spans import UNNAMED, Kind, Span, Standing
 
 ROOTS_ONLY = (
     "this LangSmith export has only root runs, so its runs show no tool calls; "

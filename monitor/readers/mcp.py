@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import Rejected, ToolDefinition, Tools
+from monitor.model.spans import DEFAULT_AGENT, NO_VERSION, assumptions, from_nanos
+from monitor.readers.coerce import Fields, data, fields, items, name
 from monitor.readers.context import Context, Documents
 from monitor.readers.documents import Document
-from monitor.readers.loose import Fields, data, fields, items, name
-from monitor.records import Rejected, ToolDefinition, Tools
-from monitor.spans import DEFAULT_AGENT, NO_VERSION, assumptions, from_nanos
 
 
 def recognises(row: Fields) -> bool:

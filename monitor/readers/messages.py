@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from monitor.readers.loose import (
+from monitor.model.records import Outcome
+from monitor.readers.coerce import (
     Fields,
     data,
     fields,
@@ -18,7 +19,6 @@ from monitor.readers.loose import (
     text,
     word,
 )
-from monitor.records import Outcome
 
 Role = Literal["system", "user", "model", "tool"]
 

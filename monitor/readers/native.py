@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from monitor.config.reading import FROM_SYSTEM_PROMPT
 from monitor.errors import InputError
-from monitor.parsing import MAX_DEPTH, METRICS, fold, parse_record
-from monitor.read_options import FROM_SYSTEM_PROMPT
+from monitor.model.records import MAX_COUNT, UNVERSIONED, Experiment, Record, Rejected
+from monitor.readers.coerce import Fields, fields, lookup, name
 from monitor.readers.context import Context, Documents
-from monitor.readers.loose import Fields, fields, lookup, name
-from monitor.records import MAX_COUNT, UNVERSIONED, Experiment, Record, Rejected
-from monitor.times import YEARS
+from monitor.readers.parsing import MAX_DEPTH, METRICS, fold, parse_record
+from monitor.text.times import YEARS
 
 _EVENTS = {"promptversion", "recall", "search", "tools", "contract"}
 _SIGNS = {"agentname", "startedat", "promptversion", "trajectory"}

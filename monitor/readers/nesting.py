@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from monitor.readers.loose import Fields, fields
+from monitor.readers.coerce import Fields, fields
 
 _INHERITED = ("trace_id", "context", "context.trace_id")
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import msgspec
 
+from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
-from monitor.read_options import ReadOptions
+from monitor.model.records import Rejected
+from monitor.model.spans import Span
 from monitor.readers import otlp_protobuf
+from monitor.readers.coerce import Fields, count, fields, first, items, snake
 from monitor.readers.context import Context, Documents
 from monitor.readers.conventions import to_spans
 from monitor.readers.documents import Document, documents
-from monitor.readers.loose import Fields, count, fields, first, items, snake
 from monitor.readers.raw_spans import RawSpan, hex_id, status_of
-from monitor.records import Rejected
-from monitor.spans import Span
 
 _TRACES = ("resource_spans", "batches")
 _OTHER_SIGNALS = ("resource_logs", "resource_metrics", "resource_profiles")

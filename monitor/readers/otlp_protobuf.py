@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from monitor.errors import InputError
+from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected
+from monitor.model.spans import Span
+from monitor.readers.coerce import Fields
 from monitor.readers.context import Context
 from monitor.readers.conventions import to_spans
 from monitor.readers.documents import MAX_DOCUMENT_SIZE
-from monitor.readers.loose import Fields
+from monitor.readers.peek import GZIP_DAMAGE
 from monitor.readers.raw_spans import RawSpan
-from monitor.readers.streams import GZIP_DAMAGE
-from monitor.records import MAX_REJECTED_TEXT, Outcome, Rejected
-from monitor.spans import Span
 
 _RESOURCE_SPANS = 0x0A  # the tag of a request's only field
 _FRAME = 4  # the Collector's file exporter writes each request's length before it

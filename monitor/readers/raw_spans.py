@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from monitor.readers.loose import Fields, identifier, word
-from monitor.records import Outcome
+from monitor.model.records import Outcome
+from monitor.readers.coerce import Fields, identifier, word
 
 _STATUSES: dict[str, Outcome] = {
     **dict.fromkeys(("1", "ok", "success", "status_code_ok", "statuscode.ok"), "success"),

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from monitor.errors import InputError
+from monitor.model.records import Rejected
+from monitor.model.spans import Span
 from monitor.readers import otlp
+from monitor.readers.coerce import Fields, fields, first, items, under
 from monitor.readers.context import Context, Documents
 from monitor.readers.conventions import to_span
-from monitor.readers.loose import Fields, fields, first, items, under
 from monitor.readers.nesting import rows
 from monitor.readers.raw_spans import RawSpan, hex_id, status_of
-from monitor.records import Rejected
-from monitor.spans import Span
 
 _LISTS = ("spans", "session_spans", "data", "child_spans", "traces")
 _NAMESPACES = ("llm", "gen_ai", "openinference", "traceloop", "tool", "input", "output", "agent")

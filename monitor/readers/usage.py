@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from monitor.readers.loose import count, fields, first
-from monitor.records import MAX_COUNT, TokenUsage
+from monitor.model.records import MAX_COUNT, TokenUsage
+from monitor.readers.coerce import count, fields, first
 
 
 def tokens(sent: Any, received: Any, read: Any = None, written: Any = None) -> TokenUsage | None:

@@ -1,6 +1,6 @@
 """The Vercel AI SDK's own `ai.*` attributes, put in GenAI's terms."""
 
-from monitor.readers.loose import Fields, fields, first, items, word
+from monitor.readers.coerce import Fields, fields, first, items, word
 
 OPERATION = "ai.operationId"
 _OPERATIONS = {

@@ -13,13 +13,13 @@ __all__ = ["findings", "history"]
 
 def history(store: "Store") -> "pd.DataFrame":
     """A row for each report and prompt version, oldest first."""
-    from . import frames  # here, so that only a notebook waits for pandas
+    from monitor.reports import frames
 
     return frames.of_reports(store)
 
 
 def findings(store: "Store") -> "pd.DataFrame":
     """A row for each finding: open ones first, then the most recently seen."""
-    from . import frames
+    from monitor.reports import frames
 
     return frames.of_findings(store)

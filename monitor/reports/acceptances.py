@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from monitor.results import Report
+from monitor.model.results import Report
 
 Accepted = Collection[tuple[str, str | None, datetime]]  # agent, version and the window's end
 

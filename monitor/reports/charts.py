@@ -8,10 +8,9 @@ from datetime import datetime
 from functools import partial
 from itertools import pairwise
 
-from monitor.records import Value
-from monitor.results import Report
-
-from .series import (
+from monitor.model.records import Value
+from monitor.model.results import Report
+from monitor.reports.series import (
     Band,
     Measure,
     extent,
@@ -21,7 +20,7 @@ from .series import (
     share_of_runs,
     stretches,
 )
-from .trend import Row
+from monitor.reports.trend import Row
 
 _LOWEST_TOP = 0.1  # or one stray error would fill a chart
 _MEASURES: dict[str, Measure] = {

@@ -2,8 +2,8 @@
 
 import shlex
 
-from monitor.results import Report
-from monitor.words import one_line
+from monitor.model.results import Report
+from monitor.text.wording import one_line
 
 
 def show(report: Report) -> str:

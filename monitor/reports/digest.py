@@ -4,17 +4,16 @@ from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from monitor.findings import Coverage, Finding
-from monitor.incidents import Incident
-from monitor.records import Value
-from monitor.results import Failure, Report
-
-from .acceptances import Accepted
-from .digest_text import digest_lines
-from .environment import environment
-from .links import link
-from .outline import Outline, outline_of
-from .trend import Trend, weekly_trend
+from monitor.model.findings import Coverage, Finding
+from monitor.model.incidents import Incident
+from monitor.model.records import Value
+from monitor.model.results import Failure, Report
+from monitor.reports.acceptances import Accepted
+from monitor.reports.digest_text import digest_lines
+from monitor.reports.environment import environment
+from monitor.reports.links import link
+from monitor.reports.outline import Outline, outline_of
+from monitor.reports.trend import Trend, weekly_trend
 
 
 class Digest(Value, frozen=True):

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
-from monitor.results import Report
-from monitor.words import one_line, plural
-
-from . import commands, phrases
-from .finding_text import SHOWN, coverage_lines, when_seen
-from .outline import Outline
-from .phrases import LABELS
-from .text import evidence_lines, indented
-from .trend import Trend
+from monitor.model.results import Report
+from monitor.reports import commands, phrases
+from monitor.reports.finding_text import SHOWN, coverage_lines, when_seen
+from monitor.reports.outline import Outline
+from monitor.reports.phrases import LABELS
+from monitor.reports.text import evidence_lines, indented
+from monitor.reports.trend import Trend
+from monitor.text.wording import one_line, plural
 
 _MARKS = {"ok": "=", "drift": "!", "re-baselining": "~"}
 _LEGEND = "= steady   ! drift   ~ re-baselining   ? no verdict   . no report"

@@ -7,12 +7,11 @@ from functools import cache, partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from monitor import words
-
-from . import charts, commands, finding_text, phrases
-from .acceptances import unaccepted
-from .links import report_name
-from .slugs import slug
+from monitor.reports import charts, commands, finding_text, phrases
+from monitor.reports.acceptances import unaccepted
+from monitor.reports.links import report_name
+from monitor.reports.slugs import slug
+from monitor.text import wording
 
 
 @cache
@@ -30,11 +29,11 @@ def environment(zone: tzinfo) -> Environment:
         capital=phrases.capital,
         day=partial(phrases.day, zone=zone),
         long_day=partial(phrases.long_day, zone=zone),
-        minute=partial(words.minute, zone=zone),
+        minute=partial(wording.minute, zone=zone),
         figure=phrases.figure,
         label=phrases.LABELS.__getitem__,
-        percent=words.percent,
-        plural=words.plural,
+        percent=wording.percent,
+        plural=wording.plural,
         prose=prose,
         slug=slug,
         web_address=phrases.web_address,
@@ -54,9 +53,9 @@ def environment(zone: tzinfo) -> Environment:
 
 def prose(text: str) -> Markup:
     """A message as HTML, with its backticked names as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(words.one_line(text)))))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(wording.one_line(text)))))
 
 
 def _printable(value: object) -> object:
     # Escaping leaves control characters, and a stray direction mark would reverse the line.
-    return words.one_line(value) if type(value) is str else value
+    return wording.one_line(value) if type(value) is str else value

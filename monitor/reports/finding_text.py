@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from datetime import tzinfo
 
-from monitor.findings import Coverage, Finding, Kind
-from monitor.times import TICK
-from monitor.words import plural
-
-from .phrases import span
+from monitor.model.findings import Coverage, Finding, Kind
+from monitor.reports.phrases import span
+from monitor.text.times import TICK
+from monitor.text.wording import plural
 
 SHOWN = 20  # in a digest
 

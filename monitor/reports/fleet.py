@@ -3,10 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from monitor.records import Value
-from monitor.results import Report, worst_first
-
-from .acceptances import Accepted, is_accepted
+from monitor.model.records import Value
+from monitor.model.results import Report, worst_first
+from monitor.reports.acceptances import Accepted, is_accepted
 
 # The value of the `status` filter, and the group's look and label.
 GROUPS = {

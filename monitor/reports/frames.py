@@ -6,9 +6,8 @@ from typing import Any, get_type_hints
 
 import pandas as pd
 
+from monitor.reports.rows import FindingRow, ReportRow, finding_rows, report_rows
 from monitor.store import Store, findings, reports
-
-from .rows import FindingRow, ReportRow, finding_rows, report_rows
 
 _DTYPES: dict[object, str] = {
     str: "string",

@@ -3,9 +3,8 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from monitor.results import Report
-
-from .slugs import slug
+from monitor.model.results import Report
+from monitor.reports.slugs import slug
 
 Page = Literal["agents", "reports", "findings", "incidents", "digests"]
 

@@ -5,15 +5,14 @@ from datetime import timedelta, tzinfo
 
 from msgspec.structs import replace
 
-from monitor.findings import Coverage, Finding
-from monitor.incidents import Incident, IncidentKind
-from monitor.records import Value
-from monitor.results import Failure, Report, worst_first
-from monitor.versions import BASELINE_RUNS, BASELINE_SPAN
-from monitor.words import plural
-
-from .finding_text import SHOWN, gravest_first
-from .phrases import day
+from monitor.model.findings import Coverage, Finding
+from monitor.model.incidents import Incident, IncidentKind
+from monitor.model.records import Value
+from monitor.model.results import Failure, Report, worst_first
+from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN
+from monitor.reports.finding_text import SHOWN, gravest_first
+from monitor.reports.phrases import day
+from monitor.text.wording import plural
 
 _DAY = timedelta(days=1)
 

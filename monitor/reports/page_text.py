@@ -4,10 +4,9 @@ from datetime import datetime, timedelta, tzinfo
 
 import msgspec
 
-from monitor.incidents import Ending
-
-from .outline import INCIDENT_LABELS
-from .phrases import day
+from monitor.model.incidents import Ending
+from monitor.reports.outline import INCIDENT_LABELS
+from monitor.reports.phrases import day
 
 REPORT_STATUSES = {
     "drift": "Drift",

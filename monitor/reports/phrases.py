@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import groupby
 
-from monitor.evidence import Evidence
-from monitor.results import Report
-from monitor.times import TICK
-from monitor.words import plural
+from monitor.model.evidence import Evidence
+from monitor.model.results import Report
+from monitor.text.times import TICK
+from monitor.text.wording import plural
 
 LABELS = {
     "drift": "Drift",

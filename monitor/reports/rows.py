@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from monitor.findings import Finding
-from monitor.results import Profile, Report
+from monitor.model.findings import Finding
+from monitor.model.results import Profile, Report
 
 
 class ReportRow(NamedTuple):

@@ -6,8 +6,8 @@ from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
-from monitor.records import Value
-from monitor.results import Profile, Report, Spread
+from monitor.model.records import Value
+from monitor.model.results import Profile, Report, Spread
 
 Measure = Callable[[Profile], Spread | None]
 

@@ -5,7 +5,7 @@ import unicodedata
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from functools import lru_cache
 
-from monitor.digests import digest_of
+from monitor.text.hashing import digest_of
 
 
 @lru_cache(maxsize=10_000)

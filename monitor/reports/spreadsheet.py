@@ -7,11 +7,10 @@ from datetime import datetime
 
 import regex
 
-from monitor.findings import Finding
-from monitor.results import Report
-from monitor.words import one_line
-
-from .rows import FindingRow, ReportRow, finding_rows, report_rows
+from monitor.model.findings import Finding
+from monitor.model.results import Report
+from monitor.reports.rows import FindingRow, ReportRow, finding_rows, report_rows
+from monitor.text.wording import one_line
 
 # A spreadsheet skips blanks and invisible marks, and some read the full-width signs as the plain
 # ones. Where `;` is the separator, a cell also begins after each of those, quoted or not.

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 
-from monitor.evidence import Evidence, Example
-from monitor.results import Report
-from monitor.words import minute, one_line, percent, plural
-
-from .acceptances import Accepted, state_of
-from .phrases import capital, if_provisional, steps, web_address
+from monitor.model.evidence import Evidence, Example
+from monitor.model.results import Report
+from monitor.reports.acceptances import Accepted, state_of
+from monitor.reports.phrases import capital, if_provisional, steps, web_address
+from monitor.text.wording import minute, one_line, percent, plural
 
 
 def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:

@@ -11,12 +11,11 @@ from functools import partial
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from monitor.records import Value
-from monitor.results import Profile, Report, Spread
-from monitor.versions import Activity, BaselineEntry
-
-from .phrases import figure
-from .series import Band, Measure, extent, readings, share_of_calls, stretches
+from monitor.model.records import Value
+from monitor.model.results import Profile, Report, Spread
+from monitor.model.versions import Activity, BaselineEntry
+from monitor.reports.phrases import figure
+from monitor.reports.series import Band, Measure, extent, readings, share_of_calls, stretches
 
 _TOOLS = 6
 _DATES = 4

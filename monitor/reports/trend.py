@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 
-from monitor.records import Value
-from monitor.results import Report
+from monitor.model.records import Value
+from monitor.model.results import Report
 
 WEEKS = 12
 _FEWEST_WEEKS = 4

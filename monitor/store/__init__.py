@@ -11,10 +11,10 @@ from typing import Any, Self
 import msgspec
 import sqlalchemy as sa
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.errors import InputError
-from monitor.parsing import parse_record
-from monitor.records import Record
+from monitor.model.records import Record
+from monitor.readers.parsing import parse_record
 from monitor.store import engines, intake, turns, upgrade
 from monitor.store.intake import Counts
 

@@ -6,12 +6,12 @@ from datetime import datetime
 import msgspec
 import sqlalchemy as sa
 
-from monitor.records import Experiment
-from monitor.results import Report
+from monitor.model.records import Experiment
+from monitor.model.results import Report
+from monitor.model.versions import Acceptance, Baseline, BaselineEntry
 from monitor.store.agents import AGENT_ID, VERSION_ID
 from monitor.store.columns import to_json
 from monitor.store.schema import agents, baselines, prompt_versions
-from monitor.versions import Acceptance, Baseline, BaselineEntry
 
 _table = baselines.c
 _ENTRIES = (

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from monitor.results import Report
+from monitor.model.results import Report
 from monitor.store.agents import AGENT_ID
 from monitor.store.conditions import between
 from monitor.store.schema import agents, reports

@@ -9,13 +9,13 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from monitor.findings import StreamKind
-from monitor.schedule import Window
+from monitor.config.schedule import Window
+from monitor.model.findings import StreamKind
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import upsert
 from monitor.store.schema import checkpoints, events, settled_audits, streams
 from monitor.store.streams import Stream
-from monitor.times import EPOCH, TICK
+from monitor.text.times import EPOCH, TICK
 
 _table = checkpoints.c
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from monitor.times import EPOCH, TICK
+from monitor.text.times import EPOCH, TICK
 
 
 def to_micros(time: datetime) -> int:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.records import Experiment, ToolCall
-from monitor.spans import MATCHED, Span
+from monitor.model.records import Experiment, ToolCall
+from monitor.model.spans import MATCHED, Span
 from monitor.store import (
     Store,
     agents,
@@ -23,7 +23,7 @@ from monitor.store import (
 from monitor.store.agents import AGENT_ID
 from monitor.store.columns import in_micros
 from monitor.store.source_marks import Mark
-from monitor.times import TICK
+from monitor.text.times import TICK
 
 _TO_REVISE = "baselines"  # the key of a mark
 

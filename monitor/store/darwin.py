@@ -11,13 +11,13 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.digests import digest_of
 from monitor.errors import DriftlineError, InputError
-from monitor.parsing import parse_record
-from monitor.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
+from monitor.model.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
+from monitor.model.versions import Activation
+from monitor.readers.parsing import parse_record
 from monitor.store import engines
-from monitor.times import TICK
-from monitor.versions import Activation
+from monitor.text.hashing import digest_of
+from monitor.text.times import TICK
 
 _METRICS = {
     "quality_score": "qualityScore",

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from monitor.findings import AnyFact, Entry, Offered
-from monitor.records import ToolDefinition
-from monitor.schedule import Window
+from monitor.config.schedule import Window
+from monitor.model.findings import AnyFact, Entry, Offered
+from monitor.model.records import ToolDefinition
 from monitor.store import agents, streams
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import chunks, insert_new, last_id

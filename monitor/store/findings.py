@@ -6,8 +6,8 @@ from datetime import datetime
 import msgspec
 import sqlalchemy as sa
 
-from monitor.findings import Coverage, Finding
-from monitor.records import Value
+from monitor.model.findings import Coverage, Finding
+from monitor.model.records import Value
 from monitor.store import agents
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import insert, upsert

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.detectors.assembly import start_of
-from monitor.digests import digest_of
-from monitor.records import Experiment
-from monitor.spans import Span, from_nanos
+from monitor.intake.assembly import start_of
+from monitor.model.records import Experiment
+from monitor.model.spans import Span, from_nanos
 from monitor.store.bulk import chunks, insert_new
 from monitor.store.columns import to_micros
 from monitor.store.runs import key_of
 from monitor.store.schema import agents, horizons, prompt_versions, pruned_runs, traces
+from monitor.text.hashing import digest_of
 
 _pruned = pruned_runs.c
 _NEWEST = sa.select(horizons).order_by(horizons.c.cut.desc()).limit(1)

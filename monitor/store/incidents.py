@@ -7,9 +7,9 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from monitor.incidents import Incident
-from monitor.messages import Recipient
-from monitor.records import Value
+from monitor.model.incidents import Incident
+from monitor.model.messages import Recipient
+from monitor.model.records import Value
 from monitor.store.agents import AGENT_ID
 from monitor.store.columns import to_json
 from monitor.store.conditions import Conditions, between, equal

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from monitor.config import Config
+from monitor.config.schedule import Window
+from monitor.config.settings import Config
 from monitor.detectors.audits.entries import LISTING_DELAY, fact_in
-from monitor.findings import CallNote, Checked
-from monitor.privacy import is_whole, kept_run
-from monitor.records import Experiment, ToolCall
-from monitor.schedule import Window
+from monitor.model.findings import CallNote, Checked
+from monitor.model.records import Experiment, ToolCall
+from monitor.privacy.redact import is_whole, kept_run
 from monitor.store import events
-from monitor.times import TICK
+from monitor.text.times import TICK
 
 if TYPE_CHECKING:
     from monitor.detectors.audits.arguments import Schemas

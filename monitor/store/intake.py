@@ -10,12 +10,10 @@ from operator import add
 import sqlalchemy as sa
 from msgspec.structs import astuple, replace
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.detectors.audits.entries import entries_of, entry_of
-from monitor.findings import Entry, Offered
-from monitor.masking import masked
-from monitor.privacy import has_content, kept_rejection, with_kept_labels
-from monitor.records import (
+from monitor.model.findings import Entry, Offered
+from monitor.model.records import (
     Event,
     Experiment,
     PromptVersion,
@@ -25,7 +23,9 @@ from monitor.records import (
     Tools,
     Value,
 )
-from monitor.spans import Span
+from monitor.model.spans import Span
+from monitor.privacy.redact import has_content, kept_rejection, with_kept_labels
+from monitor.privacy.secrets import masked
 from monitor.store import events, horizon, rejections, run_intake, runs, versions
 from monitor.store.columns import to_json
 from monitor.store.inspection import Inspected, check_arguments

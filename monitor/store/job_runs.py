@@ -12,7 +12,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.results import Failure, JobRun
+from monitor.model.results import Failure, JobRun
 from monitor.store import turns
 from monitor.store.columns import to_json
 from monitor.store.conditions import between, equal

@@ -3,9 +3,9 @@
 import sqlite3
 
 from monitor.detectors.audits.entries import OWN_RECORD, listing_entry
-from monitor.digests import digest_of
 from monitor.errors import StoreError
-from monitor.records import Record, Tools
+from monitor.model.records import Record, Tools
+from monitor.text.hashing import digest_of
 
 _IN_MEMORY = 100_000
 

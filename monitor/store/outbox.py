@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.messages import Delivery, Message, Recipient
+from monitor.model.messages import Delivery, Message, Recipient
 from monitor.store.columns import to_json
 from monitor.store.schema import messages, outbox
 

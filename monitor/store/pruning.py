@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from monitor.detectors.audits.entries import RUNS_ARGUMENTS
-from monitor.records import Value
+from monitor.model.records import Value
 from monitor.store import Store, horizon, schema
 from monitor.store.agents import AGENT_ID, VERSION_ID
 from monitor.store.bulk import chunks

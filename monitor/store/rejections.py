@@ -6,11 +6,11 @@ from datetime import datetime
 import msgspec
 import sqlalchemy as sa
 
-from monitor.digests import digest_of
-from monitor.records import Rejected
+from monitor.model.records import Rejected
 from monitor.store.bulk import insert_new
 from monitor.store.columns import to_json, to_micros
 from monitor.store.schema import rejected
+from monitor.text.hashing import digest_of
 
 
 def add(tx: sa.Connection, lines: Sequence[Rejected], at: datetime | None) -> None:

@@ -7,15 +7,15 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.records import Value
-from monitor.results import Report
+from monitor.model.records import Value
+from monitor.model.results import Report
 from monitor.store import agents
 from monitor.store.bulk import chunks, insert
 from monitor.store.columns import by_bytes, to_json
 from monitor.store.conditions import Conditions, between, equal
 from monitor.store.schema import agents as agent_table
 from monitor.store.schema import reports
-from monitor.times import TICK
+from monitor.text.times import TICK
 
 _table = reports.c
 _decode = msgspec.json.Decoder(Report).decode

@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict, astuple, replace
 
-from monitor.records import UNVERSIONED, Experiment
+from monitor.model.records import UNVERSIONED, Experiment
 from monitor.store import agents, slots
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import chunks, insert_new, last_id

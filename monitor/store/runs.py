@@ -9,15 +9,15 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.digests import digest_of
-from monitor.records import Experiment, Outcome, ToolCall
-from monitor.schedule import Window
+from monitor.config.schedule import Window
+from monitor.model.records import Experiment, Outcome, ToolCall
+from monitor.model.versions import Activity
 from monitor.store.agents import AGENT_ID, VERSION_ID
 from monitor.store.bulk import chunks
 from monitor.store.columns import by_bytes
 from monitor.store.schema import experiments, prompt_versions, pruned_runs
-from monitor.times import EPOCH
-from monitor.versions import Activity
+from monitor.text.hashing import digest_of
+from monitor.text.times import EPOCH
 
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c

@@ -7,15 +7,15 @@ from datetime import datetime, timedelta
 import msgspec
 import sqlalchemy as sa
 
+from monitor.config.schedule import Window
 from monitor.detectors.audits.grouping import finding_id
-from monitor.findings import Searched, Sighting, Tally
-from monitor.schedule import Window
+from monitor.model.findings import Searched, Sighting, Tally
 from monitor.store import agents, findings
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import insert_new
 from monitor.store.columns import in_micros, to_json, to_micros
 from monitor.store.schema import search_counts, sightings
-from monitor.times import EPOCH
+from monitor.text.times import EPOCH
 
 _EXAMPLES = 3
 _DAY_MICROS = 86_400 * 10**6

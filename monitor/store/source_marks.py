@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from monitor.config import ReadingConfig
-from monitor.digests import digest_of
-from monitor.records import Value
+from monitor.config.settings import ReadingConfig
+from monitor.model.records import Value
 from monitor.store.bulk import chunks, upsert
 from monitor.store.columns import to_json
 from monitor.store.schema import source_marks
+from monitor.text.hashing import digest_of
 
 
 class Place(Value, frozen=True):

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.config import Config
-from monitor.detectors.assembly import Assembled, assemble
+from monitor.config.settings import Config
 from monitor.detectors.audits.entries import RUNS_TOOLS, entries_of, listing_entry
-from monitor.digests import digest_of
-from monitor.findings import CallNote, Entry
-from monitor.privacy import PrivacyConfig, kept_call, kept_id, kept_task, kept_text
-from monitor.records import ToolDefinition
-from monitor.spans import NO_RUN, Span, from_nanos, merge
+from monitor.intake.assembly import Assembled, assemble
+from monitor.model.findings import CallNote, Entry
+from monitor.model.records import ToolDefinition
+from monitor.model.spans import NO_RUN, Span, from_nanos, merge
+from monitor.privacy.redact import PrivacyConfig, kept_call, kept_id, kept_task, kept_text
 from monitor.store import events, run_intake, runs, traces
 from monitor.store.inspection import Inspected, check_arguments
 from monitor.store.traces import KeptSpan, KeptTrace
+from monitor.text.hashing import digest_of
 
 
 @dataclass

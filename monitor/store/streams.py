@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.findings import StreamKind
+from monitor.model.findings import StreamKind
 from monitor.store.agents import AGENT_ID
 from monitor.store.schema import agents, streams
 

@@ -6,9 +6,9 @@ from datetime import datetime
 import msgspec
 import sqlalchemy as sa
 
-from monitor.findings import CallNote
-from monitor.records import Value
-from monitor.spans import Span
+from monitor.model.findings import CallNote
+from monitor.model.records import Value
+from monitor.model.spans import Span
 from monitor.store.bulk import chunks, insert_new
 from monitor.store.columns import to_json, to_micros
 from monitor.store.runs import key_of

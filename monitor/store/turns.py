@@ -11,8 +11,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from monitor.digests import digest_of
 from monitor.store.engines import LOCK_WAIT_SECONDS
+from monitor.text.hashing import digest_of
 
 
 @contextmanager

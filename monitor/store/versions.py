@@ -8,13 +8,13 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import asdict, replace
 
-from monitor.records import PromptVersion
+from monitor.model.records import PromptVersion
+from monitor.model.versions import Activation, Version
 from monitor.store import agents
 from monitor.store.agents import AGENT_ID
 from monitor.store.bulk import insert
 from monitor.store.columns import to_json
 from monitor.store.schema import activations, prompt_versions
-from monitor.versions import Activation, Version
 
 _versions = prompt_versions.c
 _decode = msgspec.json.Decoder(PromptVersion).decode

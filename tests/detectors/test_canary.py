@@ -13,7 +13,7 @@ from monitor.detectors.canary import (
     run_canary_over_experiments,
     sequence_similarity,
 )
-from monitor.records import ToolCall, Trace
+from monitor.model.records import ToolCall, Trace
 from tests.builders import run, runs, trace
 from tests.parts import shared
 

@@ -38,7 +38,7 @@ _context.set_forkserver_preload(
         "psycopg",
         "sqlalchemy.dialects.sqlite",
         "rich.table",
-        "monitor.config_file",
+        "monitor.config.load",
         "monitor.jobs.cli.app",
         "monitor.jobs.scheduler",
     ]

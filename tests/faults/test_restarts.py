@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.jobs.scheduler import ticking
 from monitor.store import slots
 from tests.builders import day, varied

@@ -13,7 +13,7 @@ from monitor.jobs.cli import run
 from monitor.jobs.demo import agents, job
 from monitor.jobs.demo.simulator import simulate_runs
 from monitor.jobs.demo.stories import STORIES, simulate_story
-from monitor.records import Experiment, PromptVersion
+from monitor.model.records import Experiment, PromptVersion
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
 WEEK = timedelta(weeks=1)

@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.jobs.health import problems
-from monitor.messages import Content, Message
+from monitor.model.messages import Content, Message
 from monitor.store import job_runs, outbox
 from tests.builders import day, run
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from monitor.config import AgentConfig, CanaryConfig, Config
+from monitor.config.channels import EmailConfig
+from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.jobs import baselines
 from monitor.jobs import incidents as job
 from monitor.jobs.nightly import nightly
 from monitor.jobs.weekly import backfill, weekly
+from monitor.model.records import Recall
 from monitor.notify import audience
-from monitor.notify_config import EmailConfig
-from monitor.records import Recall
 from monitor.store import incidents, outbox, reports
 from tests.builders import day, run, runs, varied
 

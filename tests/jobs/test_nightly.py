@@ -4,13 +4,22 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from monitor.audit_config import AuditsConfig, SchemaConfig
-from monitor.config import AgentConfig, Config
-from monitor.findings import Coverage, Seen
+from monitor.config.audits import AuditsConfig, SchemaConfig
+from monitor.config.settings import AgentConfig, Config
 from monitor.jobs import replay
 from monitor.jobs.nightly import nightly
 from monitor.jobs.weekly import weekly
-from monitor.records import Contract, Hit, Recall, Search, ToolCall, ToolDefinition, Tools, Trace
+from monitor.model.findings import Coverage, Seen
+from monitor.model.records import (
+    Contract,
+    Hit,
+    Recall,
+    Search,
+    ToolCall,
+    ToolDefinition,
+    Tools,
+    Trace,
+)
 from monitor.store import Store, findings
 from tests.builders import day, run, varied
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from monitor.config import AgentConfig, CanaryConfig, Config
+from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.errors import InputError
 from monitor.jobs import baselines
 from monitor.jobs.compare import TooFewRunsError, compare
 from monitor.jobs.nightly import nightly
 from monitor.jobs.prune import check_cut, prune
 from monitor.jobs.weekly import backfill, weekly
-from monitor.messages import Content, Message
-from monitor.records import (
+from monitor.model.messages import Content, Message
+from monitor.model.records import (
     Contract,
     Hit,
     PromptVersion,

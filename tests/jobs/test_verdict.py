@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.jobs import baselines
 from monitor.jobs.weekly import weekly
-from monitor.records import PromptVersion
+from monitor.model.records import PromptVersion
 from monitor.reports.charts import charts_of
 from monitor.store import Store
 from tests.builders import day, runs, varied

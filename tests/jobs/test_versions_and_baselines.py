@@ -2,11 +2,11 @@
 
 import pytest
 
-from monitor.config import AgentConfig, CanaryConfig, Config
+from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.errors import InputError
 from monitor.jobs import baselines
 from monitor.jobs.weekly import backfill, weekly
-from monitor.records import PromptVersion
+from monitor.model.records import PromptVersion
 from monitor.store import baselines as stored_baselines
 from monitor.store import reports, versions
 from tests.builders import day, run, runs

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from monitor.messages import Content, Message
+from monitor.model.messages import Content, Message
 
 
 def message(id="m1", follows=(), **changes):

@@ -8,9 +8,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from monitor import notify
-from monitor.config import Config
+from monitor.config.channels import EmailConfig
+from monitor.config.settings import Config
 from monitor.notify.email import compose
-from monitor.notify_config import EmailConfig
 from tests.notify.samples import message
 from tests.servers import HANG, HANG_UP, HOST, SENDER, TEAM, MailServer
 

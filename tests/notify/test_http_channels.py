@@ -6,11 +6,11 @@ import time
 import pytest
 
 from monitor import notify
-from monitor.config import Config
-from monitor.messages import Item
+from monitor.config.channels import EmailConfig, HeartbeatConfig, SlackConfig, WebhookConfig
+from monitor.config.settings import Config
+from monitor.model.messages import Item
 from monitor.notify import http
 from monitor.notify.heartbeat import beat
-from monitor.notify_config import EmailConfig, HeartbeatConfig, SlackConfig, WebhookConfig
 from tests.notify.samples import message
 from tests.parts import ROOT
 from tests.servers import HANG, HANG_UP, HOST, TEAM, WebServer

@@ -8,8 +8,8 @@ import re
 import pytest
 
 from monitor import readers
+from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
-from monitor.read_options import ReadOptions
 from tests.logs import FILE_TIME, NOON, at, lines, read, read_files
 from tests.readers.samples import ARGS, SAMPLES, TOOL, asks, flat, request, span, user
 

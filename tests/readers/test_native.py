@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import to_builtins
 
-from monitor.parsing import parse_record
-from monitor.read_options import ReadOptions
+from monitor.config.reading import ReadOptions
+from monitor.model.records import Experiment, Rejected
 from monitor.readers import documents, native
 from monitor.readers.context import Context
-from monitor.readers.streams import opened
-from monitor.records import Experiment, Rejected
+from monitor.readers.parsing import parse_record
+from monitor.readers.peek import opened
 from tests.builders import runs
 
 RUNS = runs(4, task='naïve 日本語 {["')

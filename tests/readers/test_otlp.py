@@ -8,8 +8,8 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
-from monitor.read_options import ReadOptions
 from monitor.readers.otlp import read_request
 from tests.logs import SCHEMA, at, lines, read, read_files
 from tests.readers import samples

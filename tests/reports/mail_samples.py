@@ -1,7 +1,7 @@
 """Short ways to write incidents and their cases."""
 
-from monitor.findings import Finding, Sighting
-from monitor.incidents import Incident
+from monitor.model.findings import Finding, Sighting
+from monitor.model.incidents import Incident
 from monitor.reports.mail import Case
 from tests.builders import day
 from tests.reports.samples import TODAY, evidence, report

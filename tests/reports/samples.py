@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from monitor.evidence import Change, Context, Evidence, Example, Onset, Suspect, ToolPath
+from monitor.model.evidence import Change, Context, Evidence, Example, Onset, Suspect, ToolPath
+from monitor.model.results import BaselineSummary, Profile, Report, Spread
 from monitor.reports.digest import Digest
-from monitor.results import BaselineSummary, Profile, Report, Spread
 from tests.builders import day
 
 TODAY = 84

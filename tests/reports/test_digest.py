@@ -6,10 +6,10 @@ from html import unescape
 import pytest
 from msgspec.structs import replace
 
-from monitor.evidence import Sensitivity
+from monitor.model.evidence import Sensitivity
+from monitor.model.results import Failure, VersionChange
 from monitor.reports.digest import render_html, render_text
 from monitor.reports.slugs import slug
-from monitor.results import Failure, VersionChange
 from tests.builders import day
 from tests.reports.mail_samples import finding
 from tests.reports.samples import baseline, digest, evidence, report

@@ -1,7 +1,7 @@
 import pytest
 
+from monitor.model.results import Failure, VersionChange
 from monitor.reports.digest import render_html
-from monitor.results import Failure, VersionChange
 from tests.reports.samples import digest, evidence, report
 
 pytest_plugins = ["tests.browser"]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import monitor.reports
-from monitor.findings import Finding
+from monitor.model.findings import Finding
 from monitor.reports import spreadsheet
 from tests.builders import day
 

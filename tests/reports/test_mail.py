@@ -11,13 +11,13 @@ from html import unescape
 import pytest
 from msgspec.structs import replace
 
-from monitor.config import Config
-from monitor.evidence import Change
-from monitor.incidents import Note
+from monitor.config.settings import Config
+from monitor.model.evidence import Change
+from monitor.model.incidents import Note
+from monitor.model.results import Failure
 from monitor.reports import mail
 from monitor.reports.digest import render_html, render_text
 from monitor.reports.mail import Case
-from monitor.results import Failure
 from tests.builders import day
 from tests.reports.mail_samples import drift, finding, incident
 from tests.reports.samples import digest, evidence, report

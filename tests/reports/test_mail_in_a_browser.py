@@ -3,7 +3,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.reports import mail
 from tests.reports.mail_samples import drift, finding, incident
 from tests.reports.samples import digest, evidence

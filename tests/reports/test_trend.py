@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from msgspec.structs import replace
 
-from monitor.evidence import Change
+from monitor.model.evidence import Change
 from monitor.reports.charts import charts_of, on_version
 from monitor.reports.trend import weekly_trend
 from tests.builders import day

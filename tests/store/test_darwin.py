@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.errors import DriftlineError, StoreError
-from monitor.records import Experiment, Rejected
+from monitor.model.records import Experiment, Rejected
 from monitor.store import Store, darwin, engines, versions
 
 TRACE = json.dumps({"version": 1, "turnCount": 2, "toolCalls": [{"tool": "a", "outcome": "error"}]})

@@ -7,12 +7,12 @@ import msgspec
 import pytest
 import sqlalchemy as sa
 
-from monitor.config import Config
+from monitor.config.schedule import Window
+from monitor.config.settings import Config
 from monitor.detectors.audits import contracts, tool_changes
 from monitor.jobs.nightly import nightly
 from monitor.jobs.weekly import weekly
-from monitor.records import ToolDefinition, Tools
-from monitor.schedule import Window
+from monitor.model.records import ToolDefinition, Tools
 from monitor.store import (
     Store,
     baselines,
@@ -35,7 +35,7 @@ from monitor.store import (
     versions,
 )
 from monitor.store.schema import metadata
-from monitor.times import EPOCH
+from monitor.text.times import EPOCH
 from tests import builders, old_stores
 from tests.builders import day
 

@@ -1,8 +1,8 @@
 import pytest
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.jobs.nightly import nightly
-from monitor.records import Recall
+from monitor.model.records import Recall
 from monitor.store import Store
 from tests.builders import day
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 import monitor
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.errors import InputError
 from monitor.jobs.weekly import weekly
 from monitor.store import Counts, Store, occurrences, runs

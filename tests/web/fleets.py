@@ -4,10 +4,10 @@ from html.parser import HTMLParser
 
 from msgspec.structs import replace
 
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.jobs.web.backend import Backend
 from monitor.jobs.weekly import weekly
-from monitor.records import ToolCall, Trace
+from monitor.model.records import ToolCall, Trace
 from monitor.store import reports
 from tests.builders import day, varied
 from tests.reports.samples import report

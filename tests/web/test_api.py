@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
 import monitor.reports
-from monitor.config import Config
+from monitor.config.settings import Config
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
 from monitor.store import reports

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from monitor.config import ServeConfig
+from monitor.config.settings import ServeConfig
 from monitor.jobs.nightly import nightly
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.server import listen, serving, url_of
 from monitor.jobs.web.site import write_site
-from monitor.records import Recall
+from monitor.model.records import Recall
 from monitor.store import Store
 from tests.builders import day
 from tests.web.fleets import SCRIPT, backend_on, drifting

@@ -4,12 +4,12 @@ import pytest
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.config import CanaryConfig
+from monitor.config.settings import CanaryConfig
 from monitor.jobs.journal import journal
 from monitor.jobs.web.app import create_app
-from monitor.records import PromptVersion
+from monitor.model.records import PromptVersion
+from monitor.model.results import Failure
 from monitor.reports.slugs import slug, spell, unspell
-from monitor.results import Failure
 from monitor.store import baselines, incidents, reports
 from monitor.store.schema import experiments
 from tests.builders import day, run, runs, varied

@@ -13,7 +13,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from monitor.config import Config, ServeConfig
+from monitor.config.settings import Config, ServeConfig
 from monitor.errors import StoreError
 from monitor.jobs.web import receiver
 from monitor.jobs.web.app import create_app

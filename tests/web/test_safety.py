@@ -5,7 +5,7 @@ import pytest
 from flask import g, request
 from werkzeug.exceptions import HTTPException
 
-from monitor.config import Config, ServeConfig
+from monitor.config.settings import Config, ServeConfig
 from monitor.errors import StoreError
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend

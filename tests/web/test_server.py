@@ -13,7 +13,7 @@ from threading import Event
 import pytest
 from flask import request
 
-from monitor.config import Config, ServeConfig
+from monitor.config.settings import Config, ServeConfig
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
 from monitor.jobs.web.routes import MAX_UPLOAD_BYTES, for_programs

@@ -7,7 +7,7 @@ from monitor.errors import InputError
 from monitor.reports.page_text import MAX_NOTE_LENGTH, SILENCES
 from monitor.store import browsing, reports
 from monitor.store import incidents as stored_incidents
-from monitor.times import parse_duration
+from monitor.text.times import parse_duration
 
 from ... import baselines, incidents
 from ..backend import backend

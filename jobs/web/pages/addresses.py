@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 
 from flask import current_app, request
 
+from monitor.model.results import Report
 from monitor.reports.links import Page, digest_name, report_name
 from monitor.reports.slugs import slug, spell
-from monitor.results import Report
 from monitor.store.runs import key_of
 
 STYLESHEET = "style.css"

@@ -5,7 +5,7 @@ from datetime import timedelta
 from monitor.reports.acceptances import is_accepted
 from monitor.reports.timeline import milestones_of, timeline_of
 from monitor.store import baselines, browsing, findings, incidents, reports, runs, versions
-from monitor.times import TICK
+from monitor.text.times import TICK
 
 from ...compare import TooFewRunsError, compare, prompt_diff
 from ...overview import versions_of

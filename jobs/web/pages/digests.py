@@ -6,7 +6,7 @@ from flask import Response
 
 from monitor.reports.digest import contents
 from monitor.store import browsing, job_runs, reports
-from monitor.times import TICK, YEARS
+from monitor.text.times import TICK, YEARS
 
 from ...digest import gather
 from ...judged import Judged

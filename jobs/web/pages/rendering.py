@@ -8,9 +8,9 @@ from flask import Blueprint, Response, g, request
 from jinja2 import Environment
 from markupsafe import Markup
 
-from monitor import words
 from monitor.reports import page_text
 from monitor.reports.environment import environment
+from monitor.text import wording
 
 from ..backend import backend
 from . import addresses
@@ -41,7 +41,7 @@ def stylesheet() -> Response:
 def _environment(zone: tzinfo) -> Environment:
     jinja = environment(zone).overlay()
     jinja.filters = jinja.filters | {
-        "date": partial(words.date, zone=zone),
+        "date": partial(wording.date, zone=zone),
         "dated": partial(page_text.dated, zone=zone),
         "href": _href,
         "number": "{:,}".format,

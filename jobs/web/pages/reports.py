@@ -2,13 +2,13 @@
 
 from datetime import timedelta
 
+from monitor.config.schedule import Window
+from monitor.model.results import Comparison, Report
+from monitor.model.versions import Acceptance
 from monitor.reports.charts import on_version
 from monitor.reports.page_text import REPORT_STATUSES
 from monitor.reports.trend import WEEKS, weekly_trend
-from monitor.results import Comparison, Report
-from monitor.schedule import Window
 from monitor.store import Transaction, agents, baselines, browsing, incidents, reports, runs
-from monitor.versions import Acceptance
 
 from ..backend import backend
 from ..filters import Page, filters, page_of, paged

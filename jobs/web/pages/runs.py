@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from flask import request
 
+from monitor.config.schedule import Window
 from monitor.detectors.alignment import Step, align, calls_of
-from monitor.records import Experiment
+from monitor.model.records import Experiment
+from monitor.model.results import Report
 from monitor.reports.slugs import unspell
-from monitor.results import Report
-from monitor.schedule import Window
 from monitor.store import Transaction, browsing, reports, runs
-from monitor.times import TICK
+from monitor.text.times import TICK
 
 from ... import baselines
 from ..backend import backend

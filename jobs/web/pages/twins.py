@@ -10,7 +10,7 @@ from statistics import mean
 from typing import Literal, NamedTuple
 
 from monitor.detectors.alignment import nearest
-from monitor.detectors.calibrated.behaviour import (
+from monitor.detectors.verdict.behaviour import (
     MEASURES,
     Behaviour,
     Measure,
@@ -20,9 +20,9 @@ from monitor.detectors.calibrated.behaviour import (
     in_order,
     is_repeated,
 )
-from monitor.evidence import Change
-from monitor.records import Experiment
-from monitor.results import Report
+from monitor.model.evidence import Change
+from monitor.model.records import Experiment
+from monitor.model.results import Report
 
 Choice = Literal["nearest", "unchanged", "rule"]
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import msgspec
 
+from monitor.detectors.audits.entries import LISTING_DELAY
+from monitor.detectors.audits.fields import unprefixed
+from monitor.detectors.audits.tool_changes import Toolsets
 from monitor.detectors.schema_subset import ArgumentValidator
-from monitor.digests import digest_of
-from monitor.findings import Checked, Offered, Seen, Sighting
-from monitor.privacy import is_whole
-from monitor.records import Experiment, ToolCall
-
-from .entries import LISTING_DELAY
-from .fields import unprefixed
-from .tool_changes import Toolsets
+from monitor.model.findings import Checked, Offered, Seen, Sighting
+from monitor.model.records import Experiment, ToolCall
+from monitor.privacy.redact import is_whole
+from monitor.text.hashing import digest_of
 
 
 class Schemas:

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+from monitor.detectors.audits import tool_changes
+from monitor.detectors.audits.fields import describe, field_of, unprefixed
 from monitor.detectors.schema_subset import check_contract, schema_problem
-from monitor.findings import Agreed, Kind, Sighting
-from monitor.records import Contract, ToolDefinition, Value
-from monitor.words import quoted
-
-from . import tool_changes
-from .fields import describe, field_of, unprefixed
+from monitor.model.findings import Agreed, Kind, Sighting
+from monitor.model.records import Contract, ToolDefinition, Value
+from monitor.text.wording import quoted
 
 
 class State(Value, frozen=True):

@@ -6,9 +6,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from monitor.audit_config import AuditsConfig
-from monitor.digests import digest_of
-from monitor.findings import (
+from monitor.config.audits import AuditsConfig
+from monitor.detectors.audits import memory, search
+from monitor.detectors.audits.extraction import audit_of, event_in
+from monitor.model.findings import (
     Agreed,
     Called,
     CallFact,
@@ -20,13 +21,11 @@ from monitor.findings import (
     StreamKind,
     Unread,
 )
-from monitor.masking import masked
-from monitor.privacy import PrivacyConfig, is_whole, kept_id, kept_text
-from monitor.records import Event, Experiment, Recall, Search, ToolCall, Tools
-from monitor.times import EPOCH, TICK
-
-from . import memory, search
-from .extraction import audit_of, event_in
+from monitor.model.records import Event, Experiment, Recall, Search, ToolCall, Tools
+from monitor.privacy.redact import PrivacyConfig, is_whole, kept_id, kept_text
+from monitor.privacy.secrets import masked
+from monitor.text.hashing import digest_of
+from monitor.text.times import EPOCH, TICK
 
 # Positions of the entries that are not about one call.
 OWN_RECORD, RUNS_ARGUMENTS, RUNS_TOOLS = -1, -2, -3

@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any, Literal
 
-from monitor.audit_config import MemoryConfig, SearchConfig
+from monitor.config.audits import MemoryConfig, SearchConfig
 from monitor.detectors.audits import prose
 from monitor.detectors.audits.payloads import decoded, hits_in, values_at
 from monitor.detectors.tokens import digest, words
-from monitor.encoding import well_formed
-from monitor.records import MAX_NAME_LENGTH, Hit, Recall, Search, ToolCall
+from monitor.model.records import MAX_NAME_LENGTH, Hit, Recall, Search, ToolCall
+from monitor.text.encoding import well_formed
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-./: ]")
 _VARYING = re.compile("score|relevance|similarity|distance|confidence|rank|access|ago", re.I)

@@ -3,7 +3,7 @@
 import msgspec
 
 from monitor.detectors.schema_subset import SchemaViolation
-from monitor.words import clip, quoted
+from monitor.text.wording import clip, quoted
 
 _STEPS = {"items": "[]", "additionalProperties": ".*"}
 

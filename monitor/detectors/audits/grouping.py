@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from monitor.digests import digest_of
-from monitor.findings import Finding, Kind, Tally
-from monitor.words import plural, quoted
+from monitor.model.findings import Finding, Kind, Tally
+from monitor.text.hashing import digest_of
+from monitor.text.wording import plural, quoted
 
 # Each kind's message, what it counts, and what to do about it.
 _WORDING: dict[Kind, tuple[str, str, str]] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from monitor.audit_config import MemoryConfig
+from monitor.config.audits import MemoryConfig
 from monitor.detectors.anchoring import (
     AnchoringHint,
     RecallEntry,
@@ -11,8 +11,8 @@ from monitor.detectors.anchoring import (
     detect_anchoring,
     hash_query_text,
 )
-from monitor.findings import Recalled, Sighting
-from monitor.records import Recall, Value
+from monitor.model.findings import Recalled, Sighting
+from monitor.model.records import Recall, Value
 
 
 class State(Value, frozen=True):

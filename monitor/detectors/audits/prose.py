@@ -2,7 +2,7 @@
 
 import re
 
-from monitor.records import Hit
+from monitor.model.records import Hit
 
 _OPENING = 300  # characters in which a result says that it is empty or has failed
 _THINGS = (

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from monitor.audit_config import SearchConfig
+from monitor.config.audits import SearchConfig
 from monitor.detectors.dupe_guard import hits_share_any_query_term, query_terms
 from monitor.detectors.search_ledger import Ledger, Streak
 from monitor.detectors.tokens import digest
 from monitor.detectors.urls import page_of
-from monitor.findings import Kind, Searched, Sighting
-from monitor.records import Search, Value
-from monitor.words import plural
+from monitor.model.findings import Kind, Searched, Sighting
+from monitor.model.records import Search, Value
+from monitor.text.wording import plural
 
 
 class State(Value, frozen=True):

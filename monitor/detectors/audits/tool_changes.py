@@ -6,11 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from monitor.detectors.audits.fields import describe, field_of
 from monitor.detectors.schema_subset import is_schema_subset, schema_problem
-from monitor.findings import Kind, Offered, Sighting
-from monitor.records import ToolDefinition, Value
-
-from .fields import describe, field_of
+from monitor.model.findings import Kind, Offered, Sighting
+from monitor.model.records import ToolDefinition, Value
 
 # The definitions that a digest stands for, by name.
 Toolsets = Callable[[str], Mapping[str, ToolDefinition]]

@@ -1,10 +1,10 @@
 """Does one JSON Schema accept every value that another accepts?"""
 
-from .arguments import ArgumentFault, ArgumentValidator
-from .contracts import SchemaMismatchError, check_contract
-from .inclusion import is_schema_subset
-from .reading import schema_problem
-from .verdicts import SchemaViolation, SubsetResult
+from monitor.detectors.schema_subset.arguments import ArgumentFault, ArgumentValidator
+from monitor.detectors.schema_subset.contracts import SchemaMismatchError, check_contract
+from monitor.detectors.schema_subset.inclusion import is_schema_subset
+from monitor.detectors.schema_subset.reading import schema_problem
+from monitor.detectors.schema_subset.verdicts import SchemaViolation, SubsetResult
 
 __all__ = [
     "ArgumentFault",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from .nodes import Claim
+from monitor.detectors.schema_subset.nodes import Claim
 
 
 class Answer(NamedTuple):

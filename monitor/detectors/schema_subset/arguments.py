@@ -5,12 +5,11 @@ from typing import Any
 
 from jsonschema import ValidationError
 
-from monitor.records import Value
-
-from .budget import Budget, Undecided
-from .reading import read_schema
-from .validation import Judge
-from .values import excerpt, kind_of, shorten, type_name
+from monitor.detectors.schema_subset.budget import Budget, Undecided
+from monitor.detectors.schema_subset.reading import read_schema
+from monitor.detectors.schema_subset.validation import Judge
+from monitor.detectors.schema_subset.values import excerpt, kind_of, shorten, type_name
+from monitor.model.records import Value
 
 MAX_STEPS_A_VALUE = 100_000
 MAX_ERRORS_A_VALUE = 100

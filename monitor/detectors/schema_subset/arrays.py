@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from itertools import product
 from typing import Any
 
-from .answers import Solve
-from .budget import Budget, Undecided
-from .clauses import IMPOSSIBLE, Candidates, Clause
-from .nodes import Claim, Node, one_of_values
+from monitor.detectors.schema_subset.answers import Solve
+from monitor.detectors.schema_subset.budget import Budget, Undecided
+from monitor.detectors.schema_subset.clauses import IMPOSSIBLE, Candidates, Clause
+from monitor.detectors.schema_subset.nodes import Claim, Node, one_of_values
 
 MAX_ITEMS = 100_001
 

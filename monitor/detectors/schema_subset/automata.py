@@ -13,8 +13,8 @@ from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
-from .budget import Budget, Undecided
-from .patterns import Ranges, complement, translate
+from monitor.detectors.schema_subset.budget import Budget, Undecided
+from monitor.detectors.schema_subset.patterns import Ranges, complement, translate
 
 MAX_STATES = 20_000
 

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .answers import Answer
-from .nodes import ANYTHING, Claim, Node, Rule
-from .places import Mismatch, Place, is_plain
-from .solver import Solver
-from .values import KINDS, excerpt, type_name
-from .verdicts import UNSUPPORTED
+from monitor.detectors.schema_subset.answers import Answer
+from monitor.detectors.schema_subset.nodes import ANYTHING, Claim, Node, Rule
+from monitor.detectors.schema_subset.places import Mismatch, Place, is_plain
+from monitor.detectors.schema_subset.solver import Solver
+from monitor.detectors.schema_subset.values import KINDS, excerpt, type_name
+from monitor.detectors.schema_subset.verdicts import UNSUPPORTED
 
 OF_KIND = {kind: Node({"type": [kind]}) for kind in KINDS}
 OF_KIND["fraction"] = Node({"type": ["number"], "not": OF_KIND["integer"]})

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from .budget import Budget
-from .nodes import Claim, Likeness, Node, Rule, spelled_out
-from .values import kind_of, kinds_named
+from monitor.detectors.schema_subset.budget import Budget
+from monitor.detectors.schema_subset.nodes import Claim, Likeness, Node, Rule, spelled_out
+from monitor.detectors.schema_subset.values import kind_of, kinds_named
 
 
 class Candidates(NamedTuple):

@@ -3,13 +3,18 @@
 from dataclasses import replace
 from itertools import islice
 
-from .checks import check, check_required, check_types
-from .members import OF_MEMBERS, compare_items, compare_properties, without_unsent
-from .nodes import OPAQUE, Rule
-from .places import Place, Results
-from .solver import Solver
-from .unions import alternatives, compare_union
-from .values import KINDS
+from monitor.detectors.schema_subset.checks import check, check_required, check_types
+from monitor.detectors.schema_subset.members import (
+    OF_MEMBERS,
+    compare_items,
+    compare_properties,
+    without_unsent,
+)
+from monitor.detectors.schema_subset.nodes import OPAQUE, Rule
+from monitor.detectors.schema_subset.places import Place, Results
+from monitor.detectors.schema_subset.solver import Solver
+from monitor.detectors.schema_subset.unions import alternatives, compare_union
+from monitor.detectors.schema_subset.values import KINDS
 
 MAX_ALTERNATIVES = 500
 

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from monitor.detectors.schema_subset.inclusion import is_schema_subset
+from monitor.detectors.schema_subset.values import excerpt
+from monitor.detectors.schema_subset.verdicts import SchemaViolation
 from monitor.errors import DriftlineError
-from monitor.records import ToolDefinition
-
-from .inclusion import is_schema_subset
-from .values import excerpt
-from .verdicts import SchemaViolation
+from monitor.model.records import ToolDefinition
 
 _SIDES = {"action": ("inputSchema", "input_schema"), "stream": ("outputSchema", "output_schema")}
 _POLICIES = ("reject", "warn", "off")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from jsonschema import FormatChecker
 
-from .patterns import compiled
+from monitor.detectors.schema_subset.patterns import compiled
 
 
 class Format(NamedTuple):

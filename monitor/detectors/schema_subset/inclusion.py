@@ -7,16 +7,16 @@ from typing import Any
 
 from msgspec import UNSET
 
-from .answers import NO_VALUE, Answer
-from .budget import Undecided
-from .checks import undecided
-from .comparison import compare
-from .nodes import Node
-from .places import Mismatch, Place, Results, embed
-from .reading import read_schema
-from .solver import Solver
-from .values import equal, excerpt
-from .verdicts import UNSUPPORTED, SchemaViolation, SubsetResult
+from monitor.detectors.schema_subset.answers import NO_VALUE, Answer
+from monitor.detectors.schema_subset.budget import Undecided
+from monitor.detectors.schema_subset.checks import undecided
+from monitor.detectors.schema_subset.comparison import compare
+from monitor.detectors.schema_subset.nodes import Node
+from monitor.detectors.schema_subset.places import Mismatch, Place, Results, embed
+from monitor.detectors.schema_subset.reading import read_schema
+from monitor.detectors.schema_subset.solver import Solver
+from monitor.detectors.schema_subset.values import equal, excerpt
+from monitor.detectors.schema_subset.verdicts import UNSUPPORTED, SchemaViolation, SubsetResult
 
 MAX_REPEATS = 50  # paths at which one faulty definition is reported
 

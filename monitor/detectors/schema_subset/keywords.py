@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .patterns import is_pattern
-from .values import identity
+from monitor.detectors.schema_subset.patterns import is_pattern
+from monitor.detectors.schema_subset.values import identity
 
 _TYPES = ("null", "boolean", "integer", "number", "string", "array", "object")
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from itertools import islice
 
-from . import arrays, objects
-from .budget import Undecided
-from .checks import check, check_forbidden, report
-from .nodes import NOTHING, Node
-from .places import Place, Results
-from .solver import Solver
-from .values import excerpt
+from monitor.detectors.schema_subset import arrays, objects
+from monitor.detectors.schema_subset.budget import Undecided
+from monitor.detectors.schema_subset.checks import check, check_forbidden, report
+from monitor.detectors.schema_subset.nodes import NOTHING, Node
+from monitor.detectors.schema_subset.places import Place, Results
+from monitor.detectors.schema_subset.solver import Solver
+from monitor.detectors.schema_subset.values import excerpt
 
 _OF_PROPERTIES = ("properties", "patternProperties", "additionalProperties")
 OF_MEMBERS = (*_OF_PROPERTIES, "items", "prefixItems")

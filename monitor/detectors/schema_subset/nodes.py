@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from .budget import Budget
-from .values import KINDS, identity, kind_of, kinds_named
+from monitor.detectors.schema_subset.budget import Budget
+from monitor.detectors.schema_subset.values import KINDS, identity, kind_of, kinds_named
 
 # The one keyword of our own: why a node cannot be evaluated.
 OPAQUE = "opaque"

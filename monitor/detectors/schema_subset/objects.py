@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, product
 from typing import Any
 
-from .answers import NO_VALUE, Answer, Solve
-from .budget import Budget, Undecided
-from .clauses import IMPOSSIBLE, Candidates, Clause
-from .nodes import ANYTHING, Claim, Node, Rule, one_of_values
-from .validation import Judge
+from monitor.detectors.schema_subset.answers import NO_VALUE, Answer, Solve
+from monitor.detectors.schema_subset.budget import Budget, Undecided
+from monitor.detectors.schema_subset.clauses import IMPOSSIBLE, Candidates, Clause
+from monitor.detectors.schema_subset.nodes import ANYTHING, Claim, Node, Rule, one_of_values
+from monitor.detectors.schema_subset.validation import Judge
 
 MAX_KEYS = 1001
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import regex
 
-from .budget import Undecided
+from monitor.detectors.schema_subset.budget import Undecided
 
 MAX_PATTERN_SIZE = 20_000  # characters, with counted repeats written out
 

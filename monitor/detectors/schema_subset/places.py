@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .answers import Answer
-from .nodes import ANYTHING, OPAQUE, Claim, Node, one_of_values
-from .solver import Solver
-from .values import size
+from monitor.detectors.schema_subset.answers import Answer
+from monitor.detectors.schema_subset.nodes import ANYTHING, OPAQUE, Claim, Node, one_of_values
+from monitor.detectors.schema_subset.solver import Solver
+from monitor.detectors.schema_subset.values import size
 
 MAX_EXAMPLE_SIZE = 100_000
 

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
-from . import keywords
-from .formats import ANNOTATING_FORMATS
-from .nodes import ANYTHING, OPAQUE, Node
-from .values import excerpt, shorten
+from monitor.detectors.schema_subset import keywords
+from monitor.detectors.schema_subset.formats import ANNOTATING_FORMATS
+from monitor.detectors.schema_subset.nodes import ANYTHING, OPAQUE, Node
+from monitor.detectors.schema_subset.values import excerpt, shorten
 
 _OLD_DRAFT = re.compile(r"draft-0[3-7]")
 _MAY_REFUSE_NULL = ("enum", "const", "allOf", "anyOf", "oneOf", "not", "if", "$ref")

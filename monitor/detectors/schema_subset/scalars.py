@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import count, islice
 
-from .automata import automaton, shortest_string
-from .budget import Budget, Undecided
-from .clauses import IMPOSSIBLE, Candidates, Clause
-from .formats import FORMATS
-from .values import exact
+from monitor.detectors.schema_subset.automata import automaton, shortest_string
+from monitor.detectors.schema_subset.budget import Budget, Undecided
+from monitor.detectors.schema_subset.clauses import IMPOSSIBLE, Candidates, Clause
+from monitor.detectors.schema_subset.formats import FORMATS
+from monitor.detectors.schema_subset.values import exact
 
 MAX_STRING_LENGTH = 2**20 + 1
 _NUMBERS_OFFERED = 3

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from .answers import NO_VALUE, Answer
-from .arrays import arrays
-from .budget import Budget, Exhausted, Undecided
-from .clauses import Candidates, Choice, Clause, options
-from .nodes import OPAQUE, Claim, Likeness, Rule
-from .objects import ObjectSearch, declared_keys
-from .scalars import numbers, strings
-from .validation import Judge
-from .values import KINDS, kind_of, size
+from monitor.detectors.schema_subset.answers import NO_VALUE, Answer
+from monitor.detectors.schema_subset.arrays import arrays
+from monitor.detectors.schema_subset.budget import Budget, Exhausted, Undecided
+from monitor.detectors.schema_subset.clauses import Candidates, Choice, Clause, options
+from monitor.detectors.schema_subset.nodes import OPAQUE, Claim, Likeness, Rule
+from monitor.detectors.schema_subset.objects import ObjectSearch, declared_keys
+from monitor.detectors.schema_subset.scalars import numbers, strings
+from monitor.detectors.schema_subset.validation import Judge
+from monitor.detectors.schema_subset.values import KINDS, kind_of, size
 
 MAX_STEPS = 300_000
 MAX_STEPS_A_QUESTION = 75_000

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
-from .budget import Budget
-from .checks import OF_KIND, check
-from .nodes import Node, Rule
-from .places import Place, Results
-from .solver import Solver
+from monitor.detectors.schema_subset.budget import Budget
+from monitor.detectors.schema_subset.checks import OF_KIND, check
+from monitor.detectors.schema_subset.nodes import Node, Rule
+from monitor.detectors.schema_subset.places import Place, Results
+from monitor.detectors.schema_subset.solver import Solver
 
 
 def alternatives(subset: tuple[Node, ...], solver: Solver) -> Iterator[tuple[Node, ...]]:

@@ -12,12 +12,12 @@ from typing import Any, Literal
 from jsonschema import Draft202012Validator, ValidationError, validators
 from referencing import Registry
 
-from .automata import automaton
-from .budget import Budget, Undecided
-from .formats import conforms
-from .nodes import ANYTHING, OPAQUE, Node
-from .patterns import compiled
-from .values import exact, identity
+from monitor.detectors.schema_subset.automata import automaton
+from monitor.detectors.schema_subset.budget import Budget, Undecided
+from monitor.detectors.schema_subset.formats import conforms
+from monitor.detectors.schema_subset.nodes import ANYTHING, OPAQUE, Node
+from monitor.detectors.schema_subset.patterns import compiled
+from monitor.detectors.schema_subset.values import exact, identity
 
 MATCH_SECONDS = 0.25
 ANY_KEY = "*"  # in an error's path, a key that the schema does not name

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
-from monitor.encoding import escape_surrogates
-from monitor.words import ellipsized
+from monitor.text.encoding import escape_surrogates
+from monitor.text.wording import ellipsized
 
 # Every value is of exactly one kind. A `fraction` is a number that is not whole.
 KINDS = ("string", "integer", "fraction", "boolean", "null", "array", "object")

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from monitor.records import Value
+from monitor.model.records import Value
 
 UNSUPPORTED = "unsupported"
 

@@ -1,8 +1,8 @@
 """What alerts, resolutions and digests say: as mail, for chat, and for programs."""
 
-from .alerts import alert
-from .cases import Case
-from .digests import digest
-from .resolutions import resolution
+from monitor.reports.mail.alerts import alert
+from monitor.reports.mail.cases import Case
+from monitor.reports.mail.digests import digest
+from monitor.reports.mail.resolutions import resolution
 
 __all__ = ["Case", "alert", "digest", "resolution"]

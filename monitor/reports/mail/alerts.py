@@ -6,19 +6,18 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from monitor.config import Config
-from monitor.evidence import Evidence
-from monitor.incidents import Incident
-from monitor.messages import Content
-from monitor.words import listed, plural
-
-from .. import phrases
-from ..links import link
-from ..outline import INCIDENT_LABELS, name_of
-from .cases import Case, data_of, drifted_version, page_of, weeks_of, who
-from .entries import drift_entry, finding_entry, unjudged_entry
-from .letter import Details, Entry, Letter, Section, Step, shortened
-from .rendering import DETAILED, render
+from monitor.config.settings import Config
+from monitor.model.evidence import Evidence
+from monitor.model.incidents import Incident
+from monitor.model.messages import Content
+from monitor.reports import phrases
+from monitor.reports.links import link
+from monitor.reports.mail.cases import Case, data_of, drifted_version, page_of, weeks_of, who
+from monitor.reports.mail.entries import drift_entry, finding_entry, unjudged_entry
+from monitor.reports.mail.letter import Details, Entry, Letter, Section, Step, shortened
+from monitor.reports.mail.rendering import DETAILED, render
+from monitor.reports.outline import INCIDENT_LABELS, name_of
+from monitor.text.wording import listed, plural
 
 _NO_VERDICT = ("quiet", "traces-stopped", "no-trajectory", "too-few", "re-baselining")
 

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from monitor.findings import Finding
-from monitor.incidents import Incident
-from monitor.records import Value
-from monitor.results import Report
-
-from ..links import link, report_name
-from ..outline import name_of
-from ..trend import weekly_trend
-from .entries import strip_of
-from .letter import Strip, shortened
+from monitor.model.findings import Finding
+from monitor.model.incidents import Incident
+from monitor.model.records import Value
+from monitor.model.results import Report
+from monitor.reports.links import link, report_name
+from monitor.reports.mail.entries import strip_of
+from monitor.reports.mail.letter import Strip, shortened
+from monitor.reports.outline import name_of
+from monitor.reports.trend import weekly_trend
 
 
 class Case(Value, frozen=True):

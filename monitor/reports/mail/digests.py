@@ -6,19 +6,18 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from monitor.messages import Content
-from monitor.results import Report
-from monitor.words import minute, plural
-
-from .. import phrases
-from ..digest import Digest, contents
-from ..finding_text import coverage_lines
-from ..links import digest_name, link, report_name
-from ..outline import Outline, Reminder
-from ..trend import Trend
-from .entries import drift_entry, finding_entry, strip_of, unjudged_entry
-from .letter import Entry, Letter, Section, Step, look_of
-from .rendering import render
+from monitor.model.messages import Content
+from monitor.model.results import Report
+from monitor.reports import phrases
+from monitor.reports.digest import Digest, contents
+from monitor.reports.finding_text import coverage_lines
+from monitor.reports.links import digest_name, link, report_name
+from monitor.reports.mail.entries import drift_entry, finding_entry, strip_of, unjudged_entry
+from monitor.reports.mail.letter import Entry, Letter, Section, Step, look_of
+from monitor.reports.mail.rendering import render
+from monitor.reports.outline import Outline, Reminder
+from monitor.reports.trend import Trend
+from monitor.text.wording import minute, plural
 
 _STATUS = "driftline status"
 

@@ -4,16 +4,15 @@ from datetime import tzinfo
 
 from msgspec.structs import replace
 
-from monitor.evidence import Change, Evidence, Example
-from monitor.findings import Finding
-from monitor.results import Report
-from monitor.words import percent, plural
-
-from .. import commands, phrases
-from ..finding_text import KINDS, when_seen
-from ..phrases import LABELS, capital
-from ..trend import Trend
-from .letter import Bar, Details, Entry, Step, Strip, look_of
+from monitor.model.evidence import Change, Evidence, Example
+from monitor.model.findings import Finding
+from monitor.model.results import Report
+from monitor.reports import commands, phrases
+from monitor.reports.finding_text import KINDS, when_seen
+from monitor.reports.mail.letter import Bar, Details, Entry, Step, Strip, look_of
+from monitor.reports.phrases import LABELS, capital
+from monitor.reports.trend import Trend
+from monitor.text.wording import percent, plural
 
 _LINES = 3  # under one heading
 _LONGEST_URL = 2000

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
-from monitor.evidence import Example
-from monitor.records import Value
-from monitor.words import ellipsized
+from monitor.model.evidence import Example
+from monitor.model.records import Value
+from monitor.text.wording import ellipsized
 
 Look = Literal["drift", "quiet", "re-baselining", "ok", "gap"]
 

@@ -3,11 +3,20 @@
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
-from monitor.words import minute, one_line
-
-from ..phrases import web_address
-from ..text import indented
-from .letter import MARKS, Details, Entry, Letter, Section, Step, Strip, legend, shortened
+from monitor.reports.mail.letter import (
+    MARKS,
+    Details,
+    Entry,
+    Letter,
+    Section,
+    Step,
+    Strip,
+    legend,
+    shortened,
+)
+from monitor.reports.phrases import web_address
+from monitor.reports.text import indented
+from monitor.text.wording import minute, one_line
 
 SIMULATED = "Simulated data: these agents and their runs are made up."
 

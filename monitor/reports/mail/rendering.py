@@ -9,13 +9,12 @@ import css_inline
 import msgspec
 from msgspec.structs import replace
 
-from monitor.messages import Content, Item
-from monitor.words import one_line
-
-from ..environment import environment
-from ..phrases import web_address
-from .letter import MARKS, Entry, Letter, legend, shortened
-from .plain import SIMULATED, plain_text
+from monitor.model.messages import Content, Item
+from monitor.reports.environment import environment
+from monitor.reports.mail.letter import MARKS, Entry, Letter, legend, shortened
+from monitor.reports.mail.plain import SIMULATED, plain_text
+from monitor.reports.phrases import web_address
+from monitor.text.wording import one_line
 
 DETAILED = 3  # the most entries of a section that show their details
 

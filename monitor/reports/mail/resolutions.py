@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from monitor.config import Config
-from monitor.incidents import Ending, Incident, IncidentKind
-from monitor.messages import Content
-from monitor.words import plural
-
-from .. import phrases
-from ..links import link
-from ..outline import name_of
-from .cases import Case, data_of, drifted_version, page_of, weeks_of, who
-from .letter import Details, Entry, Letter, Section
-from .rendering import DETAILED, render
+from monitor.config.settings import Config
+from monitor.model.incidents import Ending, Incident, IncidentKind
+from monitor.model.messages import Content
+from monitor.reports import phrases
+from monitor.reports.links import link
+from monitor.reports.mail.cases import Case, data_of, drifted_version, page_of, weeks_of, who
+from monitor.reports.mail.letter import Details, Entry, Letter, Section
+from monitor.reports.mail.rendering import DETAILED, render
+from monitor.reports.outline import name_of
+from monitor.text.wording import plural
 
 # For each way to end: a subject with a place for the name, and a sentence for the body.
 _RECOVERIES: dict[IncidentKind, tuple[str, str]] = {

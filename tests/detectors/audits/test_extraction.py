@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.audit_config import MemoryConfig, SearchConfig
+from monitor.config.audits import MemoryConfig, SearchConfig
 from monitor.detectors.audits import search
 from monitor.detectors.audits.extraction import audit_of, event_in
-from monitor.records import Hit, ToolCall
+from monitor.model.records import Hit, ToolCall
 
 MEMORY, SEARCH = MemoryConfig(), SearchConfig()
 WHEN = {"agent_name": "agent", "session_id": "s", "ts": datetime(2026, 1, 5, tzinfo=UTC)}

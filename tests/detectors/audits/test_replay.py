@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.audit_config import MemoryConfig, SearchConfig
+from monitor.config.audits import MemoryConfig, SearchConfig
 from monitor.detectors.audits import memory, search
-from monitor.records import Hit, Recall, Search
+from monitor.model.records import Hit, Recall, Search
 
 WHEN = {"agent_name": "agent", "session_id": "s", "ts": datetime(2026, 1, 5, tzinfo=UTC)}
 URLS = [f"https://example.com/{page}" for page in "abc"]

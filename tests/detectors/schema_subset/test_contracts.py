@@ -4,7 +4,7 @@ import pytest
 
 from monitor.detectors.schema_subset import SchemaMismatchError, check_contract
 from monitor.errors import DriftlineError
-from monitor.records import ToolDefinition
+from monitor.model.records import ToolDefinition
 
 STRING, NUMBER = {"type": "string"}, {"type": "number"}
 TOOL = {"name": "count", "inputSchema": STRING, "outputSchema": NUMBER}

@@ -1,0 +1,1 @@
+"""The settings, their defaults, and the loading of the config file."""

@@ -1,0 +1,207 @@
+"""Reads the config file, and says exactly what is wrong with one."""
+
+import difflib
+import glob
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from zoneinfo import available_timezones
+
+import msgspec
+from msgspec import inspect
+from msgspec.structs import replace
+
+from monitor.config.channels import email_problems, url_problems
+from monitor.config.schedule import cron_problem
+from monitor.config.settings import Config
+from monitor.errors import ConfigError, InputError
+from monitor.text.encoding import decode_file
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_SQLITE_FILE = re.compile(r"(sqlite[+\w]*:///|(?![\w+]+://))(.+)")
+_WANTED: dict[type, str] = {
+    inspect.BoolType: "true or false",
+    inspect.FloatType: "a number",
+    inspect.IntType: "a whole number",
+    inspect.StrType: "text in quotes",
+}
+
+
+def load_config(path: Path, environment: Mapping[str, str]) -> Config:
+    """Paths in the file are relative to it, and `${NAME}` in a string reads `environment`."""
+    try:
+        data = path.read_bytes()
+        table = tomllib.loads(re.sub(r"\r+\n?", "\n", decode_file(data)))
+        table = _checked(table, inspect.type_info(Config), "", environment)
+        config = msgspec.convert(_with_overrides(table), Config)
+        _check_meaning(config)
+    except OSError as error:
+        raise ConfigError(
+            f"cannot read the config file {path}: {error.strerror}; `driftline init` writes one"
+        ) from None
+    except UnicodeError:
+        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}{_toml_hint(data)}") from None
+    except (ConfigError, msgspec.ValidationError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return _anchored(config, path.parent)
+
+
+def _toml_hint(data: bytes) -> str:
+    if any(quote.encode() in data for quote in "“”‘’"):
+        return '; use straight quotes (")'
+    if re.search(rb'= *"[^"\n]*\\', data):
+        return "; put a path with backslashes in 'single quotes'"
+    return ""
+
+
+def _checked(value: Any, kind: inspect.Type, key: str, environment: Mapping[str, str]) -> Any:
+    """The value in its right type. An error never repeats it, as it may be a secret."""
+    match kind:
+        case inspect.UnionType():
+            (member,) = (each for each in kind.types if not isinstance(each, inspect.NoneType))
+            return _checked(value, member, key, environment)
+        case inspect.StructType() | inspect.DictType() if not isinstance(value, dict):
+            raise ConfigError(f"{key} must be a table of keys, not a single value or a list")
+        case inspect.StructType():
+            return _checked_table(value, kind, key, environment)
+        case inspect.DictType():
+            return {
+                name: _checked(item, kind.value_type, f"{key}.{name}", environment)
+                for name, item in value.items()
+            }
+        case inspect.VarTupleType():
+            return [
+                _checked(item, kind.item_type, f"{key}[{i}]", environment)
+                for i, item in enumerate(value if isinstance(value, list) else [value])
+            ]
+    if isinstance(value, str):
+        value = _VARIABLE.sub(lambda found: _lookup(found, key, environment), value)
+    return _checked_scalar(value, kind, key)
+
+
+def _checked_table(
+    table: dict[str, Any], kind: inspect.StructType, key: str, environment: Mapping[str, str]
+) -> dict[str, Any]:
+    fields = {field.encode_name: field for field in kind.fields}
+    prefix = f"{key}." if key else ""
+    for name in table:
+        if name not in fields:
+            raise ConfigError(f"unknown key {prefix}{name}; {_suggestion(name, fields, prefix)}")
+    for name, field in fields.items():
+        if field.required and name not in table:
+            raise ConfigError(f"{prefix}{name} is missing")
+    return {
+        name: _checked(value, fields[name].type, prefix + name, environment)
+        for name, value in table.items()
+    }
+
+
+def _checked_scalar(value: Any, kind: inspect.Type, key: str) -> Any:
+    if isinstance(kind, inspect.LiteralType):
+        if (word := str(value).strip().lower()) not in kind.values:
+            raise ConfigError(f"{key} must be one of {', '.join(map(str, kind.values))}")
+        return word
+    wanted = _WANTED[type(kind)]
+    low, high = getattr(kind, "ge", None), getattr(kind, "le", None)
+    if low is not None:
+        wanted += f" from {low:g} " + ("up" if high is None else f"to {high:g}")
+    plain = {inspect.BoolType: bool, inspect.FloatType: float, inspect.IntType: int}
+    try:
+        value = msgspec.convert(value, plain.get(type(kind), str), strict=False)
+        if (low is None or value >= low) and (high is None or value <= high):
+            return value
+    except msgspec.ValidationError:
+        pass
+    raise ConfigError(f"{key} must be {wanted}")
+
+
+def _suggestion(name: str, siblings: Iterable[str], prefix: str) -> str:
+    if nearest := difflib.get_close_matches(name.lower(), list(siblings), n=1, cutoff=0.7):
+        return f"did you mean {prefix}{nearest[0]}?"
+    if elsewhere := [key for key in _all_keys(Config) if key.rpartition(".")[2] == name]:
+        return f"did you mean {elsewhere[0]}? A key belongs to the [table] above it"
+    if nearest := difflib.get_close_matches(name.lower(), list(siblings), n=1, cutoff=0.5):
+        return f"did you mean {prefix}{nearest[0]}?"
+    return f"the keys there are {', '.join(siblings)}"
+
+
+def _all_keys(section: type[msgspec.Struct], prefix: str = "") -> Iterable[str]:
+    for field in msgspec.structs.fields(section):
+        yield prefix + field.encode_name
+        if isinstance(field.default, msgspec.Struct):
+            yield from _all_keys(type(field.default), f"{prefix}{field.encode_name}.")
+
+
+def _lookup(found: re.Match[str], key: str, environment: Mapping[str, str]) -> str:
+    escaped, name = found.groups()
+    if escaped:
+        return found[0][1:]
+    if name not in environment:
+        raise ConfigError(f"{key} reads the environment variable {name}, which is not set")
+    return environment[name]
+
+
+def _with_overrides(table: dict[str, Any]) -> dict[str, Any]:
+    for agent in table.get("agents", {}).values():
+        for section in agent.keys() & {"canary", "audits"}:
+            agent[section] = _overlaid(table.get(section, {}), agent[section])
+    return table
+
+
+def _overlaid(base: Any, own: Any) -> Any:
+    if not isinstance(own, dict):
+        return own
+    return base | {key: _overlaid(base.get(key, {}), value) for key, value in own.items()}
+
+
+def _check_meaning(config: Config) -> None:
+    try:
+        config.zone  # noqa: B018
+    except (KeyError, ValueError, OSError):
+        nearest = difflib.get_close_matches(config.timezone, available_timezones(), n=1)
+        cure = f"did you mean {nearest[0]}?" if nearest else "use a name such as Europe/Berlin"
+        raise ConfigError(f"timezone {config.timezone!r} is unknown; {cure}") from None
+    for job, cron in msgspec.structs.asdict(config.schedule).items():
+        if problem := cron_problem(cron):
+            raise ConfigError(f'schedule.{job}: {problem}; write it like "0 8 * * 1"')
+    for key, reading in (
+        *(("sources", each) for each in config.sources),
+        ("receiver", config.receiver),
+    ):
+        try:
+            reading.options(UTC, datetime(2000, 1, 1, tzinfo=UTC))
+        except InputError as error:
+            raise ConfigError(f"{key}: {error}") from None
+    if config.base_url and not re.match(r"https?://[^\s/]+\S*$", config.base_url):
+        raise ConfigError("base_url must be an address that starts with http:// or https://")
+    owners = {name: agent.to for name, agent in config.agents.items()}
+    if problems := [
+        *email_problems(config.email, owners),
+        *url_problems(config.slack, config.webhook, config.heartbeat),
+    ]:
+        raise ConfigError(problems[0])
+
+
+def _anchored(config: Config, folder: Path) -> Config:
+    url = config.database.url
+    if file := _SQLITE_FILE.fullmatch(url):
+        url = file[1] + str(folder / Path(file[2]).expanduser())
+    pattern_root = Path(glob.escape(str(folder)))
+    ca_file = config.email.ca_file and str(folder / Path(config.email.ca_file).expanduser())
+    return replace(
+        config,
+        email=replace(config.email, ca_file=ca_file),
+        database=replace(config.database, url=url),
+        digest=replace(config.digest, dir=str(folder / Path(config.digest.dir).expanduser())),
+        sources=tuple(
+            source
+            if "://" in source.path
+            else replace(source, path=str(pattern_root / Path(source.path).expanduser()))
+            for source in config.sources
+        ),
+    )

@@ -1,0 +1,146 @@
+"""The settings and their defaults. `config.example.toml` explains each key."""
+
+from datetime import datetime, timedelta, tzinfo
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta, Struct
+
+from monitor.config.audits import AuditsConfig
+from monitor.config.channels import EmailConfig, HeartbeatConfig, SlackConfig, WebhookConfig
+from monitor.config.reading import ReadOptions
+from monitor.model.results import Thresholds
+from monitor.privacy.redact import PrivacyConfig
+
+Method = Literal["auto", "rule"]
+Positive = Annotated[int, Meta(ge=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+NotNegative = Annotated[float, Meta(ge=0)]
+
+_RULE = Thresholds()
+
+
+class Section(Struct, frozen=True):
+    """A table of the config file."""
+
+
+class DatabaseConfig(Section, frozen=True):
+    url: str = "sqlite:///driftline.db"
+    retention_days: Annotated[int, Meta(ge=0, le=9999)] = 0
+
+    @property
+    def retention(self) -> timedelta | None:
+        return timedelta(days=self.retention_days) or None
+
+    def __repr__(self) -> str:
+        return "DatabaseConfig(url=…)"  # it may hold a password
+
+
+class ReadingConfig(Section, frozen=True, kw_only=True):
+    """How to read a log, and what to take where it does not say."""
+
+    format: str | None = None
+    agent: str | None = None
+    prompt_version: str | None = None
+    agent_attribute: str | None = None
+    version_attribute: str | None = None
+    time_attribute: str | None = None
+    error_pattern: str | None = None
+
+    def options(self, zone: tzinfo, default_time: datetime) -> ReadOptions:
+        keys = {key: getattr(self, key) or None for key in ReadingConfig.__struct_fields__}
+        return ReadOptions(**keys, zone=zone, default_time=default_time)
+
+
+class SourceConfig(ReadingConfig, frozen=True):
+    path: str
+
+    def __repr__(self) -> str:
+        return "SourceConfig(…)"  # a database's URL may hold a password
+
+
+class ScheduleConfig(Section, frozen=True):
+    weekly: str = "0 8 * * 1"
+    nightly: str = "0 2 * * *"
+
+
+class DigestConfig(Section, frozen=True):
+    dir: str = "reports"
+
+
+class ServeConfig(Section, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8321
+    token: str = ""
+    allowed_hosts: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return "ServeConfig(…)"  # it holds the token
+
+
+class CanaryConfig(Section, frozen=True):
+    method: Method = "auto"
+    false_alarm_rate: Annotated[float, Meta(ge=0.0001, le=0.5)] = 0.005
+    window_days: Annotated[int, Meta(ge=1, le=366)] = 7
+    min_candidates: Positive = 3
+    min_drifted_to_alert: Positive = 2
+    min_tool_jaccard: Share = _RULE.min_tool_jaccard
+    min_sequence_similarity: Share = _RULE.min_sequence_similarity
+    max_turn_ratio: NotNegative = _RULE.max_turn_ratio
+    max_error_rate_increase: NotNegative = _RULE.max_error_rate_increase
+
+    @property
+    def window(self) -> timedelta:
+        return timedelta(days=self.window_days)
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return Thresholds(
+            self.min_tool_jaccard,
+            self.min_sequence_similarity,
+            self.max_turn_ratio,
+            self.max_error_rate_increase,
+        )
+
+
+class AgentConfig(Section, frozen=True):
+    enabled: bool = True
+    to: tuple[str, ...] = ()  # its owners
+    canary: CanaryConfig | None = None  # whole: the loader fills it up from [canary]
+    audits: AuditsConfig | None = None  # likewise
+
+
+_ANY_AGENT = AgentConfig()
+
+
+class Config(Section, frozen=True):
+    timezone: str = "UTC"
+    base_url: str = ""
+    simulated: bool = False
+    database: DatabaseConfig = DatabaseConfig()
+    sources: tuple[SourceConfig, ...] = ()
+    receiver: ReadingConfig = ReadingConfig()
+    privacy: PrivacyConfig = PrivacyConfig()
+    schedule: ScheduleConfig = ScheduleConfig()
+    digest: DigestConfig = DigestConfig()
+    canary: CanaryConfig = CanaryConfig()
+    audits: AuditsConfig = AuditsConfig()
+    email: EmailConfig = EmailConfig()
+    slack: SlackConfig = SlackConfig()
+    webhook: WebhookConfig = WebhookConfig()
+    heartbeat: HeartbeatConfig = HeartbeatConfig()
+    serve: ServeConfig = ServeConfig()
+    agents: dict[str, AgentConfig] = {}
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def agent(self, name: str) -> AgentConfig:
+        return self.agents.get(name, _ANY_AGENT)
+
+    def canary_for(self, agent: str) -> CanaryConfig:
+        return self.agent(agent).canary or self.canary
+
+    def audits_for(self, agent: str) -> AuditsConfig:
+        return self.agent(agent).audits or self.audits

@@ -1,5 +1,0 @@
-"""The evidence for a verdict, in figures and plain words."""
-
-from monitor.detectors.evidence.explanation import explain, headline
-
-__all__ = ["explain", "headline"]

@@ -1,0 +1,72 @@
+"""Which tools runs call, how much and in what order: the family with a column for each habit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.detectors.verdict.behaviour import EDGE, Behaviour, Feature
+from monitor.detectors.verdict.design import Floats, Indices
+
+_MAX_TRAITS = 600
+
+
+class _Tally(NamedTuple):
+    codes: Indices
+    counts: Floats  # a row for each run, a column for each code
+
+
+def tabulate_traits(runs: list[Behaviour]) -> tuple[list[Feature], Floats]:
+    """The most widespread traits first, with a row for each run."""
+    names = [EDGE, *sorted({tool for run in runs for tool in run.path})]
+    code = {name: i for i, name in enumerate(names)}
+    lengths = np.array([len(run.path) for run in runs])
+    rows = np.arange(len(runs))
+    chain = np.array([code[tool] for run in runs for tool in (EDGE, *run.path)] + [0])
+    failed = np.array([code[tool] for run in runs for tool in run.failed], np.intp)
+
+    calls = _tally(chain[chain > 0], rows.repeat(lengths), len(runs), least=1)
+    steps = _tally(chain[:-1] * len(names) + chain[1:], rows.repeat(lengths + 1), len(runs))
+    fails = _tally(failed, rows.repeat([len(run.failed) for run in runs]), len(runs))
+    first, second = np.divmod(steps.codes, len(names))
+    # A run has one first call and one last, however long it is.
+    step_shares = np.where(first * second == 0, steps.counts, _graded(steps.counts, lengths))
+    groups = [
+        ("uses", calls.codes, 0 * calls.codes, calls.counts > 0),
+        ("repeats", calls.codes, 0 * calls.codes, calls.counts > 1),
+        ("share", calls.codes, 0 * calls.codes, _graded(calls.counts, lengths)),
+        ("fails", fails.codes, 0 * fails.codes, fails.counts > 0),
+        ("step", first, second, step_shares),
+    ]
+    features = [
+        (kind, names[tool], names[following])
+        for kind, tools, next_tools, _ in groups
+        for tool, following in zip(tools.tolist(), next_tools.tolist(), strict=True)
+    ]
+    values = np.hstack([columns for *_, columns in groups])
+    seen = np.count_nonzero(values, axis=0).tolist()
+    common = [i for i, (kind, _, _) in enumerate(features) if seen[i] > 1 or kind == "uses"]
+    keep = sorted(common, key=lambda i: -seen[i])[:_MAX_TRAITS]
+    return [features[i] for i in keep], values[:, keep]
+
+
+def _tally(codes: Indices, rows: Indices, size: int, least: int = 2) -> _Tally:
+    """How often each run has each code, for the most widespread codes that `least` runs have."""
+    cells, counts = np.unique(codes * size + rows, return_counts=True)
+    found, column, seen = np.unique(cells // size, return_inverse=True, return_counts=True)
+    keep = np.argsort(-seen, kind="stable")[: min(_MAX_TRAITS, (seen >= least).sum())]
+    places = np.full(len(found), len(keep))  # a spare column takes all the others
+    places[keep] = np.arange(len(keep))
+    table = np.zeros((size, len(keep) + 1))
+    table[cells % size, places[column]] = counts
+    return _Tally(found[keep], table[:, :-1])
+
+
+def _graded(counts: Floats, lengths: Indices) -> Floats:
+    """Shares of a run's calls: in a long run, nearly every yes-or-no trait is yes.
+
+    The root steadies their variance. They are scaled like a yes-or-no trait that is as widespread,
+    so that damping treats both alike.
+    """
+    roots = np.sqrt(counts / np.maximum(1, lengths)[:, None])
+    seen = np.minimum(0.5, (counts > 0).mean(axis=0))
+    return np.asarray(roots * (np.sqrt(seen * (1 - seen)) / np.maximum(1e-3, roots.std(axis=0))))

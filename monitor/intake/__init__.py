@@ -1,0 +1,1 @@
+"""What happens to a record between a reader and a row."""

@@ -1,0 +1,94 @@
+"""What a verdict rests on: what changed, since when, and what may have caused it.
+
+Every `text` and `title` is a phrase on one line, with no full stop, and with names from the logs
+in backticks. `before` is the baseline's figure and `after` the candidates'. Shares run from 0 to 1.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from monitor.model.records import Value
+
+
+class Change(Value, frozen=True):
+    kind: str
+    tool: str | None
+    before: float
+    after: float
+    title: str  # short enough for a mail's subject, and without backticks
+    text: str
+
+
+class ToolPath(Value, frozen=True):
+    """An order of tool calls, and the share of each side's runs that took it."""
+
+    tools: tuple[str, ...]  # only the first few where `calls` is larger
+    calls: int
+    before: float
+    after: float
+
+
+class Example(Value, frozen=True):
+    """A candidate worth opening."""
+
+    id: str
+    started_at: datetime
+    url: str | None
+    tools: tuple[str, ...]  # only the first few where `calls` is larger
+    calls: int
+    errors: tuple[str, ...]
+
+
+class Onset(Value, frozen=True):
+    at: datetime  # the start of the first changed run
+    precision: Literal["day", "hour"]
+    text: str  # such as "since Wed 11 Feb 2026"
+
+
+class Suspect(Value, frozen=True):
+    """Something else that changed, and so may be the cause."""
+
+    kind: str  # "model", "task-mix", "schema" or "fleet"
+    subject: str
+    text: str
+
+
+class Context(Value, frozen=True):
+    """A figure that has no part in the verdict."""
+
+    kind: Literal["score", "success", "tokens", "duration"]
+    before: float
+    after: float
+    moved: bool
+    text: str
+
+
+class Sensitivity(Value, frozen=True):
+    """Changes that this many runs would show about four times in five."""
+
+    new_tool_share: float | None  # of the runs; None where even all of them might not do
+    tool: str | None  # the most used one
+    failure_share: float | None  # of that tool's calls
+    text: str
+
+
+class UnusualRun(Value, frozen=True):
+    id: str
+    score: float  # 0: like every baseline run; 1: does things that none of them did
+
+
+class Evidence(Value, frozen=True, kw_only=True):
+    drifted: bool
+    baseline_runs: int
+    candidate_runs: int
+    p_value: float | None  # None where runs were too few for the test
+    effect: float
+    changes: tuple[Change, ...] = ()  # strongest first; only with drift, as are onset and suspects
+    onset: Onset | None = None
+    suspects: tuple[Suspect, ...] = ()
+    paths_before: tuple[ToolPath, ...] = ()
+    paths_after: tuple[ToolPath, ...] = ()
+    examples: tuple[Example, ...] = ()
+    context: tuple[Context, ...] = ()
+    sensitivity: Sensitivity | None = None  # only without drift
+    unusual: tuple[UnusualRun, ...] = ()

@@ -1,0 +1,47 @@
+"""What is sent, ready for every channel. A channel knows nothing of drift."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from monitor.model.records import Value
+
+Channel = Literal["email", "slack", "webhook"]
+Recipient = tuple[Channel, str]
+
+
+class Item(Value, frozen=True):
+    """One entry of a chat message. Its texts come from logs, and no channel has escaped them."""
+
+    title: str
+    text: str  # names are in backticks
+    link: str | None = None  # made from `base_url`, never from a log
+
+
+class Content(Value, frozen=True, kw_only=True):
+    kind: Literal["alert", "resolved", "digest", "test"]
+    subject: str
+    text: str
+    html: str
+    items: tuple[Item, ...] = ()  # the gist, for chat
+    data: dict[str, Any]  # plain JSON, for programs
+
+
+class Message(Value, frozen=True):
+    id: str  # unique in the world, and the same on every try
+    created_at: datetime
+    content: Content
+    follows: tuple[str, ...] = ()  # the ids of earlier messages in its thread
+
+
+class Delivery(Value, frozen=True):
+    """One message on its way to one recipient."""
+
+    id: int
+    message_id: str
+    subject: str
+    channel: Channel
+    recipient: str  # a mail address; empty where the address is a secret URL
+    created_at: datetime
+    tries: int = 0
+    next_try_at: datetime | None = None
+    error: str | None = None

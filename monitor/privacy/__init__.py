@@ -1,0 +1,1 @@
+"""What is cut and masked before a log is stored."""

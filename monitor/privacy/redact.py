@@ -1,0 +1,183 @@
+"""Cuts and masks what a log says before it is stored. Doing it twice changes nothing more."""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from monitor.model.records import Experiment, Rejected, ToolCall, TurnError
+from monitor.privacy.secrets import MASK, is_secret_name, masked, may_hold_secrets
+from monitor.text.hashing import digest_of
+
+CUT = "…[cut]"
+
+_LOOK_AHEAD = 600  # a secret that straddles the cut must be seen whole
+_NUMBERS = frozenset((int, float, bool, type(None)))
+# A cause shows a value as in "KEY: expected …, got VALUE" or "KEY: VALUE is not …".
+_GOT = re.compile(r"((?:\S+: )?expected [^,]*), got .*", re.DOTALL)
+_IS_NOT = re.compile(
+    r"((?:[\w.\[\]]+: )?).*( (?:is not (?:a time|one of)|could be day|is outside).*)", re.DOTALL
+)
+_DIGEST = re.compile(r"#[0-9a-f]{24}")
+_encode = msgspec.json.Encoder().encode
+
+
+class PrivacyConfig(Struct, frozen=True):
+    store_content: bool = True
+    max_length: Annotated[int, Meta(ge=100, le=10**7)] = 2000
+
+
+def kept_text(text: str | None, config: PrivacyConfig) -> str | None:
+    return _short(text, config.max_length) if text is not None and config.store_content else None
+
+
+def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
+    """Different tasks stay different, and equal ones equal, as the verdict groups runs by them."""
+    if not task or _DIGEST.fullmatch(task):
+        return task
+    if not config.store_content:
+        return f"#{digest_of(task)}"
+    if len(task) <= config.max_length and _label(task) == task:
+        return task
+    return f"{_short(task, config.max_length - 26)} #{digest_of(task)}"
+
+
+def kept_call(call: ToolCall, config: PrivacyConfig) -> ToolCall:
+    args, result, error = call.args, call.result_summary, call.error_message
+    if args is None and result is None and error is None and call.error_class is None:
+        return call
+    return replace(
+        call,
+        args=_kept_arguments(args, config),
+        result_summary=kept_text(result, config),
+        error_class=_label(call.error_class),
+        error_message=kept_text(error, config),
+    )
+
+
+def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
+    trace = run.trajectory
+    if trace is not None and not _is_harmless((trace.tool_calls, trace.errors), config):
+        trace = replace(
+            trace,
+            tool_calls=tuple(
+                call if _is_harmless(call, config) else kept_call(call, config)
+                for call in trace.tool_calls
+            ),
+            errors=tuple(
+                TurnError(_label(error.error_class), kept_text(error.message, config), error.turn)
+                for error in trace.errors
+            ),
+        )
+    return replace(with_kept_labels(run, config), trajectory=trace)
+
+
+def _is_harmless(content: Any, config: PrivacyConfig) -> bool:
+    """One look at all of a short trace, or call, spares a look at each of its texts."""
+    if not config.store_content:
+        return False
+    text = _encode(content).decode()
+    return len(text) <= config.max_length and not may_hold_secrets(text)
+
+
+def with_kept_labels(run: Experiment, config: PrivacyConfig) -> Experiment:
+    """All of a run but its trace. This is on every run's way in, and most need no change."""
+    changes: dict[str, Any] = {}
+    if run.task and (task := kept_task(run.task, config)) != run.task:
+        changes["task"] = task
+    if run.task_type and (task_type := _label(run.task_type)) != run.task_type:
+        changes["task_type"] = task_type
+    if run.session_id and (session := kept_id(run.session_id)) != run.session_id:
+        changes["session_id"] = session
+    if run.url:
+        changes["url"] = masked(run.url)
+    if run.metrics and not _NUMBERS.issuperset(map(type, run.metrics.values())):
+        changes["metrics"] = _within(run.metrics, config.max_length)
+    return replace(run, **changes) if changes else run
+
+
+def kept_rejection(line: Rejected, config: PrivacyConfig) -> Rejected:
+    if config.store_content:
+        return replace(line, cause=masked(line.cause), text=masked(line.text))
+    if found := _GOT.fullmatch(line.cause):
+        return replace(line, cause=found[1], text="")
+    return replace(line, cause=masked(_IS_NOT.sub(r"\1the value\2", line.cause)), text="")
+
+
+def kept_id(name: str) -> str:
+    """An id has to stay distinct, so one that holds a secret becomes a digest."""
+    return name if _label(name) == name else f"#{digest_of(name)}"
+
+
+@lru_cache(maxsize=4096)
+def _label(text: str | None) -> str | None:
+    return text and masked(text)
+
+
+def has_content(run: Experiment) -> bool:
+    """Whether there is anything in its trace to cut, to mask or to audit."""
+    if (trace := run.trajectory) is None:
+        return False
+    for call in trace.tool_calls:
+        if (
+            call.args is not None
+            or call.result_summary is not None
+            or call.error_message
+            or call.error_class
+        ):
+            return True
+    return bool(trace.errors)
+
+
+def is_whole(value: Any) -> bool:
+    """False for what has been through here and lost something, also if it comes in again."""
+    text = value if isinstance(value, str) else _encode(value).decode()
+    return CUT not in text and MASK not in text
+
+
+def _short(text: str, length: int) -> str:
+    if text.endswith(CUT) and len(text) <= length:
+        return masked(text.removesuffix(CUT))[: length - len(CUT)] + CUT
+    safe = masked(text[: length + _LOOK_AHEAD])
+    if len(text) <= length + _LOOK_AHEAD and len(safe) <= length:
+        return safe
+    # Masking shortens the text, which must not pull its unchecked end into view.
+    seen = len(safe) if len(text) <= length + _LOOK_AHEAD else max(0, len(safe) - _LOOK_AHEAD // 2)
+    return masked(safe[: min(seen, length - len(CUT))])[: length - len(CUT)] + CUT
+
+
+def _kept_arguments(args: Any, config: PrivacyConfig) -> Any:
+    """They keep their shape where cutting their strings is enough, and else become cut text."""
+    if args is None or not config.store_content:
+        return None
+    if isinstance(args, str):
+        return _short(args, config.max_length)
+    text = _encode(args).decode()
+    if len(text) <= config.max_length and not may_hold_secrets(text):
+        return args
+    for share in (1, 2, 8):
+        args = _within(args, max(config.max_length // share, 2 * len(CUT)))
+        if len(text := _encode(args).decode()) <= config.max_length:
+            return args
+    return _short(text, config.max_length)
+
+
+def _within(value: Any, length: int) -> Any:
+    match value:
+        case str():
+            return _short(value, length)
+        case list():
+            return [_within(item, length) for item in value]
+        case dict():
+            return {
+                masked(key): MASK if _is_secret(key, item) else _within(item, length)
+                for key, item in value.items()
+            }
+    return value
+
+
+def _is_secret(key: str, value: Any) -> bool:
+    return bool(value) and value is not True and is_secret_name(key)

@@ -1,0 +1,1 @@
+"""Times, numbers and text: parsed, worded and hashed."""
