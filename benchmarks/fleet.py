@@ -28,7 +28,8 @@ def _repeat_reports(database):
     """Gives the digest its trends, in much less time than judging every week would take."""
     from msgspec.structs import replace
 
-    from monitor.store import Store, reports
+    from monitor.store import Store
+    from monitor.store.canary import reports
 
     def moved(report, weeks):
         later = timedelta(weeks=weeks)

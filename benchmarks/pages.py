@@ -64,7 +64,7 @@ def _fill(store, weeks):
 
     from monitor.config.settings import Config
     from monitor.jobs.judge import judge_agent
-    from monitor.store import reports
+    from monitor.store.canary import reports
     from tests.builders import day
 
     store.add(run_records(60, agents=1))

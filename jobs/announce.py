@@ -10,8 +10,11 @@ from monitor.config.settings import Config
 from monitor.model.incidents import Incident
 from monitor.model.messages import Content, Message, Recipient
 from monitor.reports import mail
-from monitor.store import Transaction, findings, incidents, outbox, reports
-from monitor.store.incidents import News
+from monitor.store import Transaction
+from monitor.store.alerts import incidents, outbox
+from monitor.store.alerts.incidents import News
+from monitor.store.audits import findings
+from monitor.store.canary import reports
 
 from . import digest
 from .judged import Judged

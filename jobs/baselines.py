@@ -17,7 +17,9 @@ from monitor.model.versions import (
     Baseline,
     BaselineEntry,
 )
-from monitor.store import Store, Transaction, agents, baselines, reports, runs
+from monitor.store import Store, Transaction
+from monitor.store.canary import baselines, reports
+from monitor.store.runs import agents, runs
 from monitor.text.times import EPOCH, TICK
 
 from .incidents import close_as_accepted

@@ -8,7 +8,8 @@ from monitor.detectors.verdict.calibration import Calibration, calibrate
 from monitor.errors import InputError
 from monitor.model.records import Experiment, Value
 from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN, MAX_BASELINE_RUNS, YOUNG_BELOW
-from monitor.store import Store, agents, runs
+from monitor.store import Store
+from monitor.store.runs import agents, runs
 from monitor.text.wording import plural
 
 from .overview import active_version_of

@@ -10,7 +10,9 @@ from monitor.detectors.verdict.evidence import explain, headline
 from monitor.errors import InputError
 from monitor.model.results import VersionChange
 from monitor.model.versions import MAX_BASELINE_RUNS, Version
-from monitor.store import Transaction, agents, horizon, runs, versions
+from monitor.store import Transaction
+from monitor.store.retention import horizon
+from monitor.store.runs import agents, runs, versions
 from monitor.text.wording import date, plural
 
 from .verdict import calibrated_verdict

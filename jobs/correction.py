@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from monitor import readers
 from monitor.config.settings import ReadingConfig
+from monitor.intake.occurrences import Occurrences
 from monitor.model.records import Experiment, PromptVersion, Rejected
 from monitor.model.spans import Span
 from monitor.readers.conversations import stem
 from monitor.readers.formats import Item
-from monitor.store import Store, Transaction, corrections, runs
-from monitor.store.occurrences import Occurrences
+from monitor.store import Store, Transaction
+from monitor.store.runs import corrections, runs
 
 from . import namesakes
 

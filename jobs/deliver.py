@@ -11,7 +11,8 @@ from monitor import notify
 from monitor.config.settings import Config
 from monitor.model.messages import Channel, Delivery, Message
 from monitor.model.records import Value
-from monitor.store import Store, outbox
+from monitor.store import Store
+from monitor.store.alerts import outbox
 
 log = logging.getLogger("driftline")
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from monitor.config.settings import Config
 from monitor.reports.digest import Digest, render_html, render_text
-from monitor.store import Transaction, baselines, findings, incidents, reports
+from monitor.store import Transaction
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import baselines, reports
 from monitor.text.times import TICK
 from monitor.text.wording import date
 

@@ -16,7 +16,9 @@ from monitor.config.settings import Config, SourceConfig
 from monitor.errors import ConfigError, DriftlineError, InputError, JobError
 from monitor.model.records import Rejected, Value
 from monitor.notify import email, smtp
-from monitor.store import Store, agents, darwin
+from monitor.sources import darwin
+from monitor.store import Store
+from monitor.store.runs import agents
 from monitor.text.wording import listed, minute, plural
 
 from .files import file_time, find

@@ -8,7 +8,10 @@ from monitor.config.schedule import slots_after
 from monitor.config.settings import Config
 from monitor.model.messages import Delivery
 from monitor.model.records import Value
-from monitor.store import Transaction, agents, job_runs, outbox
+from monitor.store import Transaction
+from monitor.store.alerts import outbox
+from monitor.store.runs import agents
+from monitor.store.schedule import job_runs
 from monitor.text.wording import minute, plural
 
 GRACE = timedelta(hours=2)  # an hourly cron may start a job an hour late, and it takes a while

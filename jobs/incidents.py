@@ -14,7 +14,11 @@ from monitor.errors import InputError
 from monitor.model.findings import Finding
 from monitor.model.incidents import Ending, Incident, IncidentKind, Note, Trouble
 from monitor.model.results import Report
-from monitor.store import Transaction, baselines, findings, incidents, reports, runs
+from monitor.store import Transaction
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import baselines, reports
+from monitor.store.runs import runs
 from monitor.text.hashing import digest_of
 from monitor.text.times import EPOCH
 

@@ -13,10 +13,13 @@ from monitor import readers
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import Config, ReadingConfig
 from monitor.errors import InputError, StoreError
+from monitor.intake import batches
 from monitor.model.records import Rejected
 from monitor.model.spans import NO_RUN, Span
 from monitor.readers.formats import Item, UnknownFormatError
-from monitor.store import Counts, Store, agents, corrections, darwin, intake, source_marks, versions
+from monitor.sources import darwin
+from monitor.store import Counts, Store
+from monitor.store.runs import agents, corrections, source_marks, versions
 from monitor.text.wording import plural
 
 from . import namesakes
@@ -132,7 +135,7 @@ class Ingest:
 
     def write(
         self, location: str, settings: ReadingConfig, items: Iterable[Item], log_format: str
-    ) -> intake.Written:
+    ) -> batches.Written:
         """If the file was last read with other settings, what they stored is corrected."""
         if log_format == _DARWIN or location == STDIN or not Path(location).is_file():
             return self._write(location, settings, items, log_format)
@@ -161,11 +164,11 @@ class Ingest:
 
     def _write(
         self, location: str, settings: ReadingConfig, items: Iterable[Item], log_format: str
-    ) -> intake.Written:
+    ) -> batches.Written:
         if log_format in namesakes.FORMATS:
             items = namesakes.kept_apart(self.store, items)
         assumed = self.options(location, settings).default_time
-        written = intake.write_all(self.store.write, self._watched(items), self.config, assumed)
+        written = batches.write_all(self.store.write, self._watched(items), self.config, assumed)
         self.done.counts += written.counts
         self.done.notes += written.notes
         self._listed |= written.listed

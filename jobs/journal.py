@@ -8,7 +8,8 @@ from datetime import datetime
 
 from monitor.errors import DriftlineError, StoreError
 from monitor.model.results import Failure
-from monitor.store import Store, job_runs
+from monitor.store import Store
+from monitor.store.schedule import job_runs
 from monitor.text.encoding import escape_surrogates
 from monitor.text.wording import plural
 

@@ -14,7 +14,8 @@ from monitor.detectors.profile import profile_of
 from monitor.model.records import Experiment
 from monitor.model.results import BaselineSummary, Reason, Report, VersionChange
 from monitor.model.versions import YOUNG_BELOW, Activity
-from monitor.store import Store, Transaction, runs, versions
+from monitor.store import Store, Transaction
+from monitor.store.runs import runs, versions
 from monitor.text.hashing import digest_of
 from monitor.text.wording import date, plural
 

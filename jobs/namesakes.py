@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from monitor.model.records import Experiment, ToolCall, Trace
 from monitor.readers.formats import Item
-from monitor.store import Store, Transaction, runs
+from monitor.store import Store, Transaction
+from monitor.store.runs import runs
 from monitor.text.hashing import digest_of
 
 # Their runs' ids come from how they open.

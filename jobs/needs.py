@@ -9,8 +9,10 @@ from monitor.config.settings import Config
 from monitor.detectors.active_version import DAY, in_use
 from monitor.model.results import Report
 from monitor.model.versions import MAX_BASELINE_RUNS, Activity
-from monitor.store import Transaction, reports, runs
-from monitor.store import baselines as stored_baselines
+from monitor.store import Transaction
+from monitor.store.canary import baselines as stored_baselines
+from monitor.store.canary import reports
+from monitor.store.runs import runs
 from monitor.text.times import EPOCH, TICK, YEARS
 
 from . import baselines

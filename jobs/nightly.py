@@ -14,8 +14,11 @@ from monitor.detectors.audits.entries import stream_of
 from monitor.model.findings import Coverage, Finding, Kind
 from monitor.model.records import Value
 from monitor.model.results import Failure
-from monitor.store import Store, Transaction, events, findings, planner, sightings, slots, streams
-from monitor.store.slots import Slot
+from monitor.store import Store, Transaction
+from monitor.store.audits import events, findings, sightings, streams
+from monitor.store.db import planner
+from monitor.store.schedule import slots
+from monitor.store.schedule.slots import Slot
 from monitor.text.wording import plural
 
 from . import incidents

@@ -12,17 +12,11 @@ from monitor.model.messages import Delivery
 from monitor.model.records import Value
 from monitor.model.results import JobRun, Report
 from monitor.model.versions import Version
-from monitor.store import (
-    Transaction,
-    agents,
-    incidents,
-    job_runs,
-    outbox,
-    rejections,
-    reports,
-    runs,
-    versions,
-)
+from monitor.store import Transaction
+from monitor.store.alerts import incidents, outbox
+from monitor.store.canary import reports
+from monitor.store.runs import agents, rejections, runs, versions
+from monitor.store.schedule import job_runs
 from monitor.text.times import EPOCH
 
 from .health import next_due

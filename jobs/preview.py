@@ -6,7 +6,8 @@ import msgspec
 from msgspec.structs import replace
 
 from monitor.model.records import Experiment, Value
-from monitor.store import Store, runs
+from monitor.store import Store
+from monitor.store.runs import runs
 
 
 class Group(Value, frozen=True):

@@ -9,9 +9,13 @@ from monitor.config.settings import Config
 from monitor.detectors.audits.entries import LISTING_DELAY
 from monitor.errors import InputError
 from monitor.model.records import Value
-from monitor.store import Store, Transaction, agents, checkpoints, horizon, pruning, slots
-from monitor.store.horizon import Horizon
-from monitor.store.pruning import Selection
+from monitor.store import Store, Transaction
+from monitor.store.audits import checkpoints
+from monitor.store.retention import horizon, pruning
+from monitor.store.retention.horizon import Horizon
+from monitor.store.retention.pruning import Selection
+from monitor.store.runs import agents
+from monitor.store.schedule import slots
 from monitor.text.times import EPOCH
 from monitor.text.wording import date, plural
 

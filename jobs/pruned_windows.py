@@ -6,7 +6,9 @@ from datetime import datetime
 from monitor.config.schedule import window_ending
 from monitor.config.settings import Config, Method
 from monitor.model.results import Report
-from monitor.store import Transaction, horizon, reports
+from monitor.store import Transaction
+from monitor.store.canary import reports
+from monitor.store.retention import horizon
 from monitor.text.times import TICK
 
 

@@ -27,17 +27,10 @@ from monitor.model.findings import (
     StreamKind,
     Unread,
 )
-from monitor.store import (
-    Store,
-    Transaction,
-    checkpoints,
-    events,
-    findings,
-    runs,
-    sightings,
-    streams,
-)
-from monitor.store.streams import Stream
+from monitor.store import Store, Transaction
+from monitor.store.audits import checkpoints, events, findings, sightings, streams
+from monitor.store.audits.streams import Stream
+from monitor.store.runs import runs
 from monitor.text.times import EPOCH, TICK
 
 _PIECE = 5000  # facts in memory at once, and about as many in a transaction

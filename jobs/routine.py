@@ -10,8 +10,9 @@ from pathlib import Path
 from monitor.config.settings import Config, Method
 from monitor.errors import InputError, StoreError
 from monitor.notify.heartbeat import beat
-from monitor.store import Store, agents
-from monitor.store.slots import Slot
+from monitor.store import Store
+from monitor.store.runs import agents
+from monitor.store.schedule.slots import Slot
 
 from . import digest, incidents
 from .announce import announce_incidents

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from monitor.config.settings import Config, ReadingConfig, SourceConfig
 from monitor.errors import InputError
-from monitor.store import Store, darwin, source_marks
-from monitor.store.source_marks import Mark
+from monitor.sources import darwin
+from monitor.store import Store
+from monitor.store.runs import source_marks
+from monitor.store.runs.source_marks import Mark
 from monitor.text.hashing import digest_of
 
 from .correction import path_of, reading_of

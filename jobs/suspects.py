@@ -7,7 +7,8 @@ from monitor.config.schedule import Window
 from monitor.detectors.audits.tool_changes import changed_tools
 from monitor.model.evidence import Evidence, Suspect
 from monitor.model.results import Report
-from monitor.store import Transaction, events
+from monitor.store import Transaction
+from monitor.store.audits import events
 from monitor.text.wording import date, quoted
 
 _MOST = 3

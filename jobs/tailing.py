@@ -14,8 +14,9 @@ from monitor.config.settings import SourceConfig
 from monitor.model.records import Rejected
 from monitor.readers.formats import Item
 from monitor.readers.peek import GZIP_MARK
-from monitor.store import Counts, darwin
-from monitor.store.source_marks import Place
+from monitor.sources import darwin
+from monitor.store import Counts
+from monitor.store.runs.source_marks import Place
 from monitor.text.encoding import sniff_encoding
 
 from .ingest import Ingest, Watcher

@@ -11,8 +11,10 @@ from monitor.config.schedule import latest_slot, slots_after, window_end
 from monitor.config.settings import Config
 from monitor.errors import StoreError
 from monitor.model.records import Value
-from monitor.store import Store, Transaction, agents, job_runs, slots
-from monitor.store.slots import Slot
+from monitor.store import Store, Transaction
+from monitor.store.runs import agents
+from monitor.store.schedule import job_runs, slots
+from monitor.store.schedule.slots import Slot
 
 from .announce import announce_incidents
 from .deliver import Delivered, deliver

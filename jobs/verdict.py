@@ -13,7 +13,9 @@ from monitor.model.evidence import Evidence
 from monitor.model.records import Experiment
 from monitor.model.results import Report
 from monitor.model.versions import Baseline
-from monitor.store import Transaction, reports, runs
+from monitor.store import Transaction
+from monitor.store.canary import reports
+from monitor.store.runs import runs
 from monitor.text.times import TICK
 
 from .baselines import evenly

@@ -9,8 +9,11 @@ from monitor.config.settings import Config, Method
 from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
 from monitor.model.results import Failure, Report
-from monitor.store import Store, agents, corrections, reports, runs, slots
-from monitor.store.slots import Slot
+from monitor.store import Store
+from monitor.store.canary import reports
+from monitor.store.runs import agents, corrections, runs
+from monitor.store.schedule import slots
+from monitor.store.schedule.slots import Slot
 
 from . import incidents
 from .announce import announce_digest, announce_incidents

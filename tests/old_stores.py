@@ -5,7 +5,7 @@ The files in store/stored/ never change. A new migration adds its own, with a ro
 
 from pathlib import Path
 
-from monitor.store import engines, upgrade
+from monitor.store.db import engines, upgrade
 
 STORED = Path(__file__).parent / "store/stored"
 

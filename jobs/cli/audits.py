@@ -33,7 +33,7 @@ def nightly(
 
     Looks in what is new for memory anchoring, search collapse and schemas that broke their callers.
     """
-    from monitor.store import findings
+    from monitor.store.audits import findings
 
     session = session_of(context)
     end = session.as_of(as_of)
@@ -60,7 +60,8 @@ def list_findings(
 ) -> None:
     """List the open findings, most recently seen first."""
     from monitor.reports import spreadsheet
-    from monitor.store import agents, findings
+    from monitor.store.audits import findings
+    from monitor.store.runs import agents
 
     session = session_of(context)
     with session.store.read() as tx:

@@ -20,7 +20,8 @@ commands.add_typer(baseline_commands, name="baseline")
 @baseline_commands.command()
 def show(context: typer.Context, agent: Agent, as_json: AsJson = False) -> None:
     """Show the baseline of the newest report, and every stored one."""
-    from monitor.store import agents, baselines, reports
+    from monitor.store.canary import baselines, reports
+    from monitor.store.runs import agents
 
     session = session_of(context)
     with session.store.read() as tx:

@@ -34,7 +34,7 @@ def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> 
 
 def _require_agents(session: Session) -> None:
     """A mistyped path makes an empty store, which would pass any check."""
-    from monitor.store import agents
+    from monitor.store.runs import agents
 
     with session.store.read() as tx:
         if not agents.any_exists(tx):

@@ -98,7 +98,7 @@ def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJso
 
 def _print_verdicts(session: Session, reports: Sequence[Report]) -> None:
     from monitor.reports.acceptances import state_of
-    from monitor.store import baselines
+    from monitor.store.canary import baselines
 
     with session.store.read() as tx:
         accepted = baselines.accepted(tx, reports)
@@ -114,7 +114,7 @@ def _print_verdicts(session: Session, reports: Sequence[Report]) -> None:
 
 def _where_the_runs_are(session: Session, agent: str | None, end: datetime) -> str | None:
     """A pointer for a window that holds no run."""
-    from monitor.store import agents, runs
+    from monitor.store.runs import agents, runs
 
     config, zone = session.config, session.config.zone
     times: list[datetime] = []

@@ -23,7 +23,7 @@ commands.add_typer(db_commands, name="db")
 @db_commands.command()
 def upgrade(context: typer.Context, as_json: AsJson = False) -> None:
     """Bring the store to this release's format now. Any other command would do so too."""
-    from monitor.store.upgrade import revisions
+    from monitor.store.db.upgrade import revisions
 
     store = session_of(context).store
     found, newest = store.format_found, revisions()[-1]
@@ -45,7 +45,7 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Write the store, as of one moment, to a SQLite file. It may be in use meanwhile."""
-    from monitor.store import copying
+    from monitor.store.db import copying
 
     target = copying.file_of(file)
     if target is None:
@@ -66,7 +66,7 @@ def copy(
     as_json: AsJson = False,
 ) -> None:
     """Copy the store, with all its history, into an empty SQLite or Postgres database."""
-    from monitor.store import copying, engines
+    from monitor.store.db import copying, engines
 
     target = engines.describe(engines.parse_url(url))
     store = _existing_store(session_of(context))
@@ -125,7 +125,7 @@ def _cut(session: Session, before: str | None, older_than: str | None, now: date
 
 def _existing_store(session: Session) -> "Store":
     """A mistyped path must not pass for a good backup of a store that is made on the spot."""
-    from monitor.store.copying import file_of
+    from monitor.store.db.copying import file_of
 
     if (file := file_of(session.database)) and not file.exists():
         raise InputError(f"there is no store at {file}; name it with --db or --config")

@@ -32,7 +32,8 @@ def list_incidents(
     as_json: AsJson = False,
 ) -> None:
     """List the open incidents, newest first."""
-    from monitor.store import agents, incidents
+    from monitor.store.alerts import incidents
+    from monitor.store.runs import agents
 
     session = session_of(context)
     with session.store.read() as tx:

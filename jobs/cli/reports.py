@@ -39,7 +39,8 @@ def list_reports(
     """List reports, newest first."""
     from monitor.reports import spreadsheet
     from monitor.reports.acceptances import state_of
-    from monitor.store import agents, baselines, reports
+    from monitor.store.canary import baselines, reports
+    from monitor.store.runs import agents
 
     session = session_of(context)
     start = session.time("--since", since)
@@ -90,7 +91,8 @@ def show_report(
 ) -> None:
     """Show one report: an agent's newest, or the one with this id."""
     from monitor.reports.text import report_lines
-    from monitor.store import agents, baselines, reports
+    from monitor.store.canary import baselines, reports
+    from monitor.store.runs import agents
 
     session = session_of(context)
     with session.store.read() as tx:

@@ -14,7 +14,7 @@ commands.add_typer(runs_commands, name="runs")
 @runs_commands.command()
 def export(context: typer.Context, agent: OnlyAgent = None, as_json: AsJson = False) -> None:
     """Print every stored run as native JSON Lines, oldest first."""
-    from monitor.store import agents, runs
+    from monitor.store.runs import agents, runs
 
     with session_of(context).store.read() as tx:
         if agent is not None:
@@ -32,7 +32,7 @@ def export(context: typer.Context, agent: OnlyAgent = None, as_json: AsJson = Fa
 @runs_commands.command()
 def rejected(context: typer.Context, limit: Limit = 100, as_json: AsJson = False) -> None:
     """List the lines that could not be read, newest first. --json has their text."""
-    from monitor.store import rejections
+    from monitor.store.runs import rejections
 
     with session_of(context).store.read() as tx:
         found = rejections.newest(tx, limit)

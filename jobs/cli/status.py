@@ -17,7 +17,7 @@ _SHOWN_DELIVERIES = 20
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show each agent's state, and when the jobs last ran."""
     from monitor.reports.acceptances import condition_of
-    from monitor.store import baselines
+    from monitor.store.canary import baselines
 
     from .. import overview
 

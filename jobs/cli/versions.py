@@ -28,7 +28,7 @@ def list_versions(
     as_json: AsJson = False,
 ) -> None:
     """List the versions of one agent, or of all."""
-    from monitor.store import agents
+    from monitor.store.runs import agents
 
     from ..overview import versions_of
 
@@ -106,7 +106,7 @@ def activate(
     context: typer.Context, agent: Agent, version: Version, at: At = None, as_json: AsJson = False
 ) -> None:
     """Say which version the agent's reports are about."""
-    from monitor.store import versions
+    from monitor.store.runs import versions
 
     session = session_of(context)
     time = session.time("--at", at) or session.now()

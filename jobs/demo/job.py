@@ -14,7 +14,8 @@ from monitor.model.records import Value
 from monitor.model.results import Report, worst_first
 from monitor.notify.email import compose
 from monitor.reports import mail
-from monitor.store import Store, incidents
+from monitor.store import Store
+from monitor.store.alerts import incidents
 from monitor.text.times import TICK
 from monitor.text.wording import plural
 

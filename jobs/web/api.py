@@ -13,7 +13,11 @@ from werkzeug.exceptions import NotFound
 from monitor.errors import InputError
 from monitor.model.results import Status
 from monitor.reports import spreadsheet
-from monitor.store import Transaction, agents, findings, incidents, reports
+from monitor.store import Transaction
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import reports
+from monitor.store.runs import agents
 
 from .. import overview
 from .backend import backend

@@ -8,7 +8,12 @@ from flask import Blueprint, Response
 from msgspec.structs import asdict
 
 from monitor.config.settings import Config
-from monitor.store import Transaction, agents, findings, incidents, job_runs, reports
+from monitor.store import Transaction
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import reports
+from monitor.store.runs import agents
+from monitor.store.schedule import job_runs
 
 from ..health import health
 from .backend import backend

@@ -10,12 +10,12 @@ from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, UnsupportedMediaType
 
 from monitor import readers
+from monitor.intake import batches
 from monitor.model.records import Rejected
 from monitor.privacy.secrets import masked
 from monitor.readers import otlp
 from monitor.readers.formats import Item
 from monitor.readers.peek import GZIP_MARK
-from monitor.store import intake
 
 from . import otlp_replies
 from .backend import backend
@@ -38,7 +38,7 @@ def traces() -> Response:
     spans, refused, cause = otlp.read_request(
         body, protobuf=otlp_replies.is_protobuf(), options=options
     )
-    intake.write_all(store.write, spans, config)
+    batches.write_all(store.write, spans, config)
     if not (spans or refused) and len(body) > _EMPTY_REQUEST:
         cause = "The request holds no span; only OTLP traces are read here."
     return otlp_replies.success(refused, cause)
@@ -59,7 +59,7 @@ def records() -> Response:
                 errors.append({"line": item.line, "cause": masked(item.cause)})
             yield item
 
-    counts = intake.write_all(store.write, watched(), config).counts
+    counts = batches.write_all(store.write, watched(), config).counts
     body = msgspec.structs.asdict(counts) | ({"errors": errors} if errors else {})
     return Response(msgspec.json.encode(body), 400 if errors else 200, mimetype="application/json")
 

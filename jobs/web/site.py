@@ -16,7 +16,8 @@ from monitor.errors import InputError, JobError
 from monitor.model.records import Value
 from monitor.reports.slugs import slug
 from monitor.reports.trend import WEEKS
-from monitor.store import agents, browsing, reports
+from monitor.store.canary import browsing, reports
+from monitor.store.runs import agents
 
 from ..writing import write_file
 from . import pages

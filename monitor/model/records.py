@@ -4,10 +4,11 @@ Attributes are snake_case, JSON keys camelCase. Times are in UTC. `None` is unkn
 """
 
 from datetime import UTC, datetime
+from operator import add
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import force_setattr
+from msgspec.structs import astuple, force_setattr
 
 UNVERSIONED = "unversioned"
 MAX_NAME_LENGTH = 500  # four bytes a character still fit a Postgres index entry
@@ -25,7 +26,7 @@ class Value(Struct, frozen=True, rename="camel"):
 
 
 class _Logged(Value, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """Decodes only from the exact native spelling; `monitor.parsing` reads all the others."""
+    """Decodes only from the exact native spelling; `readers.parsing` reads all the others."""
 
 
 def _always(default: Any) -> Any:
@@ -181,6 +182,18 @@ class Rejected(Value, frozen=True):
     cause: str
     text: str
     unfinished: bool = False  # the file ends within it, so its writer may not be done
+
+
+class Counts(Value, frozen=True):
+    """What became of the records that were handed in."""
+
+    runs: int = 0  # new ones
+    events: int = 0  # new records of any other type
+    duplicates: int = 0  # known already; a more complete run has replaced its earlier self
+    rejected: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(add, astuple(self), astuple(other)))
 
 
 Event = Recall | Search | Tools | Contract

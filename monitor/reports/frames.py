@@ -7,7 +7,9 @@ from typing import Any, get_type_hints
 import pandas as pd
 
 from monitor.reports.rows import FindingRow, ReportRow, finding_rows, report_rows
-from monitor.store import Store, findings, reports
+from monitor.store import Store
+from monitor.store.audits import findings
+from monitor.store.canary import reports
 
 _DTYPES: dict[object, str] = {
     str: "string",

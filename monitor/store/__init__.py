@@ -13,10 +13,9 @@ import sqlalchemy as sa
 
 from monitor.config.settings import Config
 from monitor.errors import InputError
-from monitor.model.records import Record
+from monitor.model.records import Counts, Record
 from monitor.readers.parsing import parse_record
-from monitor.store import engines, intake, turns, upgrade
-from monitor.store.intake import Counts
+from monitor.store.db import engines, locks, upgrade
 
 __all__ = ["Counts", "Store"]
 
@@ -40,6 +39,8 @@ class Store:
         self, records: Record | Mapping[str, Any] | Iterable[Record | Mapping[str, Any]]
     ) -> Counts:
         """Store one native record or many. If one is bad, `InputError` names it; none is kept."""
+        from monitor.intake import batches  # intake builds on the store
+
         many = [records] if isinstance(records, Mapping | Record) else records
         parsed = []
         for number, record in enumerate(many, 1):
@@ -49,7 +50,7 @@ class Store:
                 parsed.append(parse_record(plain, timezone=self._config.zone))
             except InputError as error:
                 raise InputError(f"record {number}: {error}") from None
-        return intake.write_all(self.write, parsed, self._config).counts
+        return batches.write_all(self.write, parsed, self._config).counts
 
     def close(self) -> None:
         self._engine.dispose()
@@ -71,13 +72,13 @@ class Store:
     @contextmanager
     def turn(self, task: str) -> Iterator[bool]:
         """Whether this process is the one that does `task` now."""
-        with engines.plain_errors(self._engine), turns.turn(self._engine, task) as is_ours:
+        with engines.plain_errors(self._engine), locks.turn(self._engine, task) as is_ours:
             yield is_ours
 
     @contextmanager
     def attending(self, job: str) -> Iterator[None]:
         """Lets other processes tell a job that is running from one that was killed."""
-        with engines.plain_errors(self._engine), turns.attending(self._engine, job):
+        with engines.plain_errors(self._engine), locks.attending(self._engine, job):
             yield
 
     @contextmanager

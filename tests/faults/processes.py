@@ -21,8 +21,8 @@ from threading import Timer
 
 import sqlalchemy as sa
 
+from monitor.intake import batches
 from monitor.jobs import cli
-from monitor.store import intake
 
 PATIENCE = 120  # seconds; only a failing test waits that long
 _SMALL_BATCH = 150_000
@@ -124,8 +124,8 @@ def _main(arguments, environment, folder, at, signal, largest_file):
     os.environ.update(environment)
     for descriptor, name in ((1, "out"), (2, "err")):
         os.dup2(os.open(folder / name, os.O_WRONLY), descriptor)
-    assert intake.BATCH_WEIGHT > _SMALL_BATCH
-    intake.BATCH_WEIGHT = _SMALL_BATCH
+    assert batches.BATCH_WEIGHT > _SMALL_BATCH
+    batches.BATCH_WEIGHT = _SMALL_BATCH
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     else:

@@ -14,7 +14,12 @@ import msgspec
 import sqlalchemy as sa
 
 from benchmarks.inputs import event_records
-from monitor.store import Store, engines, findings, incidents, reports, runs, schema, upgrade
+from monitor.store import Store
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import reports
+from monitor.store.db import engines, schema, upgrade
+from monitor.store.runs import runs
 from tests import spans
 from tests.builders import day, varied, write_lines
 from tests.faults.processes import Moment, run

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from urllib.request import Request, urlopen
 
-from monitor.store import Store, reports
+from monitor.store import Store
+from monitor.store.canary import reports
 from tests.builders import varied, write_lines
 from tests.faults.processes import PATIENCE, Process, until
 from tests.faults.scenes import TICK, native, outcome, succeed, traces

@@ -10,7 +10,7 @@ import pytest
 
 from monitor.config.settings import Config
 from monitor.jobs.scheduler import ticking
-from monitor.store import slots
+from monitor.store.schedule import slots
 from tests.builders import day, varied
 from tests.faults.processes import Moment, Process, until
 from tests.faults.scenes import MOMENTS, succeed

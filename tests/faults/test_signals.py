@@ -7,8 +7,9 @@ import signal
 import pytest
 import sqlalchemy as sa
 
-from monitor.store import Store, slots
-from monitor.store.schema import job_runs
+from monitor.store import Store
+from monitor.store.db.schema import job_runs
+from monitor.store.schedule import slots
 from tests.builders import day
 from tests.faults.processes import Process, run, until
 from tests.faults.scenes import MOMENTS, SCENES, TICK, WEEKLY

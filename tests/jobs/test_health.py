@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from monitor.config.settings import Config
 from monitor.jobs.health import problems
 from monitor.model.messages import Content, Message
-from monitor.store import job_runs, outbox
+from monitor.store.alerts import outbox
+from monitor.store.schedule import job_runs
 from tests.builders import day, run
 
 HOUR = timedelta(hours=1)

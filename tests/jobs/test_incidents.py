@@ -10,7 +10,8 @@ from monitor.jobs.nightly import nightly
 from monitor.jobs.weekly import backfill, weekly
 from monitor.model.records import Recall
 from monitor.notify import audience
-from monitor.store import incidents, outbox, reports
+from monitor.store.alerts import incidents, outbox
+from monitor.store.canary import reports
 from tests.builders import day, run, runs, varied
 
 TEAM = "team@example.com"

@@ -20,7 +20,8 @@ from monitor.model.records import (
     Tools,
     Trace,
 )
-from monitor.store import Store, findings
+from monitor.store import Store
+from monitor.store.audits import findings
 from tests.builders import day, run, varied
 
 TOPICS = [

@@ -26,8 +26,15 @@ from monitor.model.records import (
     Tools,
     Trace,
 )
-from monitor.store import Store, agents, findings, job_runs, outbox, pruning, reports, schema
-from monitor.store import runs as stored_runs
+from monitor.store import Store
+from monitor.store.alerts import outbox
+from monitor.store.audits import findings
+from monitor.store.canary import reports
+from monitor.store.db import schema
+from monitor.store.retention import pruning
+from monitor.store.runs import agents
+from monitor.store.runs import runs as stored_runs
+from monitor.store.schedule import job_runs
 from tests.builders import day, run, runs, varied, write_lines
 from tests.spans import batch, root, tool
 

@@ -7,8 +7,9 @@ from monitor.errors import InputError
 from monitor.jobs import baselines
 from monitor.jobs.weekly import backfill, weekly
 from monitor.model.records import PromptVersion
-from monitor.store import baselines as stored_baselines
-from monitor.store import reports, versions
+from monitor.store.canary import baselines as stored_baselines
+from monitor.store.canary import reports
+from monitor.store.runs import versions
 from tests.builders import day, run, runs
 
 RULE = Config(canary=CanaryConfig(method="rule"))

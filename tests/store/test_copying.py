@@ -5,8 +5,10 @@ import pytest
 import sqlalchemy as sa
 
 from monitor.errors import StoreError
-from monitor.store import Store, copying, engines, job_runs
-from monitor.store.schema import metadata
+from monitor.store import Store
+from monitor.store.db import copying, engines
+from monitor.store.db.schema import metadata
+from monitor.store.schedule import job_runs
 from tests import old_stores
 from tests.builders import day, run
 

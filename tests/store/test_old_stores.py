@@ -13,28 +13,15 @@ from monitor.detectors.audits import contracts, tool_changes
 from monitor.jobs.nightly import nightly
 from monitor.jobs.weekly import weekly
 from monitor.model.records import ToolDefinition, Tools
-from monitor.store import (
-    Store,
-    baselines,
-    checkpoints,
-    events,
-    findings,
-    horizon,
-    incidents,
-    job_runs,
-    outbox,
-    rejections,
-    reports,
-    runs,
-    sightings,
-    slots,
-    source_marks,
-    streams,
-    traces,
-    upgrade,
-    versions,
-)
-from monitor.store.schema import metadata
+from monitor.store import Store
+from monitor.store.alerts import incidents, outbox
+from monitor.store.audits import checkpoints, events, findings, sightings, streams
+from monitor.store.canary import baselines, reports
+from monitor.store.db import upgrade
+from monitor.store.db.schema import metadata
+from monitor.store.retention import horizon
+from monitor.store.runs import rejections, runs, source_marks, traces, versions
+from monitor.store.schedule import job_runs, slots
 from monitor.text.times import EPOCH
 from tests import builders, old_stores
 from tests.builders import day

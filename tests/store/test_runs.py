@@ -8,8 +8,10 @@ from msgspec.structs import replace
 import monitor
 from monitor.config.settings import Config
 from monitor.errors import InputError
+from monitor.intake import occurrences
 from monitor.jobs.weekly import weekly
-from monitor.store import Counts, Store, occurrences, runs
+from monitor.store import Counts, Store
+from monitor.store.runs import runs
 from tests import builders
 from tests.builders import day, run, trace
 

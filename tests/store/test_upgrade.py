@@ -10,8 +10,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from monitor.errors import StoreError
-from monitor.store import Store, engines, runs, upgrade
-from monitor.store.schema import metadata
+from monitor.store import Store
+from monitor.store.db import engines, upgrade
+from monitor.store.db.schema import metadata
+from monitor.store.runs import runs
 from tests.builders import run
 from tests.parts import DRIFTLINE
 

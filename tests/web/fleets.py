@@ -8,7 +8,7 @@ from monitor.config.settings import Config
 from monitor.jobs.web.backend import Backend
 from monitor.jobs.weekly import weekly
 from monitor.model.records import ToolCall, Trace
-from monitor.store import reports
+from monitor.store.canary import reports
 from tests.builders import day, varied
 from tests.reports.samples import report
 

@@ -11,7 +11,7 @@ import monitor.reports
 from monitor.config.settings import Config
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
-from monitor.store import reports
+from monitor.store.canary import reports
 from tests.builders import day, runs, write_lines
 
 ODD = '=a/b "日本語" \\n'

@@ -10,8 +10,9 @@ from monitor.jobs.web.app import create_app
 from monitor.model.records import PromptVersion
 from monitor.model.results import Failure
 from monitor.reports.slugs import slug, spell, unspell
-from monitor.store import baselines, incidents, reports
-from monitor.store.schema import experiments
+from monitor.store.alerts import incidents
+from monitor.store.canary import baselines, reports
+from monitor.store.db.schema import experiments
 from tests.builders import day, run, runs, varied
 from tests.reports.mail_samples import incident
 from tests.reports.samples import profile, report

@@ -18,7 +18,7 @@ from monitor.errors import StoreError
 from monitor.jobs.web import receiver
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
-from monitor.store import runs as stored_runs
+from monitor.store.runs import runs as stored_runs
 from tests.builders import day, runs
 from tests.parts import DRIFTLINE
 from tests.spans import batch, root, tool

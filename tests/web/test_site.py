@@ -8,7 +8,8 @@ from monitor.config.settings import Config
 from monitor.errors import InputError
 from monitor.jobs.web.site import write_site
 from monitor.reports import mail
-from monitor.store import Store, reports
+from monitor.store import Store
+from monitor.store.canary import reports
 from tests.builders import run
 from tests.reports.mail_samples import incident
 from tests.reports.samples import digest, report

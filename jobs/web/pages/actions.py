@@ -5,8 +5,8 @@ from werkzeug import Response
 
 from monitor.errors import InputError
 from monitor.reports.page_text import MAX_NOTE_LENGTH, SILENCES
-from monitor.store import browsing, reports
-from monitor.store import incidents as stored_incidents
+from monitor.store.alerts import incidents as stored_incidents
+from monitor.store.canary import browsing, reports
 from monitor.text.times import parse_duration
 
 from ... import baselines, incidents

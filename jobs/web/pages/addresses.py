@@ -14,7 +14,7 @@ from flask import current_app, request
 from monitor.model.results import Report
 from monitor.reports.links import Page, digest_name, report_name
 from monitor.reports.slugs import slug, spell
-from monitor.store.runs import key_of
+from monitor.store.runs.runs import key_of
 
 STYLESHEET = "style.css"
 STATIC_PAGES = 20  # of one list

@@ -4,7 +4,10 @@ from datetime import timedelta
 
 from monitor.reports.acceptances import is_accepted
 from monitor.reports.timeline import milestones_of, timeline_of
-from monitor.store import baselines, browsing, findings, incidents, reports, runs, versions
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import baselines, browsing, reports
+from monitor.store.runs import runs, versions
 from monitor.text.times import TICK
 
 from ...compare import TooFewRunsError, compare, prompt_diff

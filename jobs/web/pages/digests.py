@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from flask import Response
 
 from monitor.reports.digest import contents
-from monitor.store import browsing, job_runs, reports
+from monitor.store.canary import browsing, reports
+from monitor.store.schedule import job_runs
 from monitor.text.times import TICK, YEARS
 
 from ...digest import gather

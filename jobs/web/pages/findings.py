@@ -1,7 +1,9 @@
 """What the nightly audits found."""
 
 from monitor.reports.page_text import OPEN_OR_CLOSED
-from monitor.store import agents, findings, incidents, runs
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.runs import agents, runs
 
 from ..backend import backend
 from ..filters import filters, paged

@@ -5,7 +5,10 @@ from datetime import timedelta
 
 from monitor.reports.fleet import GROUPS, standings
 from monitor.reports.trend import WEEKS, weekly_trend
-from monitor.store import agents, baselines, browsing, findings, incidents, reports
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import baselines, browsing, reports
+from monitor.store.runs import agents
 
 from ... import health
 from ..backend import backend

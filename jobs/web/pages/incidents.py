@@ -1,7 +1,10 @@
 """Incidents, and what people did about them."""
 
 from monitor.reports.page_text import OPEN_OR_CLOSED
-from monitor.store import agents, browsing, findings, incidents, reports
+from monitor.store.alerts import incidents
+from monitor.store.audits import findings
+from monitor.store.canary import browsing, reports
+from monitor.store.runs import agents
 
 from ..backend import backend
 from ..filters import filters, paged

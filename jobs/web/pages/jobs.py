@@ -3,7 +3,8 @@
 from msgspec.structs import asdict
 
 from monitor.reports.page_text import JOB_STATUSES
-from monitor.store import job_runs, outbox
+from monitor.store.alerts import outbox
+from monitor.store.schedule import job_runs
 
 from ... import health
 from ..backend import backend

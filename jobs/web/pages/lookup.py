@@ -6,7 +6,8 @@ from typing import TypeVar
 from flask import abort
 
 from monitor.reports.slugs import slug
-from monitor.store import Transaction, agents
+from monitor.store import Transaction
+from monitor.store.runs import agents
 
 T = TypeVar("T")
 

@@ -8,7 +8,10 @@ from monitor.model.versions import Acceptance
 from monitor.reports.charts import on_version
 from monitor.reports.page_text import REPORT_STATUSES
 from monitor.reports.trend import WEEKS, weekly_trend
-from monitor.store import Transaction, agents, baselines, browsing, incidents, reports, runs
+from monitor.store import Transaction
+from monitor.store.alerts import incidents
+from monitor.store.canary import baselines, browsing, reports
+from monitor.store.runs import agents, runs
 
 from ..backend import backend
 from ..filters import Page, filters, page_of, paged

@@ -10,7 +10,9 @@ from monitor.detectors.alignment import Step, align, calls_of
 from monitor.model.records import Experiment
 from monitor.model.results import Report
 from monitor.reports.slugs import unspell
-from monitor.store import Transaction, browsing, reports, runs
+from monitor.store import Transaction
+from monitor.store.canary import browsing, reports
+from monitor.store.runs import runs
 from monitor.text.times import TICK
 
 from ... import baselines

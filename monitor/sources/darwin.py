@@ -1,0 +1,202 @@
+"""Reads a darwin-agents database, and never writes to it."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from monitor.errors import DriftlineError, InputError
+from monitor.model.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
+from monitor.model.versions import Activation
+from monitor.readers.parsing import parse_record
+from monitor.store.db import engines
+from monitor.text.hashing import digest_of
+from monitor.text.times import TICK
+
+_METRICS = {
+    "quality_score": "qualityScore",
+    "duration_ms": "durationMs",
+    "source_count": "sourceCount",
+    "output_length": "outputLength",
+    "error_count": "errorCount",
+}
+_RUNS = (
+    *("id", "agent_name", "prompt_version", "task", "task_type"),
+    *("started_at", "completed_at", "success", "trajectory", *_METRICS),
+)
+_VERSIONS = (
+    *("agent_name", "version", "prompt_text", "created_at"),
+    *("parent_version", "change_reason", "active"),
+)
+
+
+def is_database(location: str) -> bool:
+    """Whether this is a database's URL or a SQLite file, rather than a log."""
+    if "://" in location:
+        return True
+    path = Path(location).expanduser()
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def read(
+    location: str, zone: tzinfo = UTC, activated: Mapping[str, Activation] | None = None
+) -> Iterator[Record | Rejected]:
+    """Prompt versions, runs, and then which version of each agent is active.
+
+    darwin does not record when a version became active. That is taken to be just after the last
+    sign of any other, so an unchanged database always gives the same time. `activated`, each
+    agent's newest known activation, also dates a switch that no run has followed yet.
+    """
+    with _snapshot(location) as connection:
+        source = engines.describe(connection.engine.url)
+        yield from _Database(connection, source, zone).records(activated or {})
+
+
+def signature(location: str) -> tuple[int, ...]:
+    """What changes whenever a row or column on Postgres does. Empty where there is no telling."""
+    figures: list[int] = []
+    with suppress(DriftlineError), _snapshot(location) as connection:
+        if connection.dialect.name == "postgresql":
+            # `xmin` is the transaction that last wrote a row. A view has none, and so fails.
+            for table, columns in _Database(connection, "", UTC).tables().items():
+                figures.append(int(digest_of(sorted(columns), size=4), 16))
+                query = f"SELECT count(*), sum(xmin::text::bigint), max(tableoid) FROM {table}"
+                figures += (int(each or 0) for each in connection.exec_driver_sql(query).one())
+        return tuple(figures)
+    return ()
+
+
+@contextmanager
+def _snapshot(location: str) -> Iterator[sa.Connection]:
+    url = engines.parse_url(location)
+    engine = _read_only(url)
+    try:
+        with engines.plain_errors(engine), engine.connect() as connection:
+            if url.drivername == "sqlite":
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql(
+                    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+                )
+            yield connection
+    finally:
+        engine.dispose()
+
+
+def _read_only(url: sa.URL) -> sa.Engine:
+    if url.drivername != "sqlite":
+        return engines.create_engine(url)
+    path = Path(str(url.database))
+    if not is_database(str(path)):
+        raise InputError(f"{path} is not a SQLite file; name darwin's, usually .darwin/darwin.db")
+
+    def connect() -> sqlite3.Connection:
+        uri = f"{path.resolve().as_uri()}?mode=ro"
+        connection = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None)
+        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        return connection
+
+    return sa.create_engine(url, creator=connect)
+
+
+class _Database:
+    def __init__(self, connection: sa.Connection, source: str, zone: tzinfo) -> None:
+        self.connection = connection
+        self.source = source
+        self.zone = zone
+        self.inspector = sa.inspect(connection)
+        self.prefix = "darwin_" if self.inspector.has_table("darwin_experiments") else ""
+        # The first and last sign of each version of each agent.
+        self.seen: dict[str, dict[str, tuple[datetime, datetime]]] = {}
+
+    def records(self, activated: Mapping[str, Activation]) -> Iterator[Record | Rejected]:
+        if not {"agent_name", "started_at"} <= self._columns("experiments"):
+            raise InputError(
+                f"{self.source} is not a darwin-agents database: it has no table of its experiments"
+            )
+        active = {}
+        for number, row in enumerate(self._rows("prompt_versions", _VERSIONS), 1):
+            record = self._parsed("prompt_versions", number, row | {"type": "promptVersion"})
+            if isinstance(record, PromptVersion):
+                self._see(record.agent_name, record.version, record.created_at)
+                if record.active:
+                    active[record.agent_name] = record.version
+                    record = replace(record, active=False)
+            yield record
+        for number, row in enumerate(self._rows("experiments", _RUNS), 1):
+            metrics = {name: row.pop(key) for key, name in _METRICS.items() if key in row}
+            record = self._parsed("experiments", number, row | {"metrics": metrics})
+            if isinstance(record, Experiment):
+                self._see(record.agent_name, record.prompt_version, record.started_at)
+            yield record
+        for agent, version in (active | self._active_versions()).items():
+            if at := self._activated_at(agent, version, activated.get(agent)):
+                row = {"agent_name": agent, "version": version, "created_at": at, "active": True}
+                yield self._parsed("state", 1, row | {"type": "promptVersion"})
+
+    def tables(self) -> dict[str, set[str]]:
+        """Those that are there, with their columns."""
+        names = ("experiments", "prompt_versions", "state")
+        return {self.prefix + name: columns for name in names if (columns := self._columns(name))}
+
+    def _columns(self, table: str) -> set[str]:
+        if not self.inspector.has_table(self.prefix + table):
+            return set()
+        return {column["name"] for column in self.inspector.get_columns(self.prefix + table)}
+
+    def _rows(self, table: str, wanted: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+        present = self._columns(table)
+        if columns := [name for name in wanted if name in present]:
+            query = sa.table(self.prefix + table, *map(sa.column, columns)).select()
+            rows = self.connection.execute(query.execution_options(yield_per=500)).mappings()
+            yield from map(dict, rows)
+
+    def _parsed(self, table: str, number: int, row: dict[str, Any]) -> Record | Rejected:
+        try:
+            return parse_record(
+                row | {"trajectory": _json(row.get("trajectory"))}, timezone=self.zone
+            )
+        except InputError as error:
+            cause = str(error)
+        except (ValueError, RecursionError):
+            cause = "trajectory: not valid JSON"
+        text = json.dumps(row, default=str)[:MAX_REJECTED_TEXT]
+        return Rejected(f"{self.source} ({self.prefix}{table})", number, cause, text)
+
+    def _see(self, agent: str, version: str, at: datetime) -> None:
+        versions = self.seen.setdefault(agent, {})
+        earliest, latest = versions.get(version, (at, at))
+        versions[version] = min(earliest, at), max(latest, at)
+
+    def _active_versions(self) -> dict[str, str]:
+        for row in list(self._rows("state", ("key", "value"))):
+            if row.get("key") == "darwin_state":
+                try:
+                    stated = _json(row.get("value"))["activeVersions"].items()
+                except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+                    break  # the versions' own flags still say
+                return {agent: version for agent, version in stated if isinstance(version, str)}
+        return {}
+
+    def _activated_at(self, agent: str, version: str, known: Activation | None) -> datetime | None:
+        if known is not None and known.version == version:
+            return known.at
+        times = [
+            earliest if each == version else latest + TICK
+            for each, (earliest, latest) in self.seen.get(agent, {}).items()
+        ]
+        return max([*times, known.at + TICK] if known else times, default=None)
+
+
+def _json(value: Any) -> Any:
+    """Text in SQLite; Postgres has parsed it already."""
+    return json.loads(value or "null") if isinstance(value, str | bytes) else value

@@ -1,0 +1,96 @@
+"""Incidents, and who has been told of each."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from monitor.model.incidents import Incident
+from monitor.model.messages import Recipient
+from monitor.model.records import Value
+from monitor.store.db.columns import to_json
+from monitor.store.db.conditions import Conditions, between, equal
+from monitor.store.db.schema import incidents
+from monitor.store.runs.agents import AGENT_ID
+
+_table = incidents.c
+_decode = msgspec.json.Decoder(Incident).decode
+_decode_alerts = msgspec.json.Decoder(list[tuple[Recipient, str]]).decode
+
+
+class Filter(Value, frozen=True):
+    agent: str | None = None
+    status: str | None = None
+    after: datetime | None = None  # opened later than this
+    until: datetime | None = None
+
+
+class News(NamedTuple):
+    incident: Incident
+    alerts: Mapping[Recipient, str]  # the message that told each recipient that it opened
+
+
+def add(tx: sa.Connection, incident: Incident) -> None:
+    statement = sa.insert(incidents).values(
+        id=incident.id,
+        agent_id=AGENT_ID,
+        status=incident.status,
+        opened_at=incident.opened_at,
+        is_news=True,
+        alerts="[]",
+        body=to_json(incident),
+    )
+    tx.execute(statement, {"agent": incident.agent_name})
+
+
+def update(tx: sa.Connection, incident: Incident) -> None:
+    """A change of status is news."""
+    statement = sa.update(incidents).where(_table.id == incident.id)
+    is_news = sa.or_(_table.is_news, _table.status != incident.status)
+    tx.execute(statement.values(status=incident.status, is_news=is_news, body=to_json(incident)))
+
+
+def news(tx: sa.Connection) -> list[News]:
+    query = sa.select(_table.body, _table.alerts).where(_table.is_news == sa.true())
+    found = tx.execute(query.order_by(_table.opened_at, _table.id))
+    return [News(_decode(body), dict(_decode_alerts(alerts))) for body, alerts in found]
+
+
+def mark_told(tx: sa.Connection, incident: Incident, alerts: Mapping[Recipient, str]) -> None:
+    statement = sa.update(incidents).where(_table.id == incident.id)
+    tx.execute(statement.values(is_news=False, alerts=to_json(list(alerts.items()))))
+
+
+def get(tx: sa.Connection, incident_id: str) -> Incident | None:
+    body = tx.scalar(sa.select(_table.body).where(_table.id == incident_id))
+    return None if body is None else _decode(body)
+
+
+def of_agent(tx: sa.Connection, agent: str | None) -> Sequence[Incident]:
+    """Open and closed. `None` gives those of the jobs."""
+    owner = _table.agent_id.is_(None) if agent is None else _table.agent_id == AGENT_ID
+    return [_decode(b) for b in tx.scalars(sa.select(_table.body).where(owner), {"agent": agent})]
+
+
+def find(
+    tx: sa.Connection, where: Filter, *, limit: int | None = None, offset: int = 0
+) -> list[Incident]:
+    """Open ones first, then the newest."""
+    query = (
+        sa.select(_table.body)
+        .where(*_conditions(where))
+        .order_by(_table.status.desc(), _table.opened_at.desc(), _table.id)
+        .limit(limit)
+        .offset(offset or None)
+    )
+    return [_decode(body) for body in tx.scalars(query, {"agent": where.agent})]
+
+
+def _conditions(where: Filter) -> Conditions:
+    return [
+        *([] if where.agent is None else [_table.agent_id == AGENT_ID]),
+        *equal(_table.status, where.status),
+        *between(_table.opened_at, where.after, where.until),
+    ]

@@ -1,0 +1,54 @@
+"""Messages, and their way to each recipient."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from monitor.model.messages import Delivery, Message, Recipient
+from monitor.store.db.columns import to_json
+from monitor.store.db.schema import messages, outbox
+
+_table = outbox.c
+
+
+def post(
+    tx: sa.Connection,
+    message: Message,
+    recipients: Iterable[Recipient],
+    occasion: str | None = None,
+) -> None:
+    tx.execute(sa.insert(messages).values(id=message.id, occasion=occasion, body=to_json(message)))
+    for channel, address in recipients:
+        delivery = Delivery(
+            0, message.id, message.content.subject, channel, address, message.created_at
+        )
+        row = {"message_id": message.id, "status": "waiting", "body": to_json(delivery)}
+        tx.execute(sa.insert(outbox), row)
+
+
+def was_posted(tx: sa.Connection, occasion: str) -> bool:
+    return bool(tx.scalar(sa.select(sa.exists().where(messages.c.occasion == occasion))))
+
+
+def message(tx: sa.Connection, message_id: str) -> Message:
+    body = tx.execute(sa.select(messages.c.body).where(messages.c.id == message_id)).scalar_one()
+    return msgspec.json.decode(body, type=Message)
+
+
+def waiting(tx: sa.Connection) -> list[Delivery]:
+    """Oldest first."""
+    query = sa.select(_table.id, _table.body).where(_table.status == "waiting").order_by(_table.id)
+    return [
+        replace(msgspec.json.decode(row.body, type=Delivery), id=row.id)
+        for row in tx.execute(query)
+    ]
+
+
+def settle(
+    tx: sa.Connection, delivery: Delivery, status: Literal["waiting", "sent", "withdrawn"]
+) -> None:
+    values = {"status": status, "body": to_json(delivery)}
+    tx.execute(sa.update(outbox).where(_table.id == delivery.id), values)

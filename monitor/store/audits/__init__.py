@@ -1,0 +1,1 @@
+"""The facts that the audits read, and what they found."""

@@ -1,0 +1,145 @@
+"""The facts that the audits read, and which of their streams have changed."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from monitor.config.schedule import Window
+from monitor.model.findings import AnyFact, Entry, Offered
+from monitor.model.records import ToolDefinition
+from monitor.store.audits import streams
+from monitor.store.db.bulk import chunks, insert_new, last_id
+from monitor.store.db.columns import in_micros, to_json, to_micros
+from monitor.store.db.schema import events, toolsets
+from monitor.store.runs import agents
+from monitor.store.runs.agents import AGENT_ID
+
+# An agent, and the key of the run or record that entries came from.
+Origin = tuple[str, str]
+
+_COLUMNS = ("agent_id", "origin", "position", "kind", "stream", "ts", "body")
+_table = events.c
+_RAW = sa.select(*(in_micros(_table.ts) if c == "ts" else _table[c] for c in _COLUMNS))
+_decode = msgspec.json.Decoder(AnyFact).decode
+_decode_tools = msgspec.json.Decoder(tuple[ToolDefinition, ...]).decode
+
+
+def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[Entry]]) -> int:
+    """Count the entries that were not there yet."""
+    rows = _rows(entries, agents.agent_ids(tx, {agent for agent, _ in entries}))
+    if not rows:
+        return 0
+    before = last_id(tx, events)
+    added = insert_new(tx, events, _COLUMNS, rows)
+    _mark_changed(tx, rows if added == len(rows) else tx.execute(_RAW.where(_table.id > before)))
+    return added
+
+
+def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[Entry]]) -> None:
+    """Make these the entries of runs that may have had others."""
+    ids = agents.agent_ids(tx, {agent for agent, _ in entries})
+    wanted = _rows(entries, ids)
+    stored: dict[tuple[Any, ...], int] = {}
+    for agent, group in groupby(sorted(entries), key=lambda origin: origin[0]):
+        for keys in chunks([key for _, key in group]):
+            own = (_table.agent_id == ids[agent], _table.origin.in_(keys), _table.position != -1)
+            stored |= {
+                row[:-1]: row[-1] for row in tx.execute(_RAW.add_columns(_table.id).where(*own))
+            }
+    outdated, missing = stored.keys() - set(wanted), [row for row in wanted if row not in stored]
+    for part in chunks([stored[row] for row in outdated]):
+        tx.execute(sa.delete(events).where(_table.id.in_(part)))
+    insert_new(tx, events, _COLUMNS, missing)
+    _mark_changed(tx, [*outdated, *missing])
+
+
+def _rows(entries: Mapping[Origin, Sequence[Entry]], ids: dict[str, int]) -> list[tuple[Any, ...]]:
+    return [
+        (ids[agent], key, e.position, e.kind, e.stream, to_micros(e.fact.ts), to_json(e.fact))
+        for (agent, key), found in entries.items()
+        for e in found
+    ]
+
+
+def _mark_changed(tx: sa.Connection, rows: Iterable[Sequence[Any]]) -> None:
+    earliest: dict[tuple[int, str, int], int] = {}
+    for agent_id, _, _, kind, stream, ts, _ in rows:
+        earliest[agent_id, kind, stream] = min(ts, earliest.get((agent_id, kind, stream), ts))
+    streams.mark_changed(tx, earliest)
+
+
+_OF_STREAMS = (
+    _table.agent_id == AGENT_ID,
+    _table.stream.in_(sa.bindparam("streams", expanding=True)),
+)
+_IN_SPAN = (_table.ts >= sa.bindparam("start"), _table.ts < sa.bindparam("end"))
+_FACTS = (
+    sa.select(_table.stream, _table.body)
+    .where(*_OF_STREAMS, *_IN_SPAN)
+    .order_by(_table.stream, _table.ts, _table.id)
+    .execution_options(yield_per=5000)
+)
+
+
+def facts(
+    tx: sa.Connection, agent: str, wanted: Collection[int], span: Window
+) -> Iterator[tuple[int, AnyFact]]:
+    """Stream by stream, in time order; facts of one instant in the order in which they came."""
+    where = {"agent": agent, "streams": list(wanted), "start": span.start, "end": span.end}
+    return ((stream, _decode(body)) for stream, body in tx.execute(_FACTS, where))
+
+
+def next_times(
+    tx: sa.Connection, agent: str, wanted: Collection[int], since: datetime
+) -> dict[int, datetime]:
+    """Each stream's first fact from a time on, if it has one."""
+    query = sa.select(_table.stream, sa.func.min(_table.ts)).where(*_OF_STREAMS, _table.ts >= since)
+    found = tx.execute(query.group_by(_table.stream), {"agent": agent, "streams": list(wanted)})
+    return {row[0]: row[1] for row in found}
+
+
+def revisit_calls(tx: sa.Connection, agent: str, first_hour: int, last_hour: int) -> None:
+    """Have arguments validated again, as a listing that applies to them has arrived."""
+    earliest = sa.func.min(in_micros(_table.ts))
+    query = (
+        sa.select(_table.agent_id, _table.stream, earliest)
+        .where(_table.agent_id == AGENT_ID, _table.stream.between(first_hour, last_hour))
+        .group_by(_table.agent_id, _table.stream)
+    )
+    found = tx.execute(query, {"agent": agent})
+    streams.mark_changed(tx, {(agent_id, "calls", hour): ts for agent_id, hour, ts in found})
+
+
+def listings(tx: sa.Connection, agent: str, span: Window) -> list[Offered]:
+    """Each server's listing at the start of a span, and those within it; oldest first."""
+    found = []
+    for stream in streams.ids(tx, agent, "tools"):
+        where = {"agent": agent, "streams": [stream]}
+        last = sa.select(_table.ts).where(*_OF_STREAMS, _table.ts < span.start)
+        start = tx.scalar(last.order_by(_table.ts.desc()).limit(1), where) or span.start
+        within = facts(tx, agent, [stream], Window(start, span.end))
+        found += [fact for _, fact in within if isinstance(fact, Offered)]
+    return sorted(found, key=lambda listing: listing.ts)
+
+
+def add_toolsets(tx: sa.Connection, by_digest: Mapping[str, Sequence[ToolDefinition]]) -> None:
+    rows = [(digest, to_json(tools)) for digest, tools in by_digest.items()]
+    insert_new(tx, toolsets, ("digest", "body"), rows)
+
+
+def toolsets_in(tx: sa.Connection) -> Callable[[str], dict[str, ToolDefinition]]:
+    """A function from a digest to its definitions by name, good while the transaction is open."""
+
+    @lru_cache(maxsize=256)
+    def toolset(digest: str) -> dict[str, ToolDefinition]:
+        body = tx.execute(
+            sa.select(toolsets.c.body).where(toolsets.c.digest == digest)
+        ).scalar_one()
+        return {tool.name: tool for tool in _decode_tools(body)}
+
+    return toolset

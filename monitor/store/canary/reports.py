@@ -1,0 +1,147 @@
+"""Canary reports: for each agent and window, one by the configured method and one beside it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from monitor.model.records import Value
+from monitor.model.results import Report
+from monitor.store.db.bulk import chunks, insert
+from monitor.store.db.columns import by_bytes, to_json
+from monitor.store.db.conditions import Conditions, between, equal
+from monitor.store.db.schema import agents as agent_table
+from monitor.store.db.schema import reports
+from monitor.store.runs import agents
+from monitor.text.times import TICK
+
+_table = reports.c
+_decode = msgspec.json.Decoder(Report).decode
+
+
+class Filter(Value, frozen=True):
+    agent: str | None = None
+    status: str | None = None
+    after: datetime | None = None  # windows that end later than this
+    until: datetime | None = None  # windows that end at this time or earlier
+    configured: bool | None = None
+
+
+def save(tx: sa.Connection, judged: Sequence[Report]) -> None:
+    """A window that is judged again keeps its id, and so its link."""
+    ids = agents.agent_ids(tx, {report.agent_name for report in judged})
+    statement = insert(tx, reports)
+    replacing = {name: statement.excluded[name] for name in ("status", "brief", "body")}
+    for part in chunks(judged, 100):
+        rows = [
+            {
+                "id": report.id,
+                "agent_id": ids[report.agent_name],
+                "window_end": report.window_end,
+                "configured": report.configured,
+                "status": "drift" if report.drifting else report.status,
+                "brief": to_json(report.brief()),
+                "body": to_json(report),
+            }
+            for report in part
+        ]
+        tx.execute(statement.on_conflict_do_update(index_elements=["id"], set_=replacing), rows)
+
+
+def get(tx: sa.Connection, report_id: str) -> Report | None:
+    body = tx.scalar(sa.select(_table.body).where(_table.id == report_id))
+    return None if body is None else _decode(body)
+
+
+def find(
+    tx: sa.Connection,
+    where: Filter,
+    *,
+    brief: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Report]:
+    """Newest window first, then by agent."""
+    query = (
+        sa.select(_table.brief if brief else _table.body)
+        .join_from(reports, agent_table)
+        .where(*_conditions(where))
+        .order_by(
+            _table.window_end.desc(), by_bytes(tx, agent_table.c.name), _table.configured.desc()
+        )
+    )
+    return [_decode(body) for body in tx.scalars(query.limit(limit).offset(offset or None))]
+
+
+def each(tx: sa.Connection, where: Filter, batch: int = 200) -> Iterator[Report]:
+    """As `find`, a batch at a time. A newer window that is judged meanwhile shifts nothing."""
+    seen = 0  # of the window that ends at `where.until`
+    while found := find(tx, where, limit=batch, offset=seen):
+        yield from found
+        end = found[-1].window_end
+        seen = (seen if end == where.until else 0) + sum(r.window_end == end for r in found)
+        where = replace(where, until=end)
+
+
+def newest(tx: sa.Connection, where: Filter) -> Report | None:
+    found = find(tx, where, limit=1)
+    return found[0] if found else None
+
+
+def verdict_before(tx: sa.Connection, report: Report) -> Report | None:
+    """The agent's last report before this one that has a verdict."""
+    where = Filter(report.agent_name, until=report.window_end - TICK, configured=True)
+    found = filter(None, (newest(tx, replace(where, status=each)) for each in ("ok", "drift")))
+    return max(found, key=lambda each: each.window_end, default=None)
+
+
+def of_window(tx: sa.Connection, end: datetime) -> list[Report]:
+    """The configured method's."""
+    return find(tx, Filter(after=end - TICK, until=end, configured=True))
+
+
+def newest_window_ends(tx: sa.Connection, until: datetime | None) -> dict[str, datetime]:
+    """Of each agent that the configured method has judged."""
+    own = (_table.agent_id == agent_table.c.id, *_conditions(Filter(until=until, configured=True)))
+    newest_end = (
+        sa.select(_table.window_end).where(*own).order_by(_table.window_end.desc()).limit(1)
+    )
+    query = sa.select(agent_table.c.name, newest_end.scalar_subquery())
+    return {agent: end for agent, end in tx.execute(query) if end}
+
+
+def newest_of_each(tx: sa.Connection) -> list[Report]:
+    """Each agent's newest report, in brief; of two on one window, the configured method's."""
+    query = sa.select(_table.brief).where(_is_newest(Filter()))
+    return sorted(map(_decode, tx.scalars(query)), key=lambda report: report.agent_name)
+
+
+def newest_configured(tx: sa.Connection, until: datetime | None) -> dict[str, Report]:
+    """Each agent's newest by its configured method: whole if it shows drift, else in brief."""
+    body = sa.case((_table.status == "drift", _table.body), else_=_table.brief)
+    query = sa.select(body).where(_is_newest(Filter(until=until, configured=True)))
+    return {report.agent_name: report for report in map(_decode, tx.scalars(query))}
+
+
+def _is_newest(where: Filter) -> sa.ColumnElement[bool]:
+    own = reports.alias().c
+    latest = (
+        sa.select(own.id)
+        .where(own.agent_id == agent_table.c.id, *equal(own.configured, where.configured))
+        .where(*between(own.window_end, None, where.until))
+        .order_by(own.window_end.desc(), own.configured.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    return _table.id.in_(sa.select(latest).select_from(agent_table))
+
+
+def _conditions(where: Filter) -> Conditions:
+    return [
+        *equal(agent_table.c.name, where.agent),
+        *equal(_table.status, where.status),
+        *between(_table.window_end, where.after, where.until),
+        *equal(_table.configured, where.configured),
+    ]

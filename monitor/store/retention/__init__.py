@@ -1,0 +1,1 @@
+"""The horizon, and the removal of what lies behind it."""

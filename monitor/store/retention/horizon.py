@@ -1,0 +1,92 @@
+"""How far the store has been pruned. Nothing from before then is taken in again."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from monitor.intake.assembly import start_of
+from monitor.model.records import Experiment
+from monitor.model.spans import Span, from_nanos
+from monitor.store.db.bulk import chunks, insert_new
+from monitor.store.db.columns import to_micros
+from monitor.store.db.schema import agents, horizons, prompt_versions, pruned_runs, traces
+from monitor.store.runs.runs import key_of
+from monitor.text.hashing import digest_of
+
+_pruned = pruned_runs.c
+_NEWEST = sa.select(horizons).order_by(horizons.c.cut.desc()).limit(1)
+
+
+class Horizon(NamedTuple):
+    cut: datetime
+    newest_window_end: datetime  # at the time of the cut
+
+
+def get(tx: sa.Connection) -> Horizon | None:
+    row = tx.execute(_NEWEST).first()
+    return Horizon(*row) if row else None
+
+
+def advance(tx: sa.Connection, to: Horizon) -> None:
+    """It never moves back."""
+    if (stored := get(tx)) is None or stored.cut < to.cut:
+        tx.execute(sa.delete(horizons))
+        tx.execute(sa.insert(horizons), to._asdict())
+
+
+def remember(tx: sa.Connection, dropped: Iterable[tuple[str, int, bool, datetime]]) -> None:
+    """Takes each run's key, version's id, whether it was traced, and start."""
+    rows = [(_digest(key), version, traced, to_micros(at)) for key, version, traced, at in dropped]
+    insert_new(tx, pruned_runs, ("digest", "version_id", "traced", "started_at"), rows)
+
+
+def runs_behind(
+    tx: sa.Connection, runs: Sequence[Experiment], cut: datetime, assumed_time: datetime | None
+) -> set[int]:
+    """The indexes of those that must not come back. A file's time moves, so there the id tells."""
+    known = _pruned_among(tx, {run.id for run in runs if run.started_at == assumed_time})
+    return {
+        index
+        for index, run in enumerate(runs)
+        if run.started_at < cut or (known and (run.agent_name, run.id) in known)
+    }
+
+
+def traces_behind(
+    tx: sa.Connection, arrived: Mapping[str, Sequence[Span]], cut: datetime
+) -> set[str]:
+    """Also a pruned trace's late spans, which would make a run of its tail."""
+    ids = {key_of(trace_id): trace_id for trace_id in arrived}
+    stored = {
+        ids[key]: at
+        for keys in chunks(list(ids))
+        for key, at in tx.execute(
+            sa.select(traces.c.key, traces.c.at).where(traces.c.key.in_(keys))
+        )
+    }
+    return {trace_id for _, trace_id in _pruned_among(tx, arrived.keys() - stored.keys())} | {
+        trace_id
+        for trace_id, spans in arrived.items()
+        if (stored.get(trace_id) or from_nanos(start_of(spans)[0])) < cut
+    }
+
+
+def _pruned_among(tx: sa.Connection, run_ids: Collection[str]) -> set[tuple[str, str]]:
+    """Each with its agent."""
+    ids = {_digest(key_of(run_id)): run_id for run_id in run_ids}
+    query = (
+        sa.select(agents.c.name, _pruned.digest)
+        .join_from(pruned_runs, prompt_versions, _pruned.version_id == prompt_versions.c.id)
+        .join(agents)
+    )
+    return {
+        (agent, ids[digest])
+        for part in chunks(list(ids))
+        for agent, digest in tx.execute(query.where(_pruned.digest.in_(part)))
+    }
+
+
+def _digest(key: str) -> int:
+    return int(digest_of(key, size=8), 16) - 2**63

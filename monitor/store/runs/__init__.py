@@ -1,0 +1,1 @@
+"""Runs, with the agents, versions, spans and sources that they come from."""

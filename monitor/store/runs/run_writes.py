@@ -1,0 +1,114 @@
+"""Stores runs. One that comes again replaces itself, if it says more."""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import asdict, astuple, replace
+
+from monitor.model.records import UNVERSIONED, Experiment
+from monitor.store.db.bulk import chunks, insert_new, last_id
+from monitor.store.db.columns import to_micros
+from monitor.store.db.schema import experiments
+from monitor.store.runs import agents
+from monitor.store.runs.agents import AGENT_ID
+from monitor.store.runs.runs import key_of
+from monitor.store.schedule import slots
+
+_COLUMNS = ("agent_id", "key", "version_id", "traced", "started_at", "body")
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Experiment).decode
+_runs = experiments.c
+_BODIES = sa.select(_runs.key, _runs.body).where(
+    _runs.agent_id == sa.bindparam("agent_id"), _runs.key.in_(sa.bindparam("keys", expanding=True))
+)
+
+
+def add(
+    tx: sa.Connection, runs: Sequence[Experiment], *, always_replace: bool = False
+) -> tuple[int, Collection[int]]:
+    """A known run is replaced, unless it now says less than it did.
+
+    Gives the number of new runs, and the indexes of those that were turned down.
+    """
+    ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in runs})
+    rows = []
+    for run in runs:
+        agent_id, version_id = ids[run.agent_name, run.prompt_version]
+        traced, started_at = run.trace is not None, to_micros(run.started_at)
+        rows.append(
+            (agent_id, key_of(run.id), version_id, traced, started_at, _encode(run).decode())
+        )
+    before = last_id(tx, experiments)
+    # Agent by agent, each page of an index is visited once.
+    added = insert_new(tx, experiments, _COLUMNS, sorted(rows, key=itemgetter(0)))
+    replaced, turned_down = (
+        ([], set()) if added == len(rows) else _replace_poorer(tx, rows, runs, always_replace)
+    )
+    if (added or replaced) and (judged := slots.judged_until(tx)):
+        late = sa.select(_runs.agent_id).where(_runs.id > before, _runs.started_at < judged)
+        again = {agent_id for agent_id, run in replaced if run.started_at < judged}
+        slots.mark_late(tx, again.union(tx.scalars(late)))
+    return added, turned_down
+
+
+def remove(tx: sa.Connection, agent: str, run_id: str) -> int:
+    own = (_runs.agent_id == AGENT_ID, _runs.key == key_of(run_id))
+    return tx.execute(sa.delete(experiments).where(*own), {"agent": agent}).rowcount
+
+
+def _replace_poorer(
+    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], runs: Sequence[Experiment], always: bool
+) -> tuple[list[tuple[int, Experiment]], set[int]]:
+    """Gives the runs that changed, each with its agent's id, and the indexes of the turned down."""
+    stored: dict[tuple[int, str], str] = {}
+    for agent_id, group in groupby(sorted(row[:2] for row in rows), key=lambda pair: pair[0]):
+        for keys in chunks([key for _, key in group]):
+            found = tx.execute(_BODIES, {"agent_id": agent_id, "keys": keys})
+            stored |= {(agent_id, key): body for key, body in found}
+    best: dict[tuple[int, str], Experiment] = {}
+    turned_down = set()
+    for index, (row, run) in enumerate(zip(rows, runs, strict=True)):
+        place = row[0], row[1]
+        if place in best or row[-1] != stored[place]:
+            held = best.get(place) or _decode(stored[place])
+            if always or _facts(run) >= _facts(held):
+                best[place] = run if always else _filled_up(run, held)
+            else:
+                turned_down.add(index)
+    changed = {place: run for place, run in best.items() if run != _decode(stored[place])}
+    ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in changed.values()})
+    for (agent_id, key), run in changed.items():
+        values = {
+            "version_id": ids[run.agent_name, run.prompt_version][1],
+            "traced": run.trace is not None,
+            "started_at": run.started_at,
+            "body": _encode(run).decode(),
+        }
+        tx.execute(
+            sa.update(experiments).where(_runs.agent_id == agent_id, _runs.key == key), values
+        )
+    return [(agent_id, run) for (agent_id, _), run in changed.items()], turned_down
+
+
+def _filled_up(run: Experiment, earlier: Experiment) -> Experiment:
+    """What a run no longer says still holds."""
+    unsaid = [name for name, value in asdict(run).items() if value in (None, UNVERSIONED)]
+    return replace(run, **{name: getattr(earlier, name) for name in unsaid})
+
+
+def _facts(run: Experiment) -> tuple[int, int]:
+    """How complete a run is: by its calls first, then by all else that it says."""
+
+    def count(value: Any) -> int:
+        if isinstance(value, msgspec.Struct):
+            return 1 + sum(map(count, astuple(value)))
+        if isinstance(value, tuple):
+            return sum(map(count, value))
+        return value not in (None, "unknown", UNVERSIONED)
+
+    calls = len(run.trajectory.tool_calls) if run.trajectory else -1
+    return calls, count(run) + len(run.metrics or ())

@@ -1,0 +1,170 @@
+"""Finds stored runs, always through an index."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from monitor.config.schedule import Window
+from monitor.model.records import Experiment, Outcome, ToolCall
+from monitor.model.versions import Activity
+from monitor.store.db.bulk import chunks
+from monitor.store.db.columns import by_bytes
+from monitor.store.db.schema import experiments, prompt_versions, pruned_runs
+from monitor.store.runs.agents import AGENT_ID, VERSION_ID
+from monitor.text.hashing import digest_of
+from monitor.text.times import EPOCH
+
+_decode = msgspec.json.Decoder(Experiment).decode
+_runs = experiments.c
+_IN_SPAN = (_runs.started_at >= sa.bindparam("start"), _runs.started_at < sa.bindparam("end"))
+_EITHER = _runs.traced.in_([sa.true(), sa.false()])  # lets the index reach `started_at`
+
+
+class Stub(NamedTuple):
+    """Enough of a run to choose it. These sort oldest first, the same on every database."""
+
+    started_at: datetime
+    key: str
+    row: int
+
+
+def key_of(run_id: str) -> str:
+    fits_an_index = len(run_id) <= 200 and "\0" not in run_id
+    return run_id if fits_an_index else f"#{digest_of(run_id)}"
+
+
+def get(tx: sa.Connection, agent: str, run_id: str) -> Experiment | None:
+    query = sa.select(_runs.body).where(_runs.agent_id == AGENT_ID, _runs.key == key_of(run_id))
+    body = tx.scalar(query, {"agent": agent})
+    return None if body is None else _decode(body)
+
+
+def each_of(tx: sa.Connection, agent: str, run_ids: Sequence[str]) -> Iterator[Experiment]:
+    """Those that are stored, whole, in no order."""
+    for keys in chunks([key_of(run_id) for run_id in run_ids], 500):
+        query = sa.select(_runs.body).where(_runs.agent_id == AGENT_ID, _runs.key.in_(keys))
+        yield from map(_decode, tx.scalars(query, {"agent": agent}).all())
+
+
+def export(tx: sa.Connection, agent: str | None = None) -> Iterator[str]:
+    """Every run as one line of native JSON, oldest first."""
+    key = by_bytes(tx, _runs.key)
+    query = sa.select(_runs.body).order_by(_runs.started_at, key, _runs.agent_id)
+    if agent is not None:
+        query = query.where(_runs.agent_id == AGENT_ID)
+    yield from tx.scalars(query.execution_options(yield_per=1000), {"agent": agent})
+
+
+_TRACED = (_runs.version_id == VERSION_ID, _runs.traced == sa.true(), *_IN_SPAN)
+_TRACED_BODIES = sa.select(_runs.body).where(*_TRACED).execution_options(yield_per=2000)
+_STUBS = sa.select(_runs.started_at, _runs.key, _runs.id).where(*_TRACED)
+_NTH_START = sa.select(_runs.started_at).where(*_TRACED).order_by(_runs.started_at).limit(1)
+_BY_ROW = sa.select(_runs.body).where(_runs.id.in_(sa.bindparam("rows", expanding=True)))
+
+
+def traced(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Experiment]:
+    """The version's runs that have a trace, oldest first, without arguments and results."""
+    return _lean(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
+
+
+def stubs(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Stub]:
+    return sorted(Stub(*row) for row in tx.execute(_STUBS, _where(agent, span, version=version)))
+
+
+def nth_trace_at(
+    tx: sa.Connection, agent: str, version: str, span: Window, n: int
+) -> datetime | None:
+    """When the version's `n`th traced run in the span started, if it has that many."""
+    at: datetime | None = tx.scalar(_NTH_START.offset(n - 1), _where(agent, span, version=version))
+    return at
+
+
+def newest(
+    tx: sa.Connection, agent: str, version: str, before: datetime, limit: int
+) -> list[Experiment]:
+    """The last of what `traced` gives."""
+    query = _NTH_START.order_by(None).order_by(_runs.started_at.desc()).offset(limit - 1)
+    since = tx.scalar(query, _where(agent, Window(EPOCH, before), version=version))
+    return load(tx, stubs(tx, agent, version, Window(since or EPOCH, before))[-limit:])
+
+
+def load(tx: sa.Connection, chosen: Sequence[Stub]) -> list[Experiment]:
+    """As `traced` gives them."""
+    parts = chunks([stub.row for stub in chosen])
+    return _lean(body for rows in parts for body in tx.scalars(_BY_ROW, {"rows": rows}))
+
+
+def _lean(bodies: Iterable[str]) -> list[Experiment]:
+    runs: list[Experiment] = []
+    for body in bodies:
+        run = _decode(body)
+        # Past the first runs, equal calls are shared too, so that a huge week stays small.
+        bulky = len(runs) > 10_000 or '"args"' in body or '"resultSummary"' in body
+        if bulky and run.trajectory:
+            calls = tuple(
+                _bare_call(call.tool, call.outcome, call.turn, call.error_class, call.error_message)
+                for call in run.trajectory.tool_calls
+            )
+            run = replace(run, trajectory=replace(run.trajectory, tool_calls=calls))
+        runs.append(run)
+    runs.sort(key=lambda run: (run.started_at, run.id))
+    return runs
+
+
+@lru_cache(maxsize=20_000)
+def _bare_call(
+    tool: str, outcome: Outcome, turn: int | None, error_class: str | None, message: str | None
+) -> ToolCall:
+    return ToolCall(tool, outcome, turn, error_class=error_class, error_message=message)
+
+
+def _edge(pick: Any, table: Any, *, traced: bool) -> Any:
+    is_traced = table.traced == (sa.true() if traced else sa.false())
+    of_version = table.version_id == prompt_versions.c.id
+    in_span = table.started_at >= sa.bindparam("start"), table.started_at < sa.bindparam("end")
+    query = sa.select(pick(table.started_at)).where(of_version, is_traced, *in_span)
+    return query.scalar_subquery()
+
+
+_OF_AGENT = prompt_versions.c.agent_id == AGENT_ID
+_ACTIVITY = sa.select(
+    prompt_versions.c.name,
+    *(
+        _edge(pick, table, traced=traced)
+        for pick in (sa.func.min, sa.func.max)
+        for traced in (True, False)
+        for table in (_runs, pruned_runs.c)
+    ),
+).where(_OF_AGENT)
+_COUNTS = sa.select(
+    prompt_versions.c.name,
+    sa.select(sa.func.count())
+    .where(_runs.version_id == prompt_versions.c.id, _EITHER, *_IN_SPAN)
+    .scalar_subquery(),
+).where(_OF_AGENT)
+
+
+def activity(
+    tx: sa.Connection, agent: str, before: datetime, since: datetime = EPOCH
+) -> list[Activity]:
+    """The versions that ran in the span, pruned or not, first seen first. By index alone."""
+    found = []
+    for version, *edges in tx.execute(_ACTIVITY, _where(agent, Window(since, before))):
+        if times := [edge for edge in edges if edge is not None]:
+            first_trace_at = min(filter(None, edges[:2]), default=None)
+            found.append(Activity(version, min(times), max(times), first_trace_at))
+    return sorted(found, key=lambda each: (each.first_run_at, each.version))
+
+
+def counts(tx: sa.Connection, agent: str, span: Window) -> dict[str, int]:
+    """The number of runs on each version that has any."""
+    return {name: count for name, count in tx.execute(_COUNTS, _where(agent, span)) if count}
+
+
+def _where(agent: str, span: Window, **more: str) -> dict[str, Any]:
+    return {"agent": agent, "start": span.start, "end": span.end, **more}

@@ -1,0 +1,1 @@
+"""Which slots are done, and the record of each job."""

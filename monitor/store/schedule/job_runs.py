@@ -1,0 +1,108 @@
+"""A record of each time that a job ran.
+
+A job that is killed cannot say so. It attends from before its start is recorded until after its
+end is, so a run that is unfinished and unattended was cut short.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from monitor.model.results import Failure, JobRun
+from monitor.store.db import locks
+from monitor.store.db.columns import to_json
+from monitor.store.db.conditions import between, equal
+from monitor.store.db.schema import job_runs
+
+_CUT_SHORT = "cut short: it was stopped, or lost the database; what it had finished is stored"
+
+_table = job_runs.c
+_decode_outcome = msgspec.json.Decoder(tuple[str, tuple[Failure, ...]]).decode
+
+
+def start(tx: sa.Connection, job: str, as_of: datetime, now: datetime) -> int:
+    statement = sa.insert(job_runs).values(job=job, as_of=as_of, started_at=now, status="running")
+    return int(tx.execute(statement.returning(_table.id)).scalar_one())
+
+
+def finish(
+    tx: sa.Connection,
+    run_id: int,
+    now: datetime,
+    summary: str,
+    failures: Sequence[Failure],
+    *,
+    failed: bool,
+) -> None:
+    values = {
+        "finished_at": now,
+        "status": "failed" if failed else "done",
+        "outcome": to_json((summary, failures)),
+    }
+    tx.execute(sa.update(job_runs).where(_table.id == run_id), values)
+
+
+def note_if_cut_short(tx: sa.Connection, job: str) -> None:
+    """Before the job attends again, which would make its last run look alive."""
+    if (run := newest(tx, job)) and run.status == "failed" and not run.finished_at:
+        values = {"status": run.status, "outcome": to_json((run.summary, ()))}
+        tx.execute(sa.update(job_runs).where(_table.id == run.id), values)
+
+
+def newest_of_each(tx: sa.Connection) -> list[JobRun]:
+    latest = sa.select(sa.func.max(_table.id)).group_by(_table.job)
+    query = sa.select(job_runs).where(_table.id.in_(latest)).order_by(_table.job)
+    return [_as_it_stands(tx, row) for row in tx.execute(query).all()]
+
+
+def newest(tx: sa.Connection, job: str) -> JobRun | None:
+    return _newest(tx, _table.job == job)
+
+
+def newest_as_of(tx: sa.Connection, job: str, as_of: datetime) -> JobRun | None:
+    return _newest(tx, _table.job == job, _table.as_of == as_of)
+
+
+def last_finished(tx: sa.Connection, job: str, *, only_done: bool = False) -> datetime | None:
+    ended = _table.status == "done" if only_done else _table.finished_at.is_not(None)
+    run = _newest(tx, _table.job == job, ended)
+    return run.finished_at if run else None
+
+
+def find(
+    tx: sa.Connection,
+    status: str | None,
+    after: datetime | None,
+    until: datetime | None,
+    *,
+    limit: int,
+    offset: int,
+) -> list[JobRun]:
+    """Newest first."""
+    where = *equal(_table.status, status), *between(_table.started_at, after, until)
+    query = sa.select(job_runs).where(*where).order_by(_table.id.desc())
+    return [_as_it_stands(tx, row) for row in tx.execute(query.limit(limit).offset(offset)).all()]
+
+
+def _newest(tx: sa.Connection, *where: sa.ColumnElement[bool]) -> JobRun | None:
+    row = tx.execute(sa.select(job_runs).where(*where).order_by(_table.id.desc()).limit(1)).first()
+    return _as_it_stands(tx, row) if row else None
+
+
+def _as_it_stands(tx: sa.Connection, row: Any) -> JobRun:
+    if row.status != "running" or locks.is_attended(tx, row.job):
+        return _job_run(row)
+    with tx.engine.connect() as afresh:  # it may have ended well since `tx` began
+        run = _job_run(afresh.execute(sa.select(job_runs).where(_table.id == row.id)).one())
+    return run if run.finished_at else replace(run, status="failed", summary=_CUT_SHORT)
+
+
+def _job_run(row: Any) -> JobRun:
+    summary, failures = _decode_outcome(row.outcome) if row.outcome else ("", ())
+    return JobRun(
+        row.id, row.job, row.as_of, row.started_at, row.finished_at, row.status, summary, failures
+    )
