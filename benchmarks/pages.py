@@ -15,7 +15,7 @@ def long_history(new_database):
     from monitor.jobs.web.app import create_app
     from monitor.reports.slugs import slug
     from monitor.store import Store
-    from tests.web.fleets import backend_on
+    from tests.jobs.web.fleets import backend_on
 
     def timed(client, address):
         started = time.perf_counter()
@@ -63,7 +63,7 @@ def _fill(store, weeks):
     from msgspec.structs import replace
 
     from monitor.config.settings import Config
-    from monitor.jobs.judge import judge_agent
+    from monitor.jobs.canary.agent_report import judge_agent
     from monitor.store.canary import reports
     from tests.builders import day
 

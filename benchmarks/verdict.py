@@ -9,8 +9,8 @@ from benchmarks.measuring import Cost, Figure, driftline, in_turns, ratio
 def small_verdict(new_database):
     """In one process, as starting Python would swamp both."""
     from monitor.config.settings import Config, ReadingConfig
-    from monitor.jobs.ingest import ingest
-    from monitor.jobs.judge import judge_agent
+    from monitor.jobs.canary.agent_report import judge_agent
+    from monitor.jobs.ingest.job import ingest
     from monitor.store import Store
     from tests.builders import day
 

@@ -1,4 +1,4 @@
-"""Runs inside the transaction that `monitor.store.upgrade` has opened."""
+"""Runs inside the transaction that `monitor.store.db.upgrade` has opened."""
 
 from alembic import context
 

@@ -16,8 +16,8 @@ from monitor.config.settings import Config
 from monitor.detectors.schema_subset import SubsetResult
 from monitor.detectors.verdict.calibration import Calibration
 from monitor.jobs.cli.app import app
-from monitor.jobs.overview import Status, VersionOverview
-from monitor.jobs.tick import Ticked
+from monitor.jobs.schedule.tick import Ticked
+from monitor.jobs.status.overview import Status, VersionOverview
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
 from monitor.model.findings import Coverage, Finding

@@ -12,7 +12,7 @@ from typing import Any
 from monitor.errors import DriftlineError, InputError
 from monitor.text.wording import one_line
 
-from . import streams
+from . import stdio
 
 # What a shell shows for a program that the signal ended.
 _INTERRUPTED, _READER_LEFT = 130, 141
@@ -28,7 +28,7 @@ def run(arguments: Sequence[str]) -> int:
             sys.stdout.flush()
     except DriftlineError as error:
         code, line = error.exit_code, f"error: {error}"
-    except streams.ReaderLeft:
+    except stdio.ReaderLeft:
         return _READER_LEFT
     except KeyboardInterrupt:
         code = _INTERRUPTED
@@ -71,7 +71,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 def main() -> None:
     # The matrices are small: more threads would only take turns, and cost time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    streams.guard()
+    stdio.guard()
     sys.unraisablehook = _repeat_a_lost_interrupt
     for library in ("sqlalchemy", "psycopg"):  # they log what they also raise, with a traceback
         logging.getLogger(library).addHandler(logging.NullHandler())

@@ -89,7 +89,7 @@ def accept(
     as_json: AsJson = False,
 ) -> None:
     """Say that a change is fine: the runs since it began become the baseline."""
-    from .. import baselines
+    from ..canary import baselines
 
     session = session_of(context)
     entry = baselines.accept(

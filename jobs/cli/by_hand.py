@@ -13,14 +13,14 @@ from .output import warn_of_undelivered
 from .session import Session
 
 if TYPE_CHECKING:
-    from ..routine import Routine
+    from ..schedule.runner import Routine
 
 
 @contextmanager
 def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> Iterator["Routine"]:
     """The sources are read before it, and the mail goes after."""
-    from ..deliver import deliver
-    from ..routine import Routine
+    from ..alerts.deliver import deliver
+    from ..schedule.runner import Routine
 
     read_sources(session)
     if is_gate:

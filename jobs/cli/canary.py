@@ -67,8 +67,8 @@ def weekly(
 @commands.command()
 def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJson = False) -> None:
     """Judge every past window of the schedule, in order. It never notifies."""
-    from ..journal import journal
-    from ..weekly import backfill
+    from ..canary.weekly import backfill
+    from ..schedule.job_log import journal
 
     session = session_of(context)
     zone, now = session.config.zone, session.now()

@@ -22,7 +22,7 @@ commands.add_typer(notify_commands, name="notify")
 @commands.command()
 def doctor(context: typer.Context, as_json: AsJson = False) -> None:
     """Check the config, store, sources and mail login. Sends nothing."""
-    from ..doctor import examine
+    from ..status.doctor import examine
 
     session = session_of(context)
     file = session.config_path or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)

@@ -93,8 +93,8 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Drop old runs and events for good. Reports, baselines, findings and incidents stay."""
-    from ..journal import journal
-    from ..prune import check_cut, prune
+    from ..retention.prune import check_cut, prune
+    from ..schedule.job_log import journal
 
     session = session_of(context)
     now = min(session.as_of(as_of), session.now())

@@ -33,7 +33,7 @@ def compare(
     """Show what changed between two prompt versions."""
     from monitor.reports.text import evidence_lines
 
-    from ..compare import compare
+    from ..canary.compare import compare
 
     if old == new:
         raise InputError(f"{old} would be compared with itself; name two versions")
@@ -64,7 +64,7 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Measure false alarms and catches on an agent's own runs."""
-    from ..calibrate import calibrate_agent
+    from ..canary.calibrate import calibrate_agent
 
     session = session_of(context)
     done = calibrate_agent(

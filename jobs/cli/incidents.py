@@ -46,7 +46,7 @@ def list_incidents(
 @incident_commands.command()
 def ack(context: typer.Context, which: Which, note: NoteText = "", as_json: AsJson = False) -> None:
     """Say that someone is on it. The digest still shows it, as acknowledged."""
-    from ..incidents import acknowledge
+    from ..alerts.incidents import acknowledge
 
     session = session_of(context)
     with session.store.write() as tx:
@@ -67,7 +67,7 @@ def silence(
     as_json: AsJson = False,
 ) -> None:
     """Send nothing about it for a while, also if it ends and comes back."""
-    from ..incidents import silence
+    from ..alerts.incidents import silence
 
     if length and until:
         raise InputError("give --for or --until, not both")

@@ -25,7 +25,7 @@ from .tables import print_table
 if TYPE_CHECKING:
     from monitor.store import Store
 
-    from ..ingest import Ingested, Watcher
+    from ..ingest.job import Ingested, Watcher
 
 _SHOWN_REJECTIONS = 20
 _Wanted = Sequence[tuple[str, ReadingConfig]]
@@ -58,9 +58,9 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Read logs into the store. Without a path, read what is new in the configured sources."""
-    from ..correction import path_of
-    from ..locations import locate
-    from ..sources import settings_by_path
+    from ..ingest.locations import locate
+    from ..ingest.reread import path_of
+    from ..ingest.sources import settings_by_path
 
     session = session_of(context)
     flags = {"format": log_format, "agent": agent, "prompt_version": prompt_version}
@@ -101,9 +101,9 @@ def read_sources(session: Session) -> None:
 def _ingest(
     session: Session, store: "Store", config: Config, wanted: _Wanted, side: Collection[str] = ()
 ) -> "Ingested":
-    from ..ingest import ingest
-    from ..journal import journal
-    from ..sources import ingest_sources, survey
+    from ..ingest.job import ingest
+    from ..ingest.sources import ingest_sources, survey
+    from ..schedule.job_log import journal
 
     now = session.now()
     with journal(store, "ingest", now, session.now) as entry:
@@ -121,7 +121,7 @@ def _preview(
     """A real ingest into a scratch store, so that what it shows is what would happen."""
     from monitor.store import Store
 
-    from ..preview import groups
+    from ..ingest.dry_run import groups
 
     with TemporaryDirectory() as folder, Store(f"{folder}/dry-run.db", config) as scratch:
         done = _ingest(session, scratch, config, wanted, side)
@@ -146,7 +146,7 @@ def _preview(
 
 
 def _watcher() -> "Watcher":
-    from ..ingest import Watcher
+    from ..ingest.job import Watcher
 
     numbers = count(1)
 

@@ -35,7 +35,7 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Serve the history pages and the API until SIGTERM or Ctrl-C."""
-    from ..scheduler import ticking
+    from ..schedule.loop import ticking
     from ..web.app import create_app
     from ..web.backend import Backend
     from ..web.server import listen, serving, url_of

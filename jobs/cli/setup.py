@@ -15,7 +15,7 @@ commands = typer.Typer()
 @commands.command()
 def init(context: typer.Context, as_json: AsJson = False) -> None:
     """Write a starter config, and create the store if there is none."""
-    from ..writing import write_file
+    from ..atomic_write import write_file
 
     session = session_of(context)
     path = session.config_path or DEFAULT_CONFIG

@@ -19,7 +19,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     from monitor.reports.acceptances import condition_of
     from monitor.store.canary import baselines
 
-    from .. import overview
+    from ..status import overview
 
     session = session_of(context)
     zone = session.config.zone

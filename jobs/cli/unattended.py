@@ -17,7 +17,7 @@ commands = typer.Typer()
 @commands.command()
 def tick(context: typer.Context, as_of: AsOf = None, as_json: AsJson = False) -> None:
     """Do what the schedule says is due, then deliver. Safe from cron, any number of times."""
-    from ..tick import tick
+    from ..schedule.tick import tick
 
     session = session_of(context)
     ticked = tick(session.store, session.config, session.as_of(as_of), session.now)
@@ -36,7 +36,7 @@ def tick(context: typer.Context, as_of: AsOf = None, as_json: AsJson = False) ->
 @commands.command()
 def scheduler(context: typer.Context, as_json: AsJson = False) -> None:
     """Tick every minute until SIGTERM or Ctrl-C."""
-    from ..scheduler import ticking
+    from ..schedule.loop import ticking
 
     session = session_of(context)
     session.log_everything()

@@ -30,7 +30,7 @@ def list_versions(
     """List the versions of one agent, or of all."""
     from monitor.store.runs import agents
 
-    from ..overview import versions_of
+    from ..status.overview import versions_of
 
     session = session_of(context)
     with session.store.read() as tx:

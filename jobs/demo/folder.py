@@ -4,7 +4,7 @@ from pathlib import Path
 
 from monitor.errors import InputError
 
-from ..writing import write_file
+from ..atomic_write import write_file
 
 CONFIG = "driftline.toml"
 RUNS = "simulated-runs.jsonl"

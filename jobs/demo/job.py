@@ -19,14 +19,14 @@ from monitor.store.alerts import incidents
 from monitor.text.times import TICK
 from monitor.text.wording import plural
 
-from .. import digest
-from ..announce import cases
-from ..ingest import ingest
-from ..journal import Clock, journal
-from ..judged import Judged
-from ..routine import Routine
-from ..weekly import backfill, weekly
-from ..writing import write_file
+from ..alerts import digest
+from ..alerts.enqueue import cases
+from ..atomic_write import write_file
+from ..canary.judged import Judged
+from ..canary.weekly import backfill, weekly
+from ..ingest.job import ingest
+from ..schedule.job_log import Clock, journal
+from ..schedule.runner import Routine
 from .folder import CONFIG, RUNS, prepare
 from .stories import SPAN, STORIES, simulate_story
 

@@ -19,7 +19,7 @@ from monitor.store.audits import findings
 from monitor.store.canary import reports
 from monitor.store.runs import agents
 
-from .. import overview
+from ..status import overview
 from .backend import backend
 from .filters import filters
 

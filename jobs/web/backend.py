@@ -7,7 +7,7 @@ from flask import current_app
 from monitor.config.settings import Config
 from monitor.store import Store
 
-from ..journal import Clock
+from ..schedule.job_log import Clock
 
 
 @dataclass(frozen=True)

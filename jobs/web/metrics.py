@@ -15,7 +15,7 @@ from monitor.store.canary import reports
 from monitor.store.runs import agents
 from monitor.store.schedule import job_runs
 
-from ..health import health
+from ..status.health import health
 from .backend import backend
 
 blueprint = Blueprint("metrics", __name__)

@@ -19,7 +19,7 @@ from monitor.reports.trend import WEEKS
 from monitor.store.canary import browsing, reports
 from monitor.store.runs import agents
 
-from ..writing import write_file
+from ..atomic_write import write_file
 from . import pages
 from .backend import Backend
 from .pages.addresses import Export

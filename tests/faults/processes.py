@@ -40,7 +40,7 @@ _context.set_forkserver_preload(
         "rich.table",
         "monitor.config.load",
         "monitor.jobs.cli.app",
-        "monitor.jobs.scheduler",
+        "monitor.jobs.schedule.loop",
     ]
 )
 

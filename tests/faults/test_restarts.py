@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from monitor.config.settings import Config
-from monitor.jobs.scheduler import ticking
+from monitor.jobs.schedule.loop import ticking
 from monitor.store.schedule import slots
 from tests.builders import day, varied
 from tests.faults.processes import Moment, Process, until

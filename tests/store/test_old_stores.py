@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from monitor.config.schedule import Window
 from monitor.config.settings import Config
 from monitor.detectors.audits import contracts, tool_changes
-from monitor.jobs.nightly import nightly
-from monitor.jobs.weekly import weekly
+from monitor.jobs.audits.nightly import nightly
+from monitor.jobs.canary.weekly import weekly
 from monitor.model.records import ToolDefinition, Tools
 from monitor.store import Store
 from monitor.store.alerts import incidents, outbox

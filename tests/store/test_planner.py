@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.settings import Config
-from monitor.jobs.nightly import nightly
+from monitor.jobs.audits.nightly import nightly
 from monitor.model.records import Recall
 from monitor.store import Store
 from tests.builders import day

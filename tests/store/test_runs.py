@@ -9,7 +9,7 @@ import monitor
 from monitor.config.settings import Config
 from monitor.errors import InputError
 from monitor.intake import occurrences
-from monitor.jobs.weekly import weekly
+from monitor.jobs.canary.weekly import weekly
 from monitor.store import Counts, Store
 from monitor.store.runs import runs
 from tests import builders

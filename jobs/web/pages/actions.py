@@ -9,7 +9,8 @@ from monitor.store.alerts import incidents as stored_incidents
 from monitor.store.canary import browsing, reports
 from monitor.text.times import parse_duration
 
-from ... import baselines, incidents
+from ...alerts import incidents
+from ...canary import baselines
 from ..backend import backend
 from . import addresses
 from .lookup import named, required

@@ -10,8 +10,8 @@ from monitor.store.canary import baselines, browsing, reports
 from monitor.store.runs import runs, versions
 from monitor.text.times import TICK
 
-from ...compare import TooFewRunsError, compare, prompt_diff
-from ...overview import versions_of
+from ...canary.compare import TooFewRunsError, compare, prompt_diff
+from ...status.overview import versions_of
 from ..backend import backend
 from ..filters import filters, page_of
 from .lookup import agent_named, named

@@ -9,8 +9,8 @@ from monitor.store.canary import browsing, reports
 from monitor.store.schedule import job_runs
 from monitor.text.times import TICK, YEARS
 
-from ...digest import gather
-from ...judged import Judged
+from ...alerts.digest import gather
+from ...canary.judged import Judged
 from ..backend import backend
 from ..filters import filters, paged
 from .addresses import link

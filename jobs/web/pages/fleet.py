@@ -10,7 +10,7 @@ from monitor.store.audits import findings
 from monitor.store.canary import baselines, browsing, reports
 from monitor.store.runs import agents
 
-from ... import health
+from ...status import health
 from ..backend import backend
 from ..filters import filters, page_of
 from .rendering import blueprint, render

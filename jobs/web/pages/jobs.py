@@ -6,7 +6,7 @@ from monitor.reports.page_text import JOB_STATUSES
 from monitor.store.alerts import outbox
 from monitor.store.schedule import job_runs
 
-from ... import health
+from ...status import health
 from ..backend import backend
 from ..filters import filters, paged
 from .rendering import blueprint, render

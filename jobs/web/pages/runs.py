@@ -15,7 +15,7 @@ from monitor.store.canary import browsing, reports
 from monitor.store.runs import runs
 from monitor.text.times import TICK
 
-from ... import baselines
+from ...canary import baselines
 from ..backend import backend
 from ..filters import page_of
 from .lookup import agent_named, required

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor.jobs import judge
+from monitor.jobs.canary import agent_report
 from tests.builders import runs, write_lines
 from tests.parts import shared
 
@@ -80,12 +80,12 @@ def test_a_digest_of_one_agent_or_another_method_does_not_replace_the_fleets(dri
 
 
 def test_one_agents_failure_is_recorded_and_the_others_are_judged(driftline, fleet, monkeypatch):
-    real = judge.with_verdict
+    real = agent_report.with_verdict
 
     def failing(tx, report, *rest):
         return 1 / 0 if report.agent_name == "bot" else real(tx, report, *rest)
 
-    monkeypatch.setattr(judge, "with_verdict", failing)
+    monkeypatch.setattr(agent_report, "with_verdict", failing)
     done = driftline(*WEEK_2, "--json")
     assert (done.code, [report["agentName"] for report in done.json["reports"]]) == (3, ["steady"])
     assert "ZeroDivisionError" in Path(done.json["digest"]).read_text()

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from monitor.jobs.ingest import Ingest
+from monitor.jobs.ingest.job import Ingest
 from tests.builders import day, write_lines
 from tests.jobs.cli.test_other_logs import daily, exported
 from tests.readers.samples import SAMPLES, asks, user

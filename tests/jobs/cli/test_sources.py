@@ -12,7 +12,7 @@ import pytest
 from msgspec.json import encode
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
-from monitor.jobs.ingest import Ingest
+from monitor.jobs.ingest.job import Ingest
 from tests.builders import run, runs, write_lines
 from tests.readers.samples import SAMPLES, says, user
 from tests.spans import batch, root, tool

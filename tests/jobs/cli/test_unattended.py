@@ -9,7 +9,8 @@ from threading import Event
 
 import pytest
 
-from monitor.jobs import judge, routine
+from monitor.jobs.canary import agent_report
+from monitor.jobs.schedule import runner
 from tests.builders import day, run, varied, write_lines
 from tests.parts import DRIFTLINE, shared
 from tests.servers import HANG, TEAM, MailServer
@@ -185,7 +186,7 @@ def test_a_digest_that_could_not_be_written_is_written_by_the_next_tick(tick, dr
 
 def test_an_agent_whose_judging_failed_is_judged_by_the_next_tick(tick, drifting, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(judge, "with_verdict", None)
+        broken.setattr(agent_report, "with_verdict", None)
         tick(3, code=3)
     assert sorted(kinds(tick(3, hours=1))) == ["Drift", "Resolved"]
 
@@ -231,7 +232,7 @@ def test_a_failed_job_alerts_once_gets_no_heartbeat_and_is_tried_again(
     tick(1, days=6)
     web_server.requests.clear()
     with monkeypatch.context() as broken:
-        broken.setattr(routine, "weekly", None)
+        broken.setattr(runner, "weekly", None)
         (alert,) = tick(2, code=3) + tick(2, code=3, minutes=5)
     assert ("weekly job failed" in alert.subject, web_server.requests) == (True, [])
     assert (sorted(kinds(tick(2, minutes=10))), len(web_server.requests)) == (

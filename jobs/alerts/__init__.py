@@ -1,0 +1,1 @@
+"""Turns reports and findings into incidents, and tells people of them."""

@@ -1,0 +1,1 @@
+"""Audits tools, memory and search, whatever the prompt version."""

@@ -1,0 +1,1 @@
+"""Judges runs against a baseline of the same prompt version."""

@@ -1,0 +1,144 @@
+"""The weekly canary: judges the agents in one window, and records what follows from that."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import takewhile
+
+from monitor.config.schedule import window_ends_after
+from monitor.config.settings import Config, Method
+from monitor.detectors.shared_causes import with_shared_causes
+from monitor.errors import InputError
+from monitor.model.results import Failure, Report
+from monitor.store import Store
+from monitor.store.canary import reports
+from monitor.store.runs import agents, corrections, runs
+from monitor.store.schedule import slots
+from monitor.store.schedule.slots import Slot
+
+from ..alerts import incidents
+from ..alerts.enqueue import announce_digest, announce_incidents
+from ..schedule.job_log import isolated
+from .agent_report import judge_agent
+from .judged import Judged
+from .pruned_windows import standing_reports
+
+
+def weekly(
+    store: Store,
+    config: Config,
+    as_of: datetime,
+    *,
+    agent: str | None = None,
+    method: Method | None = None,
+    notify_at: datetime | None = None,
+    slot: Slot | None = None,
+    now: datetime | None = None,
+) -> Judged:
+    """Reports, incidents and messages are recorded together, or not at all.
+
+    An agent that is asked for by name is judged even if it is disabled or long quiet. Without
+    `notify_at`, the time that messages bear, no one is told. A report on a window that ends after
+    `now` was made with a mistaken as-of time, and does not count as newer than these; nor does such
+    a window show that an agent has been quiet for weeks.
+    """
+    with store.read() as tx:
+        is_pruned = bool(
+            standing_reports(tx, config, [agent] if agent else agents.names(tx), as_of, method)
+        )
+    judged = _judge(store, config, as_of, [agent] if agent else None, method, by_name=bool(agent))
+    if is_pruned and not (judged.reports or judged.failures):
+        raise InputError(
+            "that window's runs have been pruned, and it has no such report; "
+            "`driftline reports list` shows the windows that have"
+        )
+    is_whole = (
+        agent is None and not is_pruned and all(report.configured for report in judged.reports)
+    )
+    with store.write() as tx:
+        if slot and not slots.claim(tx, slot):
+            return judged
+        newest = reports.newest_window_ends(tx, now and max(now, as_of))
+        is_newest = all(end <= as_of for end in newest.values())
+        reports.save(tx, judged.reports)
+        incidents.follow_reports(tx, config, judged.reports, newest)
+        if is_whole:
+            seen = {each.agent_name for each in judged.reports + judged.failures}
+            if now and as_of > now:
+                seen.update(name for name in agents.names(tx) if config.agent(name).enabled)
+            incidents.retire_all_but(tx, seen, as_of, newest)
+        if notify_at and any(report.configured for report in judged.reports):
+            announce_incidents(tx, config, notify_at)
+        if notify_at and is_whole and (is_newest or slot):
+            announce_digest(tx, config, judged, notify_at)
+    return judged
+
+
+def judge_again(
+    store: Store, config: Config, as_of: datetime, late: Collection[str], now: datetime
+) -> Judged:
+    """Judge the agents that got late runs. The outcome is that of the whole window.
+
+    Where someone has judged a later window by hand, that is the one that moves the incidents.
+    """
+    enabled = [name for name in sorted(late) if config.agent(name).enabled]
+    with store.read() as tx:
+        newest = reports.newest_window_ends(tx, now)
+    later = {name: newest[name] for name in enabled if newest.get(name, as_of) > as_of}
+    windows = [_judge(store, config, as_of, enabled, None)]
+    for end in sorted(set(later.values())):
+        windows.append(_judge(store, config, end, [n for n in later if later[n] == end], None))
+    with store.write() as tx:
+        for judged in windows:
+            reports.save(tx, judged.reports)
+            incidents.follow_reports(tx, config, judged.reports, newest)
+        failures = tuple(failure for judged in windows for failure in judged.failures)
+        return Judged(as_of, tuple(reports.of_window(tx, as_of)), failures)
+
+
+def backfill(
+    store: Store, config: Config, now: datetime, *, method: Method | None = None
+) -> Iterator[Judged]:
+    """Judge, in order, each ended window of the schedule from the first run to the last."""
+    with store.read() as tx:
+        seen = [each for agent in agents.names(tx) for each in runs.activity(tx, agent, now)]
+    if not seen:
+        return
+    first = min(each.first_run_at for each in seen)
+    last = max(each.last_run_at for each in seen)
+    ends = window_ends_after(config.schedule.weekly, config.zone, first)
+    for as_of in takewhile(lambda end: end <= now, ends):
+        judged = _judge(store, config, as_of, None, method)
+        with store.write() as tx:
+            reports.save(tx, judged.reports)
+        yield judged
+        if as_of > last:
+            return
+
+
+def _judge(
+    store: Store,
+    config: Config,
+    as_of: datetime,
+    only: list[str] | None,
+    method: Method | None,
+    *,
+    by_name: bool = False,
+) -> Judged:
+    corrections.revise_baselines(store)  # if the ingest that should have was cut short
+    with store.read() as tx:
+        names = [n for n in agents.names(tx) if config.agent(n).enabled] if only is None else only
+        standing = standing_reports(tx, config, names, as_of, method)
+    judged: list[Report] = []
+    failures: list[Failure] = []
+    for name in (name for name in names if name not in standing):
+        with isolated(name, failures):
+            if report := judge_agent(
+                store, config, name, as_of, method=method, even_if_retired=by_name
+            ):
+                judged.append(report)
+    peers = []
+    if only is not None and any(report.drifting for report in judged):
+        with store.read() as tx:
+            peers = [each for each in reports.of_window(tx, as_of) if each.agent_name not in only]
+    found = (*with_shared_causes(judged + peers)[: len(judged)], *filter(None, standing.values()))
+    return Judged(as_of, tuple(sorted(found, key=lambda each: each.agent_name)), tuple(failures))

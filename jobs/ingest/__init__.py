@@ -1,0 +1,1 @@
+"""Reads logs into the store."""

@@ -1,0 +1,1 @@
+"""Drops old data, and keeps what later verdicts need."""

@@ -1,0 +1,1 @@
+"""Runs each job when it is due, once across hosts."""

@@ -1,0 +1,55 @@
+"""Ticks once a minute, in a process that stays."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from monitor.config.settings import Config
+from monitor.errors import DriftlineError
+from monitor.store import Store
+
+from .job_log import Clock, describe
+from .tick import tick
+
+log = logging.getLogger("driftline")
+
+
+@contextmanager
+def ticking(store: Store, config: Config, clock: Clock, *, second: str = "0") -> Iterator[None]:
+    """Tick now and on every minute, in a thread. Leaving the block lets a running tick finish.
+
+    APScheduler only keeps the beat. Its reading of cron text is not crontab's, and it forgets a
+    slot that fell due while it was down; `tick` does both from the store. `second` is the beat,
+    as a cron field.
+    """
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)  # a long tick is no cause for warning
+    scheduler = BackgroundScheduler(timezone=UTC)
+    scheduler.add_job(
+        _surviving(lambda: tick(store, config, clock(), clock)),
+        "cron",
+        second=second,
+        next_run_time=datetime.now(UTC),  # the beat is real time, whatever `clock` says
+        coalesce=True,
+        misfire_grace_time=None,
+    )
+    scheduler.start()
+    log.info("scheduler started", extra={"fields": {"database": store.location}})
+    try:
+        yield
+    finally:
+        scheduler.shutdown()
+        log.info("scheduler stopped")
+
+
+def _surviving(action: Callable[[], object]) -> Callable[[], None]:
+    def run() -> None:
+        try:
+            action()
+        except Exception as error:
+            is_bug = not isinstance(error, DriftlineError)
+            log.error("%s; trying again in a minute", describe(error), exc_info=is_bug)
+
+    return run

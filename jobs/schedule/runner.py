@@ -1,0 +1,118 @@
+"""A job with all that goes with it: its record, its own incident, its files and its heartbeat."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from monitor.config.settings import Config, Method
+from monitor.errors import InputError, StoreError
+from monitor.notify.heartbeat import beat
+from monitor.store import Store
+from monitor.store.runs import agents
+from monitor.store.schedule.slots import Slot
+
+from ..alerts import digest, incidents
+from ..alerts.enqueue import announce_incidents
+from ..audits.nightly import Audited, nightly
+from ..canary.judged import Judged
+from ..canary.weekly import weekly
+from .job_log import Clock, Entry, describe, failure_text, journal
+
+log = logging.getLogger("driftline")
+
+
+@dataclass(frozen=True)
+class Routine:
+    store: Store
+    config: Config
+    clock: Clock  # for the record of how long things took
+    notify_at: datetime | None  # the time that messages bear; `None` tells no one
+
+    def weekly(
+        self,
+        as_of: datetime,
+        *,
+        agent: str | None = None,
+        method: Method | None = None,
+        out: Path | None = None,
+        slot: Slot | None = None,
+    ) -> tuple[Judged, Path]:
+        if agent is not None:  # before the job, as a typing error is no failure of it
+            with self.store.read() as tx:
+                agents.require(tx, agent)
+        is_whole = agent is None and method in (None, self.config.canary.method)
+        with self.job("weekly", as_of, is_whole=is_whole, is_scheduled=bool(slot)) as entry:
+            judged = weekly(
+                self.store,
+                self.config,
+                as_of,
+                agent=agent,
+                method=method,
+                notify_at=self.notify_at,
+                slot=slot,
+                now=self.clock(),
+            )
+            entry.summary, entry.failures = judged.summary, list(judged.failures)
+            return judged, self.write_digest(judged, out, agent, method)
+
+    def nightly(self, as_of: datetime, *, slot: Slot | None = None) -> Audited:
+        with self.job("nightly", as_of, is_scheduled=bool(slot)) as entry:
+            audited = nightly(
+                self.store,
+                self.config,
+                as_of,
+                notify_at=self.notify_at,
+                slot=slot,
+                now=self.clock(),
+            )
+            entry.summary, entry.failures = audited.summary, list(audited.failures)
+            return audited
+
+    def write_digest(
+        self,
+        judged: Judged,
+        out: Path | None = None,
+        agent: str | None = None,
+        method: Method | None = None,
+    ) -> Path:
+        now, only = self.notify_at or judged.as_of, None if agent is None else {agent}
+        with self.store.read() as tx:
+            content = digest.gather(tx, self.config, judged, now, only)
+        folder = out or Path(self.config.digest.dir)
+        return digest.write(content, self.config, folder, digest.suffix(judged, agent, method))
+
+    @contextmanager
+    def job(
+        self, name: str, as_of: datetime, *, is_whole: bool = True, is_scheduled: bool = True
+    ) -> Iterator[Entry]:
+        """Only a run over the whole fleet says whether the job is well."""
+        try:
+            with journal(self.store, name, as_of, self.clock) as entry:
+                yield entry
+                if is_whole:  # within the record, so that a run which is on it as done has told
+                    trouble = failure_text(entry.failures) if entry.failures else None
+                    self.report(name, trouble, as_of)
+        except Exception as error:
+            # Someone who mistyped a flag is looking at the error already.
+            if is_whole and (is_scheduled or not isinstance(error, InputError)):
+                with suppress(StoreError):
+                    self.report(name, describe(error), as_of)
+            raise
+        if entry.failures or not is_whole:
+            return
+        if (
+            self.notify_at
+            and self.config.heartbeat.url
+            and (problem := beat(self.config.heartbeat))
+        ):
+            log.warning("the heartbeat failed: %s", problem)
+
+    def report(self, job: str, error: str | None, as_of: datetime) -> None:
+        """Open or close the job's own incident."""
+        with self.store.write() as tx:
+            incidents.follow_job(tx, job, error, as_of)
+            if self.notify_at:
+                announce_incidents(tx, self.config, self.notify_at)

@@ -1,0 +1,1 @@
+"""How the fleet, and driftline itself, are doing."""

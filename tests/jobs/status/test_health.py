@@ -1,0 +1,60 @@
+from datetime import timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from monitor.config.settings import Config
+from monitor.jobs.status.health import problems
+from monitor.model.messages import Content, Message
+from monitor.store.alerts import outbox
+from monitor.store.schedule import job_runs
+from tests.builders import day, run
+
+HOUR = timedelta(hours=1)
+CONFIG = Config()
+
+
+def told(store, now, config=CONFIG):
+    with store.read() as tx:
+        return [problem.split(". ")[0] for problem in problems(tx, config, now)]
+
+
+def ran(store, job, at, *, finished=True):
+    with store.write() as tx:
+        run_id = job_runs.start(tx, job, at, at)
+        if finished:
+            job_runs.finish(tx, run_id, at, "", [], failed=False)
+
+
+def test_jobs_that_never_ran_are_a_problem_once_there_are_runs(store):
+    assert told(store, day(9)) == []
+    store.add(run())
+    assert told(store, day(9)) == ["The weekly job has never run", "The nightly job has never run"]
+    assert told(store, day(9), Config(simulated=True)) == []
+
+
+def test_a_job_is_overdue_from_the_grace_time_until_a_run_finishes(store):
+    ran(store, "nightly", day(0) + 3 * HOUR)
+    late = ["The nightly job was due at 2026-01-06 02:00 and has not run since"]
+    assert told(store, day(1) + 4 * HOUR) == []
+    assert told(store, day(1) + 5 * HOUR) == late
+    ran(store, "nightly", day(3), finished=False)
+    assert told(store, day(3)) == late
+    ran(store, "nightly", day(3))
+    assert told(store, day(3)) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "hours", "expected"),
+    [
+        (None, 1, []),
+        (None, 3, ["1 message not sent since 2026-01-05 00:00"]),
+        ("refused", 0, ["1 message not sent since 2026-01-05 00:00: refused"]),
+    ],
+)
+def test_mail_is_stuck_when_it_has_failed_or_waited_long(store, error, hours, expected):
+    content = Content(kind="test", subject="s", text="", html="", data={})
+    with store.write() as tx:
+        outbox.post(tx, Message("m", day(0), content), [("email", "a@example.com")])
+        outbox.settle(tx, replace(outbox.waiting(tx)[0], error=error), "waiting")
+    assert told(store, day(0) + hours * HOUR) == expected
