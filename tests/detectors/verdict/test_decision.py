@@ -142,9 +142,9 @@ def test_another_process_gives_the_same_verdict_and_evidence():
     sides = agent.runs(60, types="ab"), agent.runs(600, 7, types="ab", change=grinding)
     script = (
         "import sys, msgspec; from monitor import Experiment\n"
-        "from monitor.detectors import calibrated, evidence\n"
+        "from monitor.detectors.verdict import evidence, judge\n"
         "sides = msgspec.json.decode(sys.stdin.read(), type=list[list[Experiment]])\n"
-        "verdict = calibrated.judge(*sides)\n"
+        "verdict = judge(*sides)\n"
         "sys.stdout.buffer.write(msgspec.json.encode([verdict, evidence.explain(*sides, verdict)]))"
     )
     verdict = judge(*sides)
