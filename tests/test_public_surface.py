@@ -20,8 +20,10 @@ from monitor.jobs.schedule.tick import Ticked
 from monitor.jobs.status.overview import Status, VersionOverview
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
+from monitor.model.evidence import Evidence
 from monitor.model.findings import Coverage, Finding
 from monitor.model.records import Record, Rejected
+from monitor.model.results import Profile, Report
 from monitor.model.versions import BaselineEntry
 from monitor.store import Store
 from tests.builders import day, varied, write_lines
@@ -29,11 +31,22 @@ from tests.builders import day, varied, write_lines
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
 DETECTORS = ("canary", "anchoring", "dupe_guard", "schema_subset")
 MODULES = ("monitor", "monitor.reports", *(f"monitor.detectors.{name}" for name in DETECTORS))
-SHAPES = (
-    *Record.__args__,
-    *(BaselineEntry, Calibration, Coverage, Finding, Rejected, Status, SubsetResult, Ticked),
-    VersionOverview,
-)
+# Keys are recorded by their path from one of these, so a class may be renamed or split.
+SHAPES = {
+    **{each.__struct_config__.tag or "run": each for each in Record.__args__},
+    "baseline": BaselineEntry,
+    "calibration": Calibration,
+    "coverage": Coverage,
+    "evidence": Evidence,
+    "finding": Finding,
+    "profile": Profile,
+    "rejected": Rejected,
+    "report": Report,
+    "schemaCheck": SubsetResult,
+    "status": Status,
+    "tick": Ticked,
+    "version": VersionOverview,
+}
 DOCUMENTS = (
     "ingest runs.jsonl",
     "ingest runs.jsonl --dry-run",
@@ -98,9 +111,22 @@ def described(name, thing):
 
 
 def shapes(kind, roots):
-    _, components = msgspec.json.schema_components(roots)
-    for name, schema in components.items():
-        yield from (f"{kind} {name}.{key}" for key in schema.get("properties", ()))
+    references, components = msgspec.json.schema_components(roots.values(), ref_template="{name}")
+    named = {each["$ref"] for each in references}
+
+    def paths(schema, path):
+        if "$ref" in schema and schema["$ref"] not in named:
+            yield from paths(components[schema["$ref"]], path)
+        for key, inner in schema.get("properties", {}).items():
+            yield f"{kind} {path}{key}"
+            yield from paths(inner, f"{path}{key}.")
+        for inner in (*schema.get("anyOf", ()), schema.get("items")):
+            yield from paths(inner, path) if inner else ()
+        if isinstance(values := schema.get("additionalProperties"), dict):
+            yield from paths(values, f"{path}*.")
+
+    for name, reference in zip(roots, references, strict=True):
+        yield from paths(components[reference["$ref"]], name and f"{name}.")
 
 
 def routes():
@@ -124,7 +150,7 @@ def surface(command):
         *commands(typer.main.get_command(app)),
         *python(),
         *shapes("json", SHAPES),
-        *shapes("config", [Config]),
+        *shapes("config", {"": Config}),
         *routes(),
         *documents(command),
     }
