@@ -52,8 +52,8 @@ def check(
 
 
 def _read_schema(path: Path) -> Any:
+    from monitor.readers.compression import opened
     from monitor.readers.documents import Document, documents
-    from monitor.readers.peek import opened
 
     try:
         with path.open("rb") as stream:

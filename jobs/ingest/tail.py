@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from monitor import readers
 from monitor.config.settings import SourceConfig
 from monitor.model.records import Rejected
+from monitor.readers.compression import GZIP_MARK
 from monitor.readers.formats import Item
-from monitor.readers.peek import GZIP_MARK
 from monitor.sources import darwin
 from monitor.store import Counts
 from monitor.store.runs.source_marks import Place

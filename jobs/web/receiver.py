@@ -14,8 +14,8 @@ from monitor.intake import batches
 from monitor.model.records import Rejected
 from monitor.privacy.secrets import masked
 from monitor.readers import otlp
+from monitor.readers.compression import GZIP_MARK
 from monitor.readers.formats import Item
-from monitor.readers.peek import GZIP_MARK
 
 from . import otlp_replies
 from .backend import backend

@@ -14,8 +14,8 @@ from typing import IO, Any, cast
 import msgspec
 
 from monitor.model.records import MAX_REJECTED_TEXT, Rejected
+from monitor.readers.compression import GZIP_DAMAGE
 from monitor.readers.parsing import MAX_DEPTH
-from monitor.readers.peek import GZIP_DAMAGE
 from monitor.text.encoding import sniff_encoding
 
 MAX_DOCUMENT_SIZE = 64 * 2**20  # characters

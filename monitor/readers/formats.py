@@ -27,9 +27,9 @@ from monitor.readers import (
     span_dumps,
 )
 from monitor.readers.coerce import Fields, fields
+from monitor.readers.compression import opened
 from monitor.readers.context import Context, Documents
 from monitor.readers.documents import MAX_DOCUMENT_SIZE, Document, documents, is_cut_off
-from monitor.readers.peek import opened
 
 Item = Record | Span | Rejected
 

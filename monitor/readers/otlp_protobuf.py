@@ -8,10 +8,10 @@ from monitor.errors import InputError
 from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected
 from monitor.model.spans import Span
 from monitor.readers.coerce import Fields
+from monitor.readers.compression import GZIP_DAMAGE
 from monitor.readers.context import Context
 from monitor.readers.conventions import to_spans
 from monitor.readers.documents import MAX_DOCUMENT_SIZE
-from monitor.readers.peek import GZIP_DAMAGE
 from monitor.readers.raw_spans import RawSpan
 
 _RESOURCE_SPANS = 0x0A  # the tag of a request's only field

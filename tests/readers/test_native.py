@@ -10,9 +10,9 @@ from msgspec import to_builtins
 from monitor.config.reading import ReadOptions
 from monitor.model.records import Experiment, Rejected
 from monitor.readers import documents, native
+from monitor.readers.compression import opened
 from monitor.readers.context import Context
 from monitor.readers.parsing import parse_record
-from monitor.readers.peek import opened
 from tests.builders import runs
 
 RUNS = runs(4, task='naïve 日本語 {["')
