@@ -17,7 +17,7 @@ from monitor.readers.formats import Item
 from monitor.sources import darwin
 from monitor.store import Counts
 from monitor.store.runs.source_marks import Place
-from monitor.text.encoding import sniff_encoding
+from monitor.text.encoding import encoding_of
 
 from .job import Ingest, Watcher
 from .locations import name_of
@@ -80,7 +80,7 @@ def _read_from(
     if unfinished:
         job.done.notes["an unfinished last record waits for the rest"] += 1
     is_sure = not (place and written.keyed_by_content and written.counts.duplicates)
-    is_plain = sniff_encoding(head).startswith("utf-8") and not head.startswith(GZIP_MARK)
+    is_plain = encoding_of(head).startswith("utf-8") and not head.startswith(GZIP_MARK)
     # A place pins the format, so some record must have borne that out.
     is_proven = place or written.notes or written.counts != Counts(rejected=written.counts.rejected)
     if not (reading.resumable and is_plain and is_proven) or part.has_bare_returns:

@@ -13,7 +13,7 @@ import msgspec
 
 from monitor.model.records import MAX_COUNT, MAX_NAME_LENGTH
 from monitor.readers.parsing import MAX_DEPTH
-from monitor.text.encoding import well_formed
+from monitor.text.encoding import parse_json
 
 Fields = dict[str, Any]
 
@@ -66,7 +66,7 @@ def parsed(value: Any) -> Any:
             value = _decode(value)
         except (ValueError, RecursionError):
             try:
-                value = json.loads(value, strict=False)
+                value = parse_json(value)
             except (ValueError, RecursionError):
                 break
     return value
@@ -92,9 +92,7 @@ def lookup(value: Any, path: str | None, depth: int = 0) -> Any:
 
 def text(value: Any) -> str | None:
     """A string as it is, and anything else as JSON."""
-    if type(value) is str:
-        return well_formed(value)
-    return None if value is None else text(json.dumps(value, ensure_ascii=False))
+    return value if value is None or type(value) is str else json.dumps(value, ensure_ascii=False)
 
 
 def name(value: Any) -> str | None:
@@ -102,8 +100,7 @@ def name(value: Any) -> str | None:
         if type(value) not in (int, float) or value != value:
             return None
         value = str(value).removesuffix(".0")  # a dataframe makes floats of whole numbers
-    label = value.strip()[:MAX_NAME_LENGTH].replace("\0", "\ufffd")
-    return well_formed(label) or None
+    return value.strip()[:MAX_NAME_LENGTH].replace("\0", "\ufffd") or None
 
 
 def word(value: Any) -> str:
@@ -156,10 +153,8 @@ def _storable(value: Any, depth: int) -> Any:
     kind = type(value)
     if depth > MAX_DEPTH:
         raise RecursionError
-    if kind is str:
-        return text(value)
     if kind is dict:
-        return {text(key): _storable(item, depth + 1) for key, item in value.items()}
+        return {key: _storable(item, depth + 1) for key, item in value.items()}
     if kind is list:
         return [_storable(item, depth + 1) for item in value]
     return None if kind is float and not math.isfinite(value) else value

@@ -16,7 +16,7 @@ import msgspec
 from monitor.model.records import MAX_REJECTED_TEXT, Rejected
 from monitor.readers.compression import GZIP_DAMAGE
 from monitor.readers.parsing import MAX_DEPTH
-from monitor.text.encoding import sniff_encoding
+from monitor.text.encoding import encoding_of, parse_json
 
 MAX_DOCUMENT_SIZE = 64 * 2**20  # characters
 _CUT_OFF = "not valid JSON: the record is cut off"
@@ -28,8 +28,9 @@ _ARRAY = re.compile(r"\[\s*[{\]]")
 _ARRAY_OF_ARRAYS = re.compile(r"\[\s*\[\s*\{")
 _ONLY_OPENED = re.compile(r"[\[\s]+\Z")
 _PART_OF_A_TOKEN = re.compile(r"\s*[\w.+\\-]*\Z")
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_tolerant = json.JSONDecoder(strict=False)  # takes NaN, lone surrogates and raw tabs
+_tolerant = json.JSONDecoder(strict=False)  # takes NaN and raw tabs
 
 
 class Document(msgspec.Struct, frozen=True, gc=False):
@@ -44,7 +45,7 @@ def documents(
 ) -> Iterator[Document | Rejected]:
     """Each top-level object, or item of a top-level array.
 
-    The stream may come from `streams.opened`, and raise where its gzip data is damaged.
+    The stream may come from `compression.opened`, and raise where its gzip data is damaged.
     `decode` is tried on every line that may be a whole object; if it raises `ValueError`, the
     text is read as plain JSON.
     """
@@ -122,6 +123,8 @@ class _Splitter:
         while True:
             try:
                 value, end = _tolerant.raw_decode(self.text, self.at)
+                if _ESCAPED_SURROGATE.search(self.text, self.at, end):
+                    value = parse_json(self.text[self.at : end])
                 break
             except (ValueError, RecursionError) as error:
                 if cause := self._why_not(error):
@@ -195,7 +198,7 @@ class _Splitter:
         read = cast(io.BufferedIOBase, stream).read1
         try:
             data = read(_CHUNK)
-            decoder = codecs.getincrementaldecoder(sniff_encoding(data[:4]))
+            decoder = codecs.getincrementaldecoder(encoding_of(data))
             text = io.IncrementalNewlineDecoder(decoder("surrogateescape"), translate=True)
             while data:
                 yield text.decode(data)

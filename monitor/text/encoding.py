@@ -1,41 +1,33 @@
-"""How a text file was saved, and text that UTF-8 cannot hold."""
+"""Turns bytes into text, and repairs the lone surrogates that UTF-8 cannot hold."""
 
-import codecs
+import json
 import re
+from typing import Any
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# An escaped backslash, an escaped pair, or (captured) one half of a pair.
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-def sniff_encoding(head: bytes) -> str:
-    """The encoding of JSON or TOML, from its mark or else from its first, ASCII, characters."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    zeros = tuple(byte == 0 for byte in head[:4])
-    if zeros == (False, True, False, True):
-        return "utf-16-le"
-    if zeros == (True, False, True, False):
-        return "utf-16-be"
-    return "utf-8"
+def encoding_of(head: bytes) -> str:
+    # A log that was truncated under its writer begins with a run of NULs, whatever its encoding.
+    return "utf-8" if head.startswith(bytes(4)) else json.detect_encoding(head)
 
 
 def decode_file(data: bytes) -> str:
-    return data.decode(sniff_encoding(data))
+    return data.decode(json.detect_encoding(data))
+
+
+def parse_json(text: str) -> Any:
+    """Parse JSON as loggers write it: NaN and raw tabs pass, and lone surrogates become U+FFFD."""
+    repaired = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+    return json.loads(repaired, strict=False)
 
 
 def well_formed(text: str) -> str:
-    """With U+FFFD for each lone surrogate."""
+    """Replace each lone surrogate with U+FFFD, in text that comes from Python and not from JSON."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def escape_surrogates(text: str) -> str:
-    """With a backslash escape for each lone surrogate."""
     return text.encode(errors="backslashreplace").decode()

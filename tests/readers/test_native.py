@@ -26,6 +26,8 @@ SAVED = {
     "joined files with marks": b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
     "UTF-16": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 without a mark": TEXT.encode("utf-16-be"),
+    "UTF-32 without a mark": TEXT.encode("utf-32-le"),
+    "truncated under its writer": bytes(7) + TEXT.encode(),
     "CR": TEXT.replace("\n", "\r").encode(),
     "blank lines": TEXT.replace("\n", "\n \n\n").encode(),
     "array": json.dumps(PLAIN).encode(),

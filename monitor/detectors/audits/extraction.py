@@ -12,7 +12,6 @@ from monitor.detectors.audits import prose
 from monitor.detectors.audits.payloads import decoded, hits_in, values_at
 from monitor.detectors.tokens import digest, words
 from monitor.model.records import MAX_NAME_LENGTH, Hit, Recall, Search, ToolCall
-from monitor.text.encoding import well_formed
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-./: ]")
 _VARYING = re.compile("score|relevance|similarity|distance|confidence|rank|access|ago", re.I)
@@ -86,7 +85,7 @@ def _text(value: Any) -> str | None:
         value = " ".join(each for each in value if isinstance(each, str))
     elif type(value) is int:
         value = str(value)
-    return well_formed(value) if isinstance(value, str) and value.strip() else None
+    return value if isinstance(value, str) and value.strip() else None
 
 
 def _text_at(value: Any, paths: Sequence[str]) -> str | None:
@@ -151,7 +150,7 @@ def _search_hits(result: str, config: SearchConfig) -> tuple[Hit, ...]:
     if isinstance(found, str):
         if prose.says_it_failed(found):
             raise _Unreadable
-        hits = prose.linked_hits(well_formed(found))
+        hits = prose.linked_hits(found)
         empty = not hits and prose.says_nothing_found(found)
     else:
         hits = [hit for item in found if (hit := _hit(item, config))]
@@ -164,8 +163,8 @@ def _search_hits(result: str, config: SearchConfig) -> tuple[Hit, ...]:
 def _hit(item: Any, config: SearchConfig) -> Hit | None:
     item = decoded(item)
     if isinstance(item, str):
-        linked = prose.linked_hits(well_formed(item))
-        return Hit(linked[0].url, snippet=well_formed(item)) if linked else None
+        linked = prose.linked_hits(item)
+        return Hit(linked[0].url, snippet=item) if linked else None
     url, title = _text_at(item, config.url), _text_at(item, config.title)
     snippet = _text_at(item, config.snippet)
     # A name alone is a row of some table, of which we cannot say whether it fits the query.

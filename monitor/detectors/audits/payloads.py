@@ -1,13 +1,13 @@
 """Finds the hits in a tool's result, through whatever it was encoded and wrapped in."""
 
 import ast
-import json
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from monitor.detectors.audits.prose import says_nothing_found
+from monitor.text.encoding import parse_json, well_formed
 
 Found = list[Any] | str | None  # hits; text that is still to be read; nothing that we know
 IsHit = Callable[[dict[str, Any]], bool]
@@ -30,7 +30,7 @@ def decoded(value: Any) -> Any:
         if not isinstance(value, str) or not _STRUCTURE.match(text := value.strip()):
             break
         try:
-            value = json.loads(text, strict=False)
+            value = parse_json(text)
         except (ValueError, RecursionError):
             if (literal := _from_repr(text)) is None:
                 break
@@ -52,7 +52,7 @@ def _literal(node: ast.expr | None) -> Any:
     """Unlike `ast.literal_eval`, this reads `Document(id=…)` and passes over `datetime(…)`."""
     match node:
         case ast.Constant(value=str() | int() | float() as value):
-            return value
+            return well_formed(value) if isinstance(value, str) else value
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return [_literal(item) for item in items]
         case ast.Dict(keys=keys, values=values):
