@@ -21,3 +21,14 @@ def build(url, revision=None):
                 tx.connection.driver_connection.execute(statement)
     finally:
         engine.dispose()
+
+
+def says_all(now, stored):
+    """A value may have gained fields since, but has lost and changed none."""
+    if isinstance(stored, dict):
+        return isinstance(now, dict) and all(
+            k in now and says_all(now[k], stored[k]) for k in stored
+        )
+    if isinstance(stored, list):
+        return isinstance(now, list) and len(now) >= len(stored) and all(map(says_all, now, stored))
+    return now == stored

@@ -25,6 +25,7 @@ from monitor.store.schedule import job_runs, slots
 from monitor.text.times import EPOCH
 from tests import builders, old_stores
 from tests.builders import day
+from tests.old_stores import says_all
 
 # A released migration has run on someone's data. To change the schema, add another.
 DIGESTS = {
@@ -100,17 +101,6 @@ def read_back(tx):
         "traces.body": list(traces.load(tx, column(tx, "traces.key")).values()),
         "source_marks.body": list(source_marks.load(tx, column(tx, "source_marks.key")).values()),
     }
-
-
-def says_all(now, stored):
-    """A value may have gained fields since, but has lost and changed none."""
-    if isinstance(stored, dict):
-        return isinstance(now, dict) and all(
-            k in now and says_all(now[k], stored[k]) for k in stored
-        )
-    if isinstance(stored, list):
-        return isinstance(now, list) and len(now) >= len(stored) and all(map(says_all, now, stored))
-    return now == stored
 
 
 @pytest.mark.parametrize("revision", upgrade.revisions())
