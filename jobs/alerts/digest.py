@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from monitor.config.settings import Config
+from monitor.model.results import Judged
 from monitor.reports.digest import Digest, render_html, render_text
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
@@ -15,7 +16,6 @@ from monitor.text.times import TICK
 from monitor.text.wording import date
 
 from ..atomic_write import write_file
-from ..canary.judged import Judged
 
 TREND_SPAN = timedelta(weeks=12)
 

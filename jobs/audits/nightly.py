@@ -77,8 +77,8 @@ def nightly(
         if slot:
             slots.claim(tx, slot)
         incidents.follow_findings(tx, config, enabled, as_of)
-        if notify_at:
-            announce_incidents(tx, config, notify_at)
+    if notify_at:
+        announce_incidents(store, config, notify_at)
     return Audited(as_of, enabled, seen, tuple(failures))
 
 

@@ -1,26 +1,26 @@
 """The weekly canary: judges the agents in one window, and records what follows from that."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import takewhile
 
-from monitor.config.schedule import window_ends_after
+from monitor.config.schedule import window_ending, window_ends_after
 from monitor.config.settings import Config, Method
 from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
-from monitor.model.results import Failure, Report
-from monitor.store import Store
+from monitor.model.results import Failure, Judged, Report
+from monitor.store import Store, Transaction
 from monitor.store.canary import reports
+from monitor.store.retention import horizon
 from monitor.store.runs import agents, corrections, runs
 from monitor.store.schedule import slots
 from monitor.store.schedule.slots import Slot
+from monitor.text.times import TICK
 
 from ..alerts import incidents
 from ..alerts.enqueue import announce_digest, announce_incidents
 from ..schedule.job_log import isolated
 from .agent_report import judge_agent
-from .judged import Judged
-from .pruned_windows import standing_reports
 
 
 def weekly(
@@ -34,7 +34,7 @@ def weekly(
     slot: Slot | None = None,
     now: datetime | None = None,
 ) -> Judged:
-    """Reports, incidents and messages are recorded together, or not at all.
+    """Judge a window, record its reports and incidents together, then post the messages.
 
     An agent that is asked for by name is judged even if it is disabled or long quiet. Without
     `notify_at`, the time that messages bear, no one is told. A report on a window that ends after
@@ -43,7 +43,7 @@ def weekly(
     """
     with store.read() as tx:
         is_pruned = bool(
-            standing_reports(tx, config, [agent] if agent else agents.names(tx), as_of, method)
+            _reports_of_pruned(tx, config, [agent] if agent else agents.names(tx), as_of, method)
         )
     judged = _judge(store, config, as_of, [agent] if agent else None, method, by_name=bool(agent))
     if is_pruned and not (judged.reports or judged.failures):
@@ -55,8 +55,6 @@ def weekly(
         agent is None and not is_pruned and all(report.configured for report in judged.reports)
     )
     with store.write() as tx:
-        if slot and not slots.claim(tx, slot):
-            return judged
         newest = reports.newest_window_ends(tx, now and max(now, as_of))
         is_newest = all(end <= as_of for end in newest.values())
         reports.save(tx, judged.reports)
@@ -66,10 +64,13 @@ def weekly(
             if now and as_of > now:
                 seen.update(name for name in agents.names(tx) if config.agent(name).enabled)
             incidents.retire_all_but(tx, seen, as_of, newest)
-        if notify_at and any(report.configured for report in judged.reports):
-            announce_incidents(tx, config, notify_at)
-        if notify_at and is_whole and (is_newest or slot):
-            announce_digest(tx, config, judged, notify_at)
+    if notify_at and any(report.configured for report in judged.reports):
+        announce_incidents(store, config, notify_at)
+    if notify_at and is_whole and (is_newest or slot):
+        announce_digest(store, config, judged, notify_at)
+    if slot:  # last, so that a slot that was cut short before its digest is still due
+        with store.write() as tx:
+            slots.claim(tx, slot)
     return judged
 
 
@@ -127,7 +128,7 @@ def _judge(
     corrections.revise_baselines(store)  # if the ingest that should have was cut short
     with store.read() as tx:
         names = [n for n in agents.names(tx) if config.agent(n).enabled] if only is None else only
-        standing = standing_reports(tx, config, names, as_of, method)
+        standing = _reports_of_pruned(tx, config, names, as_of, method)
     judged: list[Report] = []
     failures: list[Failure] = []
     for name in (name for name in names if name not in standing):
@@ -142,3 +143,24 @@ def _judge(
             peers = [each for each in reports.of_window(tx, as_of) if each.agent_name not in only]
     found = (*with_shared_causes(judged + peers)[: len(judged)], *filter(None, standing.values()))
     return Judged(as_of, tuple(sorted(found, key=lambda each: each.agent_name)), tuple(failures))
+
+
+def _reports_of_pruned(
+    tx: Transaction, config: Config, names: Sequence[str], as_of: datetime, method: Method | None
+) -> dict[str, Report | None]:
+    """Find the agents whose runs in this window were pruned, each with the report that stands."""
+    pruned = horizon.get(tx)
+    # A later window is judged on what there is, even if it has been made longer since.
+    if pruned is None or as_of >= pruned.newest_window_end:
+        return {}
+    found = reports.find(tx, reports.Filter(after=as_of - TICK, until=as_of))
+    stored = {(report.agent_name, report.configured): report for report in found}
+    standing = {}
+    for name in names:
+        settings = config.canary_for(name)
+        report = stored.get((name, method in (None, settings.method)))
+        # A report's onset may rest on the window before its own.
+        reach = settings.window * (2 if report else 1)
+        if window_ending(as_of, reach, config.zone).start < pruned.cut:
+            standing[name] = report
+    return standing

@@ -11,7 +11,7 @@ from monitor.errors import JobError
 from monitor.model.findings import Finding
 from monitor.model.messages import Message
 from monitor.model.records import Value
-from monitor.model.results import Report, worst_first
+from monitor.model.results import Judged, Report, worst_first
 from monitor.notify.email import compose
 from monitor.reports import mail
 from monitor.store import Store
@@ -22,7 +22,6 @@ from monitor.text.wording import plural
 from ..alerts import digest
 from ..alerts.enqueue import cases
 from ..atomic_write import write_file
-from ..canary.judged import Judged
 from ..canary.weekly import backfill, weekly
 from ..ingest.job import ingest
 from ..schedule.job_log import Clock, journal

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from monitor.config.settings import Config, Method
 from monitor.errors import InputError, StoreError
+from monitor.model.results import Judged
 from monitor.notify.heartbeat import beat
 from monitor.store import Store
 from monitor.store.runs import agents
@@ -17,7 +18,6 @@ from monitor.store.schedule.slots import Slot
 from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_incidents
 from ..audits.nightly import Audited, nightly
-from ..canary.judged import Judged
 from ..canary.weekly import weekly
 from .job_log import Clock, Entry, describe, failure_text, journal
 
@@ -114,5 +114,5 @@ class Routine:
         """Open or close the job's own incident."""
         with self.store.write() as tx:
             incidents.follow_job(tx, job, error, as_of)
-            if self.notify_at:
-                announce_incidents(tx, self.config, self.notify_at)
+        if self.notify_at:
+            announce_incidents(self.store, self.config, self.notify_at)

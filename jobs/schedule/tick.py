@@ -11,6 +11,7 @@ from monitor.config.schedule import latest_slot, slots_after, window_end
 from monitor.config.settings import Config
 from monitor.errors import StoreError
 from monitor.model.records import Value
+from monitor.model.results import Judged
 from monitor.store import Store, Transaction
 from monitor.store.runs import agents
 from monitor.store.schedule import job_runs, slots
@@ -19,7 +20,6 @@ from monitor.store.schedule.slots import Slot
 from ..alerts.deliver import Delivered, deliver
 from ..alerts.enqueue import announce_incidents
 from ..audits.nightly import Audited
-from ..canary.judged import Judged
 from ..canary.weekly import judge_again
 from ..ingest.sources import ingest_sources, survey
 from ..retention.prune import prune
@@ -51,8 +51,7 @@ def tick(store: Store, config: Config, now: datetime, clock: Clock) -> Ticked:
         if not is_ours:
             return Ticked(now, busy=True)
         done = _Tick(Routine(store, config, clock, now), now).run()
-        with store.write() as tx:
-            announce_incidents(tx, config, now)  # also those whose silence has just expired
+        announce_incidents(store, config, now)  # also those whose silence has just expired
         return Ticked(now, jobs=tuple(done), delivered=deliver(store, config, now))
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from monitor.model.evidence import Evidence
 from monitor.model.records import Value
 from monitor.model.versions import BaselineKind
+from monitor.text.wording import plural
 
 Status = Literal["ok", "drift", "insufficient-data", "no-trajectory"]
 Reason = Literal["re-baselining", "too-few", "traces-stopped", "quiet"]
@@ -166,6 +167,19 @@ class Failure(Value, frozen=True):
 
     agent_name: str
     error: str
+
+
+class Judged(Value, frozen=True):
+    """The outcome of the canary for one window."""
+
+    as_of: datetime
+    reports: tuple[Report, ...]
+    failures: tuple[Failure, ...] = ()
+
+    @property
+    def summary(self) -> str:
+        drifting = sum(bool(report.drifting) for report in self.reports)
+        return f"{plural(len(self.reports), 'report')}, {drifting} with drift"
 
 
 class JobRun(Value, frozen=True):

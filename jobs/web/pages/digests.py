@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 from flask import Response
 
+from monitor.model.results import Judged
 from monitor.reports.digest import contents
 from monitor.store.canary import browsing, reports
 from monitor.store.schedule import job_runs
 from monitor.text.times import TICK, YEARS
 
 from ...alerts.digest import gather
-from ...canary.judged import Judged
 from ..backend import backend
 from ..filters import filters, paged
 from .addresses import link

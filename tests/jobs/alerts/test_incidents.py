@@ -10,8 +10,10 @@ from monitor.jobs.canary import baselines
 from monitor.jobs.canary.weekly import backfill, weekly
 from monitor.model.records import Recall
 from monitor.notify import audience
+from monitor.reports import mail
 from monitor.store.alerts import incidents, outbox
 from monitor.store.canary import reports
+from monitor.store.schedule import slots
 from tests.builders import day, run, runs, varied
 
 TEAM = "team@example.com"
@@ -203,13 +205,37 @@ def test_a_new_finding_alerts_once_and_ends_when_it_stops(store, inbox):
     assert (told, listed(store)) == ([["alert"], [], ["resolved"], []], [("finding", "expired")])
 
 
-def test_report_incident_and_message_are_recorded_together_or_not_at_all(store, monkeypatch):
+def test_a_report_and_its_incident_are_recorded_together_or_not_at_all(store, monkeypatch):
     store.add(weeks(".D"))
-    monkeypatch.setattr(outbox, "post", None)
+    monkeypatch.setattr(incidents, "add", None)
     with pytest.raises(TypeError):
         weekly(store, CONFIG, day(14), notify_at=day(14))
     with store.read() as tx:
         assert (reports.find(tx, reports.Filter()), listed(store)) == ([], [])
+
+
+@pytest.mark.parametrize("broken", ["alert", "digest"])
+def test_a_message_that_cannot_be_rendered_costs_no_report_and_is_sent_later(
+    store, inbox, monkeypatch, broken
+):
+    store.add(weeks(".D"))
+    slot = slots.Slot("weekly", day(14), day(14))
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(mail, broken, None)
+        inbox.after(14, slot=slot)
+    with store.read() as tx:
+        assert len(reports.find(tx, reports.Filter())) == 1
+        assert (listed(store), slots.newest(tx, "weekly")) == ([("drift", None)], None)
+    weekly(store, CONFIG, day(14), notify_at=day(14), slot=slot)
+    assert [each.content.kind for _, each in inbox.new(("alert", "digest"))] == ["alert", "digest"]
+
+
+def test_an_alert_goes_without_evidence_that_cannot_be_rendered(store, inbox, monkeypatch):
+    store.add(weeks(".D"))
+    monkeypatch.setattr(
+        "monitor.reports.mail.alerts.weeks_of", lambda case, _: case.report and 1 / 0
+    )
+    assert inbox.after(14) == ["alert"]
 
 
 def test_an_address_is_one_reader_however_it_is_capitalised():
