@@ -46,7 +46,7 @@ class Assembled(Value, frozen=True):
 
 
 def assemble(spans: Iterable[Span]) -> Assembled | None:
-    """`None` while nothing shows that the trace is an agent's."""
+    """Make the run, or return `None` while nothing shows that the trace is an agent's."""
     tree = _Tree(spans)
     if not any(span.kind in _PROOF_OF_A_RUN for span in tree.spans):
         return None
@@ -115,7 +115,7 @@ class _Tree:
             yield (span := parent)
 
     def innermost(self, spans: list[Span], *, across_tools: bool) -> list[Span]:
-        """Those with none of the others below them."""
+        """Keep the spans that have none of the others below them."""
         above: set[str] = set()
         for span in spans:
             for ancestor in self.ancestors(span):
@@ -205,7 +205,7 @@ def _usage(tree: _Tree) -> TokenUsage | None:
 
 
 def _errors(tree: _Tree) -> tuple[TurnError, ...]:
-    """An error that rose through several spans is one error, and none if it began in a tool."""
+    """List the run's errors, once however many spans they rose through, and not a tool's."""
     failed = [
         span
         for span in tree.spans
@@ -225,7 +225,7 @@ def _success(tree: _Tree) -> bool | None:
 
 
 def start_of(spans: Sequence[Span]) -> tuple[int, bool]:
-    """In nanoseconds, and whether the spans say so themselves."""
+    """Find the run's start in nanoseconds, and whether the log itself states it."""
     for field in ("chosen_time", "start", "end", "default_time"):
         if times := [time for span in spans if (time := getattr(span, field)) is not None]:
             return min(times), field != "default_time"

@@ -30,7 +30,7 @@ UNNAMED = "(unnamed)"  # the tool of a result whose call has not been seen
 Kind = Literal["agent", "model", "tool", "step", "plain", "total"]
 
 
-class Standing(IntEnum):
+class Rank(IntEnum):
     """How far a name can be trusted. The highest in a run wins."""
 
     HINT = 1  # a service, a program, a root span, a release
@@ -43,8 +43,10 @@ class Standing(IntEnum):
 
 
 class Claim(Value, frozen=True, array_like=True, gc=False):
+    """A candidate for a run's agent name or prompt version."""
+
     name: Name
-    standing: Standing
+    rank: Rank
 
 
 class Span(Value, frozen=True, omit_defaults=True, gc=False):
@@ -79,11 +81,11 @@ class Span(Value, frozen=True, omit_defaults=True, gc=False):
 
 
 def merge(old: Span, new: Span) -> Span:
-    """All that two sightings of one span say. Merging either in again changes nothing."""
+    """Combine two reports of one span. Merging either in again changes nothing."""
     kind = new.kind or old.kind
     start = _either(min, old.start, new.start)
     calls = _merge_calls(kind, old, new)
-    filled: Span = _filled(old, new)
+    filled: Span = _overlaid(old, new)
     return replace(
         filled,
         start=start,
@@ -93,7 +95,7 @@ def merge(old: Span, new: Span) -> Span:
         agent=strongest(new.agent, old.agent),
         version=strongest(new.version, old.version),
         usage=_either(_larger_usage, old.usage, new.usage),
-        outcome=_surer(old.outcome, new.outcome),
+        outcome=_combined_outcome(old.outcome, new.outcome),
         calls=tuple(call for call, _ in calls),
         call_ids=tuple(call_id for _, call_id in calls),
         tools=new.tools or old.tools,
@@ -102,15 +104,15 @@ def merge(old: Span, new: Span) -> Span:
 
 def merge_call(old: ToolCall, new: ToolCall) -> ToolCall:
     tool = old.tool if new.tool == UNNAMED else new.tool
-    call: ToolCall = _filled(old, new)
-    return replace(call, tool=tool, outcome=_surer(old.outcome, new.outcome))
+    call: ToolCall = _overlaid(old, new)
+    return replace(call, tool=tool, outcome=_combined_outcome(old.outcome, new.outcome))
 
 
 def strongest(*claims: Claim | None) -> Claim | None:
-    """The first of those that stand highest."""
+    """Pick the first claim of the highest rank."""
     best = None
     for claim in claims:
-        if claim is not None and (best is None or claim.standing > best.standing):
+        if claim is not None and (best is None or claim.rank > best.rank):
             best = claim
     return best
 
@@ -120,11 +122,11 @@ def assumptions(agent: Claim | None, version: Claim | None, *, timed: bool) -> t
     notes = []
     if agent is None:
         notes.append(f"{NO_AGENT}: used {DEFAULT_AGENT!r}")
-    elif agent.standing < Standing.GIVEN:
+    elif agent.rank < Rank.GIVEN:
         notes.append(f"{NO_AGENT}: guessed {agent.name!r}")
     if version is None:
         notes.append(f"{NO_VERSION}: used {UNVERSIONED!r}")
-    elif version.standing < Standing.GIVEN:
+    elif version.rank < Rank.GIVEN:
         notes.append(f"{NO_VERSION}: used the release or code revision")
     if not timed:
         notes.append("no time in the log: used the file's time")
@@ -132,7 +134,7 @@ def assumptions(agent: Claim | None, version: Claim | None, *, timed: bool) -> t
 
 
 def total_usage(usages: Iterable[TokenUsage | None]) -> TokenUsage | None:
-    """A figure that none of them states stays unknown."""
+    """Add up token counts. A figure that none of them states stays unknown."""
     columns = zip(*(astuple(usage) for usage in usages if usage), strict=True)
     known = [[count for count in column if count is not None] for column in columns]
     return TokenUsage(*(min(sum(c), MAX_COUNT) if c else None for c in known)) if known else None
@@ -160,7 +162,7 @@ def _merge_calls(kind: Kind | None, old: Span, new: Span) -> list[tuple[ToolCall
     return calls[:1] if kind == "tool" else calls
 
 
-def _filled(old: Any, new: Any) -> Any:
+def _overlaid(old: Any, new: Any) -> Any:
     pairs = zip(astuple(old), astuple(new), strict=True)
     return type(new)(*(before if after is None else after for before, after in pairs))
 
@@ -173,5 +175,5 @@ def _larger_usage(old: TokenUsage, new: TokenUsage) -> TokenUsage:
     return TokenUsage(*(_either(max, *p) for p in zip(astuple(old), astuple(new), strict=True)))
 
 
-def _surer(old: Outcome, new: Outcome) -> Outcome:
+def _combined_outcome(old: Outcome, new: Outcome) -> Outcome:
     return old if old == "error" or new == "unknown" else new

@@ -7,20 +7,20 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.model.records import MAX_COUNT, Record, Rejected
-from monitor.model.spans import UNNAMED, Standing, total_usage
+from monitor.model.spans import UNNAMED, Rank, total_usage
 from monitor.readers import messages
 from monitor.readers.builder import Builder
 from monitor.readers.coerce import (
     Fields,
     count,
     data,
-    digest,
     fields,
     first,
     flag,
     identifier,
     items,
     name,
+    stable_hash,
     word,
 )
 from monitor.readers.context import Context, Documents, claim
@@ -124,7 +124,7 @@ class _Reader:
                 ]
                 self._add(log, everything[key].head, own)
                 queue += children.get(key or "", ())
-            log.id = digest(root, log.stamp, messages.opening(log.messages)[1])
+            log.id = stable_hash(root, log.stamp, messages.system_and_task(log.messages)[1])
             if not any(everything[key].has_branched for key in queue):
                 yield from self.builder.records(log)
 
@@ -132,8 +132,8 @@ class _Reader:
         agent = fields(head.get("agent"))
         return Conversation(
             row=original,
-            agent=claim(agent.get("name"), Standing.LOGGED),
-            version=claim(agent.get("version"), Standing.LOGGED),
+            agent=claim(agent.get("name"), Rank.LOGGED),
+            version=claim(agent.get("version"), Rank.LOGGED),
             model=name(agent.get("model_name") or fields(agent.get("model")).get("name")),
             start=self.context.time(head.get("start_time")),
             turns=0,
@@ -195,7 +195,7 @@ def _message(step: Fields) -> Message:
             call_id, tool = identifier(row.get("action_id")), name(row.get("name")) or UNNAMED
             calls.append(Call(call_id, tool, data(row.get("arguments"))))
             output = messages.content(row.get("output"))
-            results.append(Result(call_id, output, messages.failed(row.get("errored"))))
+            results.append(Result(call_id, output, messages.outcome_of_flag(row.get("errored"))))
     source = {"role": step.get("source"), "content": first(step, "message", "content")}
     said = messages.message(source) or Message("model" if calls else "tool")
     return Message(said.role, said.text, tuple(calls), tuple(results) if calls else ())

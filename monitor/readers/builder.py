@@ -10,14 +10,14 @@ from monitor.model.records import UNVERSIONED, Experiment, Record, ToolCall, Too
 from monitor.model.spans import DEFAULT_AGENT, assumptions, from_nanos
 from monitor.readers.context import Context
 from monitor.readers.conversations import Conversation, run_id
-from monitor.readers.messages import Call, Message, Result, opening
+from monitor.readers.messages import Call, Message, Result, system_and_task
 
 _STEADY = 20  # conversations for each change of the tools
 _MAX_LISTINGS = 200  # held back at a time
 
 
 class Builder:
-    """For the conversations of one file, in the order in which they begin."""
+    """Builds the runs of one file's conversations, which must come in the order of their starts."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -30,18 +30,18 @@ class Builder:
         if not log.id and all(said.role != "model" for said in log.messages):
             context.note("a conversation has no reply yet, so it is no run")  # nor has it its id
             return
-        system, task = opening(log.messages)
+        system, task = system_and_task(log.messages)
         system = log.system or system
         agent = context.agent(log.row, log.agent)
         version = context.version(log.row, log.version, system=system)
         chosen_time = context.chosen_time(log.row)
         start = chosen_time or log.start
-        told = version.name if version and version != log.version else None, chosen_time
+        from_settings = version.name if version and version != log.version else None, chosen_time
         for note in assumptions(agent, version, timed=start is not None):
             context.note(note)
         calls, turns = self._calls(log.messages)
         run = Experiment(
-            id=log.id or run_id(log, system, told, self.openings),
+            id=log.id or run_id(log, system, from_settings, self.openings),
             agent_name=agent.name if agent else DEFAULT_AGENT,
             prompt_version=version.name if version else UNVERSIONED,
             started_at=from_nanos(start or context.default_time),
@@ -68,7 +68,7 @@ class Builder:
                 yield from self.finish()
 
     def finish(self) -> Iterator[Tools]:
-        """The tools that were offered. Where they keep changing, each request had its own pick."""
+        """Yield the tool listings, as partial if they change so often that requests pick them."""
         for agent, own in self.listings.items():
             names = ({tool.name for tool in each.tools} for each in own)
             changes = sum(before != after for before, after in pairwise(names))

@@ -11,7 +11,7 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.model.records import Record, Rejected
-from monitor.model.spans import Standing, total_usage
+from monitor.model.spans import Rank, total_usage
 from monitor.readers import messages
 from monitor.readers.builder import Builder
 from monitor.readers.coerce import (
@@ -50,14 +50,14 @@ def is_chat(row: Fields) -> bool:
 
 
 def is_responses(row: Fields) -> bool:
-    return _parts(row)[1].get("object") == "response" or any(
+    return _request_and_response(row)[1].get("object") == "response" or any(
         messages.is_item(each) or _has_block(each, ("input_text", "output_text"))
         for each in _sample(row)
     )
 
 
 def is_anthropic(row: Fields) -> bool:
-    request, response = _parts(row)
+    request, response = _request_and_response(row)
     sample = _sample(row)
     return bool(sample) and (
         "system" in request
@@ -76,12 +76,12 @@ def _is_message(row: Fields) -> bool:
 
 
 def _sample(row: Fields) -> list[Fields]:
-    request, response = _parts(row)
+    request, response = _request_and_response(row)
     found = [row, *map(fields, islice(_history(request), 200)), *map(fields, _reply(response))]
     return [each for each in found if _is_message(each)]
 
 
-def _parts(row: Fields) -> tuple[Fields, Fields]:
+def _request_and_response(row: Fields) -> tuple[Fields, Fields]:
     """The request and the response; a log may keep either at the top, or in an HTTP body."""
     request, response = fields(first(row, *_REQUESTS)), fields(first(row, *_RESPONSES))
     request, response = (part | fields(part.get("body")) for part in (request, response))
@@ -107,8 +107,8 @@ def _reply(response: Fields) -> list[Any]:
 class _Thread:
     log: Conversation
     size: int
-    tip: int = 0  # the mark of all its messages
-    marks: list[int] = field(default_factory=list)
+    tip: int = 0  # the hash of all its messages
+    prefixes: list[int] = field(default_factory=list)
     responses: list[str] = field(default_factory=list)
 
 
@@ -137,11 +137,11 @@ class _Reader:
 
     def take(self, document: Document) -> Iterator[Record]:
         row = fields(document.value)
-        request, response = _parts(row)
+        request, response = _request_and_response(row)
         history = _history(request)
         awaited = self.latest is not None and "usage" in row
         if not history and not awaited and (said := messages.message(row)):
-            self._list(document, row, said)
+            self._add_to_list(document, row, said)
         elif history or any(map(_is_message, map(fields, _reply(response)))):
             self.end_list()
             self._exchange(document, request, response, history)
@@ -157,16 +157,16 @@ class _Reader:
         ):
             thread = self.open.popleft()
             self.size -= thread.size
-            self._unhook(thread)
-            for mark in thread.marks:
-                if self.passed.get(mark) is thread:
-                    del self.passed[mark]
+            self._forget_tip(thread)
+            for prefix in thread.prefixes:
+                if self.passed.get(prefix) is thread:
+                    del self.passed[prefix]
             for response_id in thread.responses:
                 self.responses.pop(response_id, None)
             self.latest = None if self.latest is thread else self.latest
             yield from self.builder.records(thread.log)
 
-    def _list(self, document: Document, row: Fields, said: Message) -> None:
+    def _add_to_list(self, document: Document, row: Fields, said: Message) -> None:
         place = (document.array, _labels(row))
         starts_again = self.listed and said.role == "system" and said == self.listed.log.messages[0]
         if place != self.listed_in or (starts_again and document.array is None):
@@ -176,7 +176,7 @@ class _Reader:
             self.listed, self.listed_in = _Thread(log, 0), place
         else:
             self.listed.log.messages.append(said)
-            _add(self.listed.log, log)
+            _absorb(self.listed.log, log)
         self.listed.size += len(document.text)
 
     def end_list(self) -> None:
@@ -199,7 +199,11 @@ class _Reader:
             is_request = "model" in request and said[-1].role != "model"
             log.is_named = not (is_request or log.labels)
         known = self.responses.get(response_id or "")
-        if known and _marks(log)[-1:] == _marks(known.log)[len(_marks(log)) - 1 :][:1]:
+        if (
+            known
+            and _prefix_hashes(log)[-1:]
+            == _prefix_hashes(known.log)[len(_prefix_hashes(log)) - 1 :][:1]
+        ):
             self.context.note("skipped a response that was logged twice")
             return
         before = self.responses.get(
@@ -220,28 +224,34 @@ class _Reader:
             size += before.size
             if not any(before.log.stamp) and all(m.role != "model" for m in before.log.messages):
                 before.log.stamp = log.stamp
-        marks = _marks(log)
-        continued = (self.tips[mark][0] for mark in reversed(marks[:-1]) if mark in self.tips)
+        prefixes = _prefix_hashes(log)
+        continued = (
+            self.tips[prefix][0] for prefix in reversed(prefixes[:-1]) if prefix in self.tips
+        )
         thread = before or next(continued, None)
-        if thread is None and marks and (thread := self.passed.pop(marks[-1], None)):
-            _add(thread.log, log)  # an earlier request, logged later
+        if thread is None and prefixes and (thread := self.passed.pop(prefixes[-1], None)):
+            _absorb(thread.log, log)  # an earlier request, logged later
         else:
             if thread is None:
                 self.open.append(thread := _Thread(log, 0))
             else:
-                self._unhook(thread)
-                _add(thread.log, log)
+                self._forget_tip(thread)
+                _absorb(thread.log, log)
                 thread.log.messages = log.messages
-            self.passed |= dict.fromkeys(marks[len(thread.marks) : -1], thread)
+            self.passed |= dict.fromkeys(prefixes[len(thread.prefixes) : -1], thread)
             self.size += size - thread.size
-            thread.marks, thread.size, thread.tip = marks, size, marks[-1] if marks else 0
+            thread.prefixes, thread.size, thread.tip = (
+                prefixes,
+                size,
+                prefixes[-1] if prefixes else 0,
+            )
             self.tips.setdefault(thread.tip, []).append(thread)
         if response_id:
             self.responses[response_id] = thread
             thread.responses.append(response_id)
         return thread
 
-    def _unhook(self, thread: _Thread) -> None:
+    def _forget_tip(self, thread: _Thread) -> None:
         if thread in (threads := self.tips.get(thread.tip, [])):
             threads.remove(thread)
             if not threads:
@@ -260,10 +270,10 @@ class _Reader:
             document.value if self.context.options.names_attributes else None,
             labels=_labels(stated),
             stamp=(identifier(both.get("id")), time),
-            agent=claim(first(stated, "agent_name", "agent"), Standing.LOGGED),
+            agent=claim(first(stated, "agent_name", "agent"), Rank.LOGGED),
             version=claim(
                 fields(both.get("prompt")).get("version") or stated.get("prompt_version"),
-                Standing.EXACT,
+                Rank.EXACT,
             ),
             system=messages.content(first(both, "system", "instructions")),
             model=name(both.get("model")),
@@ -278,7 +288,7 @@ class _Reader:
         log.setting = (
             self.context.agent(log.row, log.agent),
             self.context.version(log.row, log.version),
-            log.system or messages.opening(said)[0],
+            log.system or messages.system_and_task(said)[0],
         )
         return log
 
@@ -287,12 +297,12 @@ def _labels(row: Fields) -> tuple[tuple[str, str | None], ...]:
     return tuple((key, text(row[key])) for key in _LABELS if name(row.get(key)))
 
 
-def _marks(log: Conversation) -> list[int]:
-    """For each thing said, a hash of it and all before it. What a replay may drop is left out.
+def _prefix_hashes(log: Conversation) -> list[int]:
+    """Hash each prefix of the conversation, leaving out what a later request may not repeat.
 
     Agent, version and system prompt count too, until a random call id proves it one conversation.
     """
-    mark, marks = hash((log.labels, log.is_named and log.row_id)), []
+    prefix, prefixes = hash((log.labels, log.is_named and log.row_id)), []
     setting = hash(log.setting)
     for said in log.messages:
         if any(is_random(call.id) for call in said.calls):
@@ -303,13 +313,13 @@ def _marks(log: Conversation) -> list[int]:
                 *((call.id, call.tool) for call in said.calls),
                 *((result.id,) for result in said.results),
             ):
-                mark = hash((mark, part))
-                marks.append(mark ^ setting)
-    return marks
+                prefix = hash((prefix, part))
+                prefixes.append(prefix ^ setting)
+    return prefixes
 
 
-def _add(log: Conversation, other: Conversation) -> None:
-    """Take in another request of the same conversation, apart from its messages."""
+def _absorb(log: Conversation, other: Conversation) -> None:
+    """Add another request's tokens, times, tools and settings to its conversation."""
     log.usage = total_usage([log.usage, other.usage])
     times = [time for time in (log.start, log.end, other.start) if time]
     log.start, log.end = min(times, default=None), max(times, default=None)

@@ -8,14 +8,14 @@ from functools import partial
 
 from monitor.errors import InputError
 from monitor.model.records import Rejected
-from monitor.model.spans import UNNAMED, Span, Standing, total_usage
+from monitor.model.spans import UNNAMED, Rank, Span, total_usage
 from monitor.readers import messages
-from monitor.readers.coerce import Fields, digest, fields, flag, identifier, name, text, word
+from monitor.readers.coerce import Fields, fields, flag, identifier, name, stable_hash, text, word
 from monitor.readers.context import Context, Documents, claim
 from monitor.readers.documents import Document
 from monitor.readers.usage import usage
 
-_AGENT = claim("claude-code", Standing.HINT)
+_AGENT = claim("claude-code", Rank.HINT)
 _NOT_TYPED = ("<command-", "<local-command-", "<system-reminder>", "[Request interrupted")
 
 
@@ -64,7 +64,7 @@ class _Reader:
             agent=context.agent(document.value, _AGENT),
             version=context.version(document.value),
         )
-        line_id = identifier(row.get("uuid")) or digest(document.value)
+        line_id = identifier(row.get("uuid")) or stable_hash(document.value)
         if kind == "result":
             yield _total(row, partial(span, line_id, start=time))
         else:
@@ -108,9 +108,9 @@ def _is_typed(row: Fields, words: str | None) -> bool:
 
 
 def _total(row: Fields, span: "partial[Span]") -> Span:
-    """Only `modelUsage` has the true output tokens, and those of sub-agents."""
+    """Read the closing line. Only its `modelUsage` has all output tokens, sub-agents' too."""
     by_model = total_usage(map(usage, fields(row.get("model_usage")).values()))
-    outcome = messages.failed(row.get("is_error"))
+    outcome = messages.outcome_of_flag(row.get("is_error"))
     if word(row.get("subtype")).startswith("error"):
         outcome = "error"
     return span(

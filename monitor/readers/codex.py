@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.model.records import Outcome, Record, Rejected, TokenUsage, TurnError
-from monitor.model.spans import Standing
+from monitor.model.spans import Rank
 from monitor.readers import messages
 from monitor.readers.builder import Builder
 from monitor.readers.coerce import Fields, fields, first, flag, identifier, name, text, word
@@ -42,8 +42,8 @@ class _Reader:
         self._begin()
 
     def _begin(self) -> None:
-        self.log = Conversation(agent=claim("codex", Standing.HINT))
-        self.kin: set[str | None] = set()  # the sessions whose first line a fork may replay
+        self.log = Conversation(agent=claim("codex", Rank.HINT))
+        self.lineage: set[str | None] = set()  # the sessions whose first line a fork may replay
         self.totals: set[TokenUsage] = set()
         self.outcomes: dict[str | None, Outcome] = {}
 
@@ -53,10 +53,10 @@ class _Reader:
         if not kind:
             raise InputError("not a line of a Codex rollout: it has no type")
         if kind == "session_meta":
-            if identifier(payload.get("id")) not in self.kin:
+            if identifier(payload.get("id")) not in self.lineage:
                 yield from self.finish()
                 self._open(document.value, payload)
-            self.kin |= {identifier(payload.get(key)) for key in ("id", "forked_from_id")}
+            self.lineage |= {identifier(payload.get(key)) for key in ("id", "forked_from_id")}
         elif kind == "turn_context":
             self.log.model = self.log.model or name(payload.get("model"))
         elif kind == "response_item" and (said := messages.message(payload)):
@@ -73,8 +73,8 @@ class _Reader:
         log.id = identifier(meta.get("id"))
         log.start = self.context.time(meta.get("timestamp"))
         log.agent = (
-            claim(meta.get("agent_role"), Standing.LOGGED)
-            or claim(meta.get("originator"), Standing.HINT)
+            claim(meta.get("agent_role"), Rank.LOGGED)
+            or claim(meta.get("originator"), Rank.HINT)
             or log.agent
         )
         instructions = first(meta, "base_instructions", "instructions")
@@ -94,7 +94,7 @@ class _Reader:
         elif kind.endswith("_end") or kind == "item_completed":
             event = fields(event.get("item")) or event
             call_id = identifier(first(event, "call_id", "id"))
-            if call_id and (outcome := _ended(event)) != "unknown":
+            if call_id and (outcome := _outcome_of_event(event)) != "unknown":
                 self.outcomes[call_id] = outcome
 
     def finish(self) -> Iterator[Record]:
@@ -103,27 +103,27 @@ class _Reader:
             answered = {result.id for said in log.messages for result in said.results}
             unanswered = [Result(key, None) for key in self.outcomes if key not in answered]
             log.messages = [
-                replace(said, results=tuple(map(self._judged, said.results)))
+                replace(said, results=tuple(map(self._with_outcome, said.results)))
                 for said in (*log.messages, Message("tool", results=tuple(unanswered)))
             ]
             yield from self.builder.records(log)
         self._begin()
 
-    def _judged(self, result: Result) -> Result:
+    def _with_outcome(self, result: Result) -> Result:
         output = result.text or ""
         stated = _EXIT_CODE.search(output.partition("Output:")[0][:1000])
         code = stated[1] if stated else fields(fields(output).get("metadata")).get("exit_code")
-        outcome = self.outcomes.get(result.id) or _exited(code)
+        outcome = self.outcomes.get(result.id) or _outcome_of_exit_code(code)
         return result if outcome == "unknown" else replace(result, outcome=outcome)
 
 
-def _exited(code: Any) -> Outcome:
+def _outcome_of_exit_code(code: Any) -> Outcome:
     return "unknown" if name(code) is None else "success" if name(code) == "0" else "error"
 
 
-def _ended(event: Fields) -> Outcome:
+def _outcome_of_event(event: Fields) -> Outcome:
     mcp = fields(event.get("result"))
-    success, exited = flag(event.get("success")), _exited(event.get("exit_code"))
+    success, exited = flag(event.get("success")), _outcome_of_exit_code(event.get("exit_code"))
     if (
         success is False
         or word(event.get("status")) in ("failed", "declined")

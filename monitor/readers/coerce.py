@@ -30,7 +30,7 @@ def snake(key: str) -> str:
 
 
 def fields(value: Any) -> Fields:
-    """An object's members under snake_case keys, less the blank ones. Else nothing."""
+    """An object's members under snake_case keys, less the blank ones; `{}` for a non-object."""
     if type(value) is str:
         value = parsed(value)
     if type(value) is not dict:
@@ -53,7 +53,7 @@ def first(row: Fields, *keys: str) -> Any:
 
 
 def under(prefix: str, row: Fields) -> Fields:
-    """The members whose keys begin so, without that beginning."""
+    """Select the members whose keys have a prefix, and strip it."""
     return {key.removeprefix(prefix): item for key, item in row.items() if key.startswith(prefix)}
 
 
@@ -73,7 +73,7 @@ def parsed(value: Any) -> Any:
 
 
 def lookup(value: Any, path: str | None, depth: int = 0) -> Any:
-    """What a dotted key names. Keys may themselves hold dots, and objects may be in strings."""
+    """Follow a dotted path. Keys may themselves hold dots, and objects may be in strings."""
     if not path or depth > MAX_DEPTH:
         return None
     value = parsed(value)
@@ -109,10 +109,10 @@ def word(value: Any) -> str:
 
 
 def identifier(value: Any) -> str | None:
-    return digest(value) if type(value) is str and len(value) > _MAX_ID_LENGTH else name(value)
+    return stable_hash(value) if type(value) is str and len(value) > _MAX_ID_LENGTH else name(value)
 
 
-def digest(*parts: Any) -> str:
+def stable_hash(*parts: Any) -> str:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
@@ -138,7 +138,7 @@ def data(value: Any) -> Any:
 
 
 def arguments(value: Any) -> Any:
-    """As `data`, but also from the Python `repr` that some tracers write."""
+    """Parse a call's arguments from JSON, or from the Python `repr` that some tracers write."""
     found = data(value)
     if type(found) is str and found.startswith("{'") and len(found) <= _MAX_REPR_LENGTH:
         try:

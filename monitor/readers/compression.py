@@ -1,4 +1,4 @@
-"""Looks at the first bytes of a stream that cannot be rewound."""
+"""Unpacks a stream, and shows its first bytes even if it cannot be rewound."""
 
 import gzip
 import io
@@ -11,7 +11,7 @@ _HEAD = 2**12
 
 
 def opened(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
-    """The first bytes and the whole, both through gzip if they begin as gzip does."""
+    """Unpack the stream if it is compressed; return its first bytes and all of it."""
     replay = _Replay(stream)
     for _ in range(2):  # a download may have packed a packed file
         if replay.head.startswith(GZIP_MARK):

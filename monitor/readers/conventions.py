@@ -8,7 +8,7 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.model.records import Outcome, TokenUsage, ToolCall, ToolDefinition
-from monitor.model.spans import UNNAMED, Claim, Kind, Span, Standing
+from monitor.model.spans import UNNAMED, Claim, Kind, Rank, Span
 from monitor.readers import messages, vercel
 from monitor.readers.coerce import (
     Fields,
@@ -76,7 +76,7 @@ def tool_name(attributes: Fields, span_name: Any) -> str:
 
 
 def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Iterator[Span]:
-    """Why one was refused is added to `causes`, and the others are still read."""
+    """Convert each span. One that is refused adds to `causes` and does not stop the others."""
     for span in raw:
         try:
             yield to_span(span, context)
@@ -107,7 +107,7 @@ def to_span(raw: RawSpan, context: Context) -> Span:
             said["usage"] = _usage(attributes)
             said["tools"] = _definitions(attributes, lists)
         said.update(task=task, outcome=outcome, error_class=error_class, error_message=error)
-    row = _everything(raw) if context.options.names_attributes else None
+    row = _searchable(raw) if context.options.names_attributes else None
     return Span(
         raw.trace_id,
         raw.span_id,
@@ -125,7 +125,7 @@ def to_span(raw: RawSpan, context: Context) -> Span:
     )
 
 
-def _everything(raw: RawSpan) -> Fields:
+def _searchable(raw: RawSpan) -> Fields:
     places = {"attributes": raw.attributes, "resource": raw.resource, "name": raw.name}
     return places | (raw.row or {}) | raw.resource | raw.attributes
 
@@ -145,21 +145,21 @@ def _outcome(raw: RawSpan) -> tuple[Outcome, str | None, str | None]:
 
 def _agent(raw: RawSpan, kind: Kind) -> Claim | None:
     get = raw.attributes.get
-    if found := claim(get("gen_ai.agent.name") or get("agent.name"), Standing.LOGGED):
+    if found := claim(get("gen_ai.agent.name") or get("agent.name"), Rank.LOGGED):
         return found
     if kind == "agent":
         if word(get("traceloop.span.kind")) == "agent" and get("traceloop.entity.name"):
-            return claim(get("traceloop.entity.name"), Standing.LOGGED)
+            return claim(get("traceloop.entity.name"), Rank.LOGGED)
         label = get("traceloop.entity.name") or get("traceloop.workflow.name") or raw.name
         label = (name(label) or "").removeprefix("invoke_agent").removeprefix("invoke_workflow")
-        if found := claim(label, Standing.GUESS):
+        if found := claim(label, Rank.GUESS):
             return found
     service = raw.resource.get("service.name")
     if service and not word(service).startswith("unknown_service"):
-        return claim(service, Standing.HINT)
+        return claim(service, Rank.HINT)
     # The names of other roots hold a model, a tool or a URL, and so vary from run to run.
     is_chain = raw.parent_id is None and word(get("openinference.span.kind")) == "chain"
-    return claim(raw.name, Standing.HINT) if is_chain else None
+    return claim(raw.name, Rank.HINT) if is_chain else None
 
 
 def _version(attributes: Fields) -> Claim | None:
@@ -170,8 +170,8 @@ def _version(attributes: Fields) -> Claim | None:
         or get("traceloop.prompt.version")
     )
     if exact:
-        return claim(exact, Standing.EXACT)
-    return claim(get("gen_ai.agent.version"), Standing.LOGGED)
+        return claim(exact, Rank.EXACT)
+    return claim(get("gen_ai.agent.version"), Rank.LOGGED)
 
 
 _INPUT_TOKENS = (
@@ -218,10 +218,7 @@ def _usage(attributes: Fields) -> TokenUsage | None:
 
 
 def _event(raw: RawSpan, event: str, key: str) -> Any:
-    for title, attributes in raw.events:
-        if title == event:
-            return attributes.get(key)
-    return None
+    return next((found.get(key) for title, found in raw.events if title == event), None)
 
 
 def _tool(
@@ -244,7 +241,7 @@ def _tool(
 
 def _model(raw: RawSpan, lists: dict[str, list[Fields]]) -> dict[str, Any]:
     output = raw.attributes.get("gen_ai.output.messages") or _event(raw, "gen_ai.choice", "message")
-    calls = messages.requested(output) if output else []
+    calls = messages.requested_calls(output) if output else []
     if not calls and lists:
         replies = lists.get("llm.output_messages") or lists.get("gen_ai.completion", [])
         calls = [call for reply in replies for call in _indexed_calls(reply)]
@@ -274,14 +271,14 @@ def _prompt(
     attributes = raw.attributes
     system = task = None
     if history := attributes.get("gen_ai.input.messages"):
-        system, task = messages.opening(messages.messages(history))
+        system, task = messages.system_and_task(messages.messages(history))
     elif rows := lists.get("llm.input_messages") or lists.get("gen_ai.prompt"):
         found = (messages.message(_indexed_message(row)) for row in rows)
-        system, task = messages.opening(filter(None, found))
+        system, task = messages.system_and_task(filter(None, found))
     elif said := _event(raw, "gen_ai.user.message", "content"):
-        task = messages.opening(messages.messages({"role": "user", "content": said}))[1]
+        task = messages.system_and_task(messages.messages({"role": "user", "content": said}))[1]
     elif given := first(attributes, "input.value", "traceloop.entity.input"):
-        system, task = messages.prompt(given)
+        system, task = messages.system_and_task_of_input(given)
     if context.wants_system_prompt and kind != "plain":
         stated = first(attributes, "gen_ai.system_instructions", "system_prompt")
         stated = stated or _event(raw, "gen_ai.system.message", "content")

@@ -9,7 +9,7 @@ from typing import Any
 
 from monitor.model.records import TokenUsage, ToolDefinition, TurnError
 from monitor.model.spans import Claim
-from monitor.readers.coerce import digest
+from monitor.readers.coerce import stable_hash
 from monitor.readers.messages import Message
 
 _RANDOM_ID_LENGTH = 16
@@ -46,11 +46,11 @@ class Conversation:
 
 
 def run_id(
-    log: Conversation, system: str | None, told: tuple[Any, ...], openings: Counter[str]
+    log: Conversation, system: str | None, from_settings: tuple[Any, ...], openings: Counter[str]
 ) -> str:
-    """From how it opens, which stays as it grows, and which such opening this is in the file.
+    """Derive an id from the opening messages, and from how often the file has opened that way.
 
-    `told` is what only the settings say of it. That goes in a suffix, which `stem` takes off.
+    What only the settings say of the run goes in a suffix, which `stem` takes off.
     """
     said = [m for m in log.messages if m.role != "system" and (m.text or m.calls)]
     said = said[: _end_of_opening(said, is_stamped=any(log.stamp)) + 1]
@@ -62,14 +62,16 @@ def run_id(
         if calls and not any(type(each) is int or is_random(each) for each in log.stamp):
             rest += (next((m.results[0].text for m in log.messages if m.results), None),)
     named = [(each.id, each.tool) for each in calls]
-    key = digest(log.labels, log.row_id, [m.text for m in said], named, rest)
+    key = stable_hash(log.labels, log.row_id, [m.text for m in said], named, rest)
     openings[key] += 1
     key = key if openings[key] == 1 else f"{key}-{openings[key]}"
-    return f"{key}@{digest(told)[:8]}" if any(told) and not is_unique else key
+    return (
+        f"{key}@{stable_hash(from_settings)[:8]}" if any(from_settings) and not is_unique else key
+    )
 
 
 def is_random(an_id: str | None) -> bool:
-    """Shorter ids are counters, such as call_1."""
+    """Whether an id is long enough to be random, unlike a counted one such as call_1."""
     return len(an_id or "") >= _RANDOM_ID_LENGTH
 
 
@@ -80,8 +82,8 @@ def stem(run_id: str) -> str:
 
 
 def _end_of_opening(said: Sequence[Message], *, is_stamped: bool) -> int:
-    """Many conversations begin with the same greetings, so the first reply is enough only if it
-    is stamped. Otherwise it takes the first call, or with none the reply to a real question."""
+    """Find the last message that identifies a conversation. Many open with the same greetings, so
+    without a stamp that is the first call, or else the reply to a real question."""
     replies = [at for at, m in enumerate(said) if m.role == "model"] or [len(said)]
     call = next((at for at, m in enumerate(said) if m.calls), None)
     if is_stamped and (call is None or any(m.role == "user" for m in said[replies[0] : call])):

@@ -10,7 +10,7 @@ _SCHEMA_KEYS = ("input_schema", "parameters", "parameters_json_schema")
 
 
 def definitions(value: Any) -> tuple[ToolDefinition, ...]:
-    """Those that have a schema; a list of names says nothing about one."""
+    """Parse the definitions that have a schema. Bare names are skipped."""
     return _definitions_in(value) if type(value) is str else _definitions(value)
 
 

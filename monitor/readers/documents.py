@@ -53,7 +53,7 @@ def documents(
 
 
 def is_cut_off(item: Document | Rejected) -> bool:
-    """Whether all that is wrong with it is that the file ends. Junk, too, can be `unfinished`."""
+    """Whether a record was rejected only because the file ends, and not as junk."""
     return type(item) is Rejected and item.unfinished and (item.cause == _CUT_OFF or not item.text)
 
 
@@ -127,7 +127,7 @@ class _Splitter:
                     value = parse_json(self.text[self.at : end])
                 break
             except (ValueError, RecursionError) as error:
-                if cause := self._why_not(error):
+                if cause := self._cause_of(error):
                     # Go on at the next object that is not indented as a part of this one.
                     resume = re.compile(rf"\n(?=[ \t]{{0,{self.indent}}}\{{|(?![\s\]}}\"]))")
                     return self._reject(cause, resume)
@@ -135,11 +135,11 @@ class _Splitter:
         if len(text) > MAX_DOCUMENT_SIZE:
             return Rejected(self.source, line, _too_large(), text[:MAX_REJECTED_TEXT])
         if not text.isascii() and _UNDECODED.search(text):
-            return Rejected(self.source, line, "not UTF-8 text; save it as UTF-8", _kept(text))
+            return Rejected(self.source, line, "not UTF-8 text; save it as UTF-8", _escaped(text))
         return Document(line, value, text, self.array)
 
-    def _why_not(self, error: Exception) -> str | None:
-        """The cause, or `None` if the object may only be unfinished and more has been read."""
+    def _cause_of(self, error: Exception) -> str | None:
+        """Word a parse error, or return `None` after reading more of an unfinished object."""
         if isinstance(error, RecursionError):
             return f"nested more than {MAX_DEPTH} levels deep"
         if not isinstance(error, json.JSONDecodeError):
@@ -165,7 +165,7 @@ class _Splitter:
                 break
         found = resume.search(self.text, self.at)
         kept += self._take(found.start() if found else len(self.text))
-        return Rejected(self.source, line, cause, _kept(kept), not found or cause == _CUT_OFF)
+        return Rejected(self.source, line, cause, _escaped(kept), not found or cause == _CUT_OFF)
 
     def _skip_gap(self) -> bool:
         while True:
@@ -214,7 +214,7 @@ def _too_large() -> str:
     return f"larger than the limit of {MAX_DOCUMENT_SIZE // 2**20} MiB for one record"
 
 
-def _kept(text: str) -> str:
-    """Bytes that did not decode are kept as escapes."""
+def _escaped(text: str) -> str:
+    """Cut rejected text to size, with escapes for the bytes that did not decode."""
     data = text[:MAX_REJECTED_TEXT].rstrip().encode(errors="surrogateescape")
     return data.decode(errors="backslashreplace")

@@ -118,9 +118,9 @@ def read(stream: IO[bytes], source: str, options: ReadOptions) -> Reading:
 def _choose(
     found: Iterator[Document | Rejected], sample: list[Document | Rejected], source: str
 ) -> str | None:
-    """`None` while no record shows the format; what there is then is rejected as native.
+    """Name the format that most of the first documents are in, and leave them in `sample`.
 
-    What was looked at is left in `sample`.
+    Return `None` if there is no whole record to judge by.
     """
     votes: Counter[str] = Counter()
     size = 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.model.records import Outcome, Rejected, TokenUsage, ToolCall, ToolDefinition
-from monitor.model.spans import Kind, Span, Standing
+from monitor.model.spans import Kind, Rank, Span
 from monitor.readers import conventions, messages
 from monitor.readers.coerce import (
     Fields,
@@ -63,22 +63,19 @@ def _is_score(row: Fields) -> bool:
 
 
 def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
-    def spans(value: Any) -> Iterator[Span]:
-        cause = None
-        for original, row, around in rows(value, _LISTS):
-            trace_id, span_id = identifier(row.get("trace_id")), identifier(row.get("id"))
-            if _is_score(row):
-                context.note("skipped a Langfuse score")
-            elif trace_id and span_id and "type" in row:
-                yield _observation(trace_id, span_id, original, row, context)
-            elif span_id and (_is_trace(row) or around.get("trace") is original):
-                yield _trace(span_id, original, row, around, context)
-            elif row.keys().isdisjoint(_LISTS):
-                cause = "not a Langfuse observation: it needs id, traceId and type"
-        if cause:
-            raise InputError(cause)
+    def span(original: Fields, row: Fields, around: Fields) -> Span | None:
+        trace_id, span_id = identifier(row.get("trace_id")), identifier(row.get("id"))
+        if _is_score(row):
+            context.note("skipped a Langfuse score")
+        elif trace_id and span_id and "type" in row:
+            return _observation(trace_id, span_id, original, row, context)
+        elif span_id and (_is_trace(row) or around.get("trace") is original):
+            return _trace(span_id, original, row, around, context)
+        elif row.keys().isdisjoint(_LISTS):
+            raise InputError("not a Langfuse observation: it needs id, traceId and type")
+        return None
 
-    return context.each(found, lambda document: spans(document.value))
+    return context.each_row(found, _LISTS, span)
 
 
 def _trace(trace_id: str, original: Fields, row: Fields, around: Fields, context: Context) -> Span:
@@ -93,14 +90,14 @@ def _trace(trace_id: str, original: Fields, row: Fields, around: Fields, context
         start=context.time(row.get("timestamp"), UTC) if is_whole else None,
         chosen_time=context.chosen_time(original),
         default_time=context.default_time,
-        agent=context.agent(original, claim(row.get("name"), Standing.GUESS)),
+        agent=context.agent(original, claim(row.get("name"), Rank.GUESS)),
         version=context.version(
             original,
-            claim(row.get("version"), Standing.LOGGED),
-            claim(row.get("release"), Standing.HINT),
+            claim(row.get("version"), Rank.LOGGED),
+            claim(row.get("release"), Rank.HINT),
         ),
         session_id=name(row.get("session_id")),
-        task=messages.prompt(row.get("input"))[1] if is_whole else None,
+        task=messages.system_and_task_of_input(row.get("input"))[1] if is_whole else None,
     )
 
 
@@ -118,7 +115,7 @@ def _observation(
     if kind == "tool":
         said = _tool(row, attributes, outcome, error, context)
     elif is_root or kind in ("agent", "model"):
-        system, said["task"] = messages.prompt(row.get("input"))
+        system, said["task"] = messages.system_and_task_of_input(row.get("input"))
         said["usage"] = _usage(row)
         said |= _generation(row, attributes) if kind == "model" else {}
     named = attributes.get("gen_ai.agent.name") or row.get("name")
@@ -136,15 +133,15 @@ def _observation(
         context.default_time if start is None else None,
         context.agent(
             everything,
-            claim(named, Standing.LOGGED) if word(row["type"]) == "agent" else None,
-            claim(row.get("trace_name"), Standing.GUESS),
-            claim(row.get("name"), Standing.HINT) if is_root or kind == "step" else None,
+            claim(named, Rank.LOGGED) if word(row["type"]) == "agent" else None,
+            claim(row.get("trace_name"), Rank.GUESS),
+            claim(row.get("name"), Rank.HINT) if is_root or kind == "step" else None,
         ),
         context.version(
             everything,
-            claim(row.get("prompt_version") or None, Standing.EXACT),
-            claim(row.get("version"), Standing.LOGGED),
-            claim(row.get("release"), Standing.HINT),
+            claim(row.get("prompt_version") or None, Rank.EXACT),
+            claim(row.get("version"), Rank.LOGGED),
+            claim(row.get("release"), Rank.HINT),
             system=system,
         ),
         name(row.get("session_id")),
@@ -184,7 +181,7 @@ def _tool(
 
 
 def _generation(row: Fields, attributes: Fields) -> dict[str, Any]:
-    calls = messages.requested(row.get("output")) or messages.requested(
+    calls = messages.requested_calls(row.get("output")) or messages.requested_calls(
         {"tool_calls": row.get("tool_calls")}
     )
     return {

@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.errors import InputError
 from monitor.model.records import Outcome, Rejected, TokenUsage, ToolCall
-from monitor.model.spans import UNNAMED, Kind, Span, Standing
+from monitor.model.spans import UNNAMED, Kind, Rank, Span
 from monitor.readers import messages
 from monitor.readers.coerce import (
     Fields,
@@ -39,7 +39,7 @@ def recognises(row: Fields) -> bool:
 
 def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
     reader = _Reader(context)
-    yield from context.each(found, lambda document: reader.spans(document.value))
+    yield from context.each_row(found, _LISTS, reader.span)
     if reader.shapes == {"root"}:
         context.note(ROOTS_ONLY)
 
@@ -51,21 +51,20 @@ class _Reader:
         # The trace and kind of recent runs, which their patches and children may leave out.
         self.recent: dict[str | None, tuple[str, Kind | None]] = {}
 
-    def spans(self, value: Any) -> Iterator[Span]:
-        cause = None
-        for original, row, around in rows(value, _LISTS):
-            span_id = identifier(first(row, "id", "run_id"))
-            if span_id and not row.keys().isdisjoint(("run_type", "trace_id", "end_time")):
-                parent = row.get("parent_run_id")
-                if parent is None and "run_type" in around:
-                    parent = first(around, "id", "run_id")
-                yield self._span(span_id, identifier(parent), original, row)
-            elif row.keys().isdisjoint(_LISTS):
-                cause = "not a LangSmith run: it needs id and run_type"
-        if cause:
-            raise InputError(cause)
+    def span(self, original: Fields, row: Fields, around: Fields) -> Span | None:
+        span_id = identifier(first(row, "id", "run_id"))
+        if span_id and not row.keys().isdisjoint(("run_type", "trace_id", "end_time")):
+            nested_in = first(around, "id", "run_id") if "run_type" in around else None
+            return self._span(
+                span_id, identifier(row.get("parent_run_id", nested_in)), original, row
+            )
+        if row.keys().isdisjoint(_LISTS):
+            raise InputError("not a LangSmith run: it needs id and run_type")
+        return None
 
-    def _place(self, span_id: str, parent_id: str | None, row: Fields) -> tuple[str, Kind | None]:
+    def _trace_and_kind(
+        self, span_id: str, parent_id: str | None, row: Fields
+    ) -> tuple[str, Kind | None]:
         trace_id, kind = self.recent.get(span_id) or (None, None)
         trace_id = (
             identifier(row.get("trace_id"))
@@ -83,13 +82,15 @@ class _Reader:
 
     def _span(self, span_id: str, parent_id: str | None, original: Fields, row: Fields) -> Span:
         context = self.context
-        trace_id, kind = self._place(span_id, parent_id, row)
+        trace_id, kind = self._trace_and_kind(span_id, parent_id, row)
         is_root = parent_id is None and ("run_type" in row or span_id == trace_id)
         extra = fields(row.get("extra"))
         stated = extra.get("metadata") or row.get("metadata")
         metadata = fields(stated)
         system, task = (
-            messages.prompt(row.get("inputs")) if is_root or kind == "model" else (None, None)
+            messages.system_and_task_of_input(row.get("inputs"))
+            if is_root or kind == "model"
+            else (None, None)
         )
         start = context.time(row.get("start_time"), UTC)
         everything = {"metadata": stated} | (stated if type(stated) is dict else {}) | original
@@ -103,11 +104,11 @@ class _Reader:
             next(context.positions),
             context.chosen_time(everything),
             context.default_time if start is None else None,
-            context.agent(everything, claim(row.get("name"), Standing.HINT) if is_root else None),
+            context.agent(everything, claim(row.get("name"), Rank.HINT) if is_root else None),
             context.version(
                 everything,
-                claim(metadata.get("lc_hub_commit_hash"), Standing.EXACT),
-                claim(metadata.get("revision_id"), Standing.HINT),
+                claim(metadata.get("lc_hub_commit_hash"), Rank.EXACT),
+                claim(metadata.get("revision_id"), Rank.HINT),
                 system=system,
             ),
             name(first(metadata, "thread_id", "session_id", "conversation_id")),
@@ -127,24 +128,24 @@ def _content(kind: Kind | None, row: Fields, extra: Fields, context: Context) ->
     calls: list[tuple[ToolCall, str | None]] = []
     if kind in ("tool", None):
         outputs = row.get("outputs") or None
-        result = messages.tool_output(_sole(outputs, "output"))
+        result = messages.tool_output(_unwrapped(outputs, "output"))
         call = context.call(
             (kind and name(row.get("name"))) or UNNAMED,
-            arguments(_sole(row.get("inputs"), "input")),
+            arguments(_unwrapped(row.get("inputs"), "input")),
             result.text,
             result.outcome if result.outcome == "error" or outcome == "unknown" else outcome,
             error_message=error,
         )
         calls.append((call, result.id or identifier(extra.get("tool_call_id"))))
     if kind in ("model", None):
-        asked = messages.requested(row.get("outputs"))
+        asked = messages.requested_calls(row.get("outputs"))
         calls += [(ToolCall(call.tool, args=call.args), call.id) for call in asked]
     said = {} if kind == "tool" else {"outcome": outcome, "error_message": error}
     return said | {"calls": tuple(c for c, _ in calls), "call_ids": tuple(i for _, i in calls)}
 
 
-def _sole(value: Any, key: str) -> Any:
-    """LangSmith wraps what is not an object in one."""
+def _unwrapped(value: Any, key: str) -> Any:
+    """Take off the object that LangSmith wraps around any other value."""
     return value[key] if type(value) is dict and value.keys() == {key} else value
 
 

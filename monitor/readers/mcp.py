@@ -37,7 +37,7 @@ class _Reader:
         self.tools: dict[str, ToolDefinition] | None = None
         self.row: Any = None
         self.array: int | None = None
-        self.goes_on = False
+        self.has_next_page = False
 
     def take(self, document: Document) -> Iterator[Tools]:
         row = fields(document.value)
@@ -48,14 +48,14 @@ class _Reader:
             self.array = document.array
             self._add(document, [row])
             return
-        if not self.goes_on:
+        if not self.has_next_page:
             yield from self.finish()
         stated = fields(result.get("server_info")).get("name") or result.get("server")
         self.server = name(stated) or self.server
         if type(result.get("tools")) in (list, dict):
             self._add(document, items(result["tools"]))
-            self.goes_on = "next_cursor" in result
-            if not self.goes_on:
+            self.has_next_page = "next_cursor" in result
+            if not self.has_next_page:
                 yield from self.finish()
         elif "jsonrpc" not in row:
             raise InputError("not a tools/list result: it has no tools")
@@ -83,6 +83,6 @@ class _Reader:
             ts=from_nanos(time or context.default_time),
             server=self.server,
             tools=tuple(self.tools.values()),
-            partial=self.goes_on,
+            partial=self.has_next_page,
         )
-        self.tools, self.goes_on = None, False
+        self.tools, self.has_next_page = None, False

@@ -53,9 +53,13 @@ class Message(Struct, frozen=True, gc=False):
     is_item: bool = False  # of the Responses API, where an unbroken stretch of them is one turn
 
 
-def failed(is_error: Any) -> Outcome:
+def outcome_of_flag(is_error: Any) -> Outcome:
     answer = flag(is_error)
     return "unknown" if answer is None else "error" if answer else "success"
+
+
+def _stated_outcome(row: Fields) -> Outcome:
+    return _STATUSES.get(word(row.get("status"))) or outcome_of_flag(row.get("is_error"))
 
 
 def is_item(row: Fields) -> bool:
@@ -64,7 +68,7 @@ def is_item(row: Fields) -> bool:
 
 
 def messages(value: Any, default: Role | None = None, depth: int = 0) -> Iterator[Message]:
-    """Those of one message, a list, or a wrapper around either. `default` is for no role."""
+    """Parse one message, a list, or a wrapper around either. `default` stands in for a role."""
     value = parsed(value)
     if depth > 6:
         return
@@ -77,7 +81,7 @@ def messages(value: Any, default: Role | None = None, depth: int = 0) -> Iterato
         elif inner := first(row, "messages", "generations", "choices", "message", "output"):
             yield from messages(inner, default, depth + 1)
         elif default:
-            yield _spoken(default, row if row.keys() & _BODY else {"content": [value]})
+            yield _chat_message(default, row if row.keys() & _BODY else {"content": [value]})
 
 
 _BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
@@ -86,16 +90,16 @@ _BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
 def message(row: Fields) -> Message | None:
     if "role" not in row:
         if is_item(row):
-            return _item(row)
+            return _responses_item(row)
         if "lc" in row:  # LangChain's two ways to serialise
             row = {"type": (items(row.get("id")) or [None])[-1]} | fields(row.get("kwargs"))
         elif "data" in row:
             row = row | fields(row["data"])
     role = _ROLES.get(word(row.get("role")) or word(row.get("type")))
-    return None if role is None else _spoken(role, row)
+    return None if role is None else _chat_message(role, row)
 
 
-def _item(row: Fields) -> Message:
+def _responses_item(row: Fields) -> Message:
     kind = word(row.get("type"))
     call_id = identifier(first(row, "call_id", "id"))
     error = text(row.get("error") or None)
@@ -111,14 +115,13 @@ def _item(row: Fields) -> Message:
     return Message("model", None, (call,), (result,) if is_answered else (), is_item=True)
 
 
-def _spoken(role: Role, row: Fields) -> Message:
+def _chat_message(role: Role, row: Fields) -> Message:
     body = first(row, "content", "parts")
     words, calls, results = _blocks(body, role)
     if role == "tool" and not results:
         ids = row.get("tool_call_ids")
-        outcome = _STATUSES.get(word(row.get("status"))) or failed(row.get("is_error"))
         results = [
-            Result(identifier(call_id), content(body), outcome)
+            Result(identifier(call_id), content(body), _stated_outcome(row))
             for call_id in (ids if type(ids) is list else [row.get("tool_call_id")])
         ]
     if role == "model":
@@ -163,7 +166,7 @@ def _call(row: Fields) -> Call | None:
 
 def _result(row: Fields) -> Result:
     body = first(row, "content", "response", "result")
-    outcome = _STATUSES.get(word(row.get("status"))) or failed(row.get("is_error"))
+    outcome = _stated_outcome(row)
     if type(body) is dict and word(body.get("type")).endswith("_error"):
         outcome = "error"
     return Result(identifier(first(row, "tool_use_id", "id")), content(body), outcome)
@@ -194,8 +197,8 @@ def tool_output(value: Any) -> Result:
     return Result(identifier(row["tool_call_id"]), content(row.get("content")), outcome)
 
 
-def opening(found: Iterable[Message]) -> tuple[str | None, str | None]:
-    """The system prompt and the task: the first words of a real user."""
+def system_and_task(found: Iterable[Message]) -> tuple[str | None, str | None]:
+    """Find the system prompt and the first message that a user typed."""
     system = []
     for each in found:
         if each.role == "system" and each.text:
@@ -205,14 +208,14 @@ def opening(found: Iterable[Message]) -> tuple[str | None, str | None]:
     return "\n".join(system) or None, None
 
 
-def prompt(value: Any) -> tuple[str | None, str | None]:
-    """As `opening`, of whatever a traced function was called with."""
+def system_and_task_of_input(value: Any) -> tuple[str | None, str | None]:
+    """Find the system prompt and the task in whatever a traced function was called with."""
     value = parsed(value)
     row = fields(value)
     inner = parsed(first(row, "input", "inputs", "contents"))
-    system, task = opening(messages(value))
+    system, task = system_and_task(messages(value))
     if task is None and type(inner) in (list, dict):
-        system, task = opening(messages(inner))
+        system, task = system_and_task(messages(inner))
     if task is None and value:
         named = first(row | fields(row.get("kwargs")), "prompt", "query", "question", "task")
         task = text(named or inner or next(iter(items(row.get("args"))), None))
@@ -222,6 +225,6 @@ def prompt(value: Any) -> tuple[str | None, str | None]:
     return system or content(first(row, "system", "instructions", "system_prompt")), task
 
 
-def requested(output: Any) -> list[Call]:
+def requested_calls(output: Any) -> list[Call]:
     """The calls that a model's output asks for."""
     return [call for each in messages(output, "model") for call in each.calls]

@@ -9,7 +9,7 @@ _INHERITED = ("trace_id", "context", "context.trace_id")
 
 
 def rows(value: Any, lists: Sequence[str]) -> Iterator[tuple[Fields, Fields, Fields]]:
-    """Each object as it came, its fields, and those of the one around it, in the file's order."""
+    """Yield each object, its fields and those of the object around it, in the file's order."""
     stack: list[tuple[Any, Fields]] = [(value, {})]
     while stack:
         original, around = stack.pop()

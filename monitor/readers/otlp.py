@@ -116,9 +116,7 @@ def _raw_span(span: Any, resource: Fields, context: Context) -> RawSpan:
 
 
 def events(value: Any) -> list[tuple[Any, Fields]]:
-    if not value:
-        return []
-    rows = map(fields, items(value))
+    rows = map(fields, items(value)) if value else ()
     return [(row.get("name"), attributes(row.get("attributes"))) for row in rows]
 
 

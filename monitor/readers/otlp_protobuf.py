@@ -21,7 +21,7 @@ _STATUSES: dict[int, Outcome] = {1: "success", 2: "error"}
 
 
 def recognises(head: bytes) -> bool:
-    """The first tag is also a newline, so look for another, which no text holds."""
+    """Tell protobuf from text. Its first tag is also a newline, so look for a second one."""
     if head[:1] < b"\x05":
         head = head[_FRAME:]
     if head[:1] != b"\n":
@@ -37,7 +37,7 @@ def request_spans(body: bytes) -> Iterator[RawSpan]:
 
 
 def read(stream: IO[bytes], context: Context) -> Iterator[Span | Rejected]:
-    """One resource at a time, so a file of any number of requests needs little memory."""
+    """Read one resource at a time, so that a file of any size needs little memory."""
     number = 0
     try:
         for number, body in enumerate(_groups(stream), 1):

@@ -25,20 +25,14 @@ def recognises(row: Fields) -> bool:
 
 
 def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
-    def spans(value: Any) -> Iterator[Span]:
-        cause = None
-        for original, row, around in rows(value, _LISTS):
-            if _is_span(row):
-                try:
-                    yield to_span(_raw_span(original, row, around, context), context)
-                except InputError as error:
-                    cause = str(error)
-            elif row.keys().isdisjoint(_LISTS):
-                cause = "not a span: it has no span id"
-        if cause:
-            raise InputError(cause)
+    def span(original: Fields, row: Fields, around: Fields) -> Span | None:
+        if _is_span(row):
+            return to_span(_raw_span(original, row, around, context), context)
+        if row.keys().isdisjoint(_LISTS):
+            raise InputError("not a span: it has no span id")
+        return None
 
-    return context.each(found, lambda document: spans(document.value))
+    return context.each_row(found, _LISTS, span)
 
 
 def _id(row: Fields, key: str) -> Any:

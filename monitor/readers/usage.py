@@ -7,7 +7,7 @@ from monitor.readers.coerce import count, fields, first
 
 
 def tokens(sent: Any, received: Any, read: Any = None, written: Any = None) -> TokenUsage | None:
-    """`sent` includes what was read from and written to the cache."""
+    """Make a usage of loose counts. `sent` includes what was read from and written to the cache."""
     sent, received = count(sent), count(received)
     if sent is None and received is None:
         return None

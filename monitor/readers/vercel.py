@@ -26,7 +26,7 @@ _KEYS = {
 
 
 def translated(attributes: Fields) -> Fields:
-    """What the span already says in those terms stands."""
+    """Add the GenAI attributes that the span does not have already."""
     operation = _OPERATIONS.get(word(attributes[OPERATION]).rpartition(".")[2])
     if operation is None:
         return attributes
