@@ -13,20 +13,20 @@ from .output import warn_of_undelivered
 from .session import Session
 
 if TYPE_CHECKING:
-    from ..schedule.runner import Routine
+    from ..schedule.runner import Runner
 
 
 @contextmanager
-def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> Iterator["Routine"]:
-    """The sources are read before it, and the mail goes after."""
+def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> Iterator["Runner"]:
+    """Give a runner for the block. The sources are read before it, and the mail goes after."""
     from ..alerts.deliver import deliver
-    from ..schedule.runner import Routine
+    from ..schedule.runner import Runner
 
     read_sources(session)
     if is_gate:
         _require_agents(session)
     try:
-        yield Routine(session.store, session.config, session.now, now if notify else None)
+        yield Runner(session.store, session.config, session.now, now if notify else None)
     finally:
         if notify and not isinstance(sys.exception(), StoreError | KeyboardInterrupt):
             warn_of_undelivered(deliver(session.store, session.config, now).failed)

@@ -25,7 +25,7 @@ from ..atomic_write import write_file
 from ..canary.weekly import backfill, weekly
 from ..ingest.job import ingest
 from ..schedule.job_log import Clock, journal
-from ..schedule.runner import Routine
+from ..schedule.runner import Runner
 from .folder import CONFIG, RUNS, prepare
 from .stories import SPAN, STORIES, simulate_story
 
@@ -67,10 +67,10 @@ def run_demo(folder: Path, clock: Clock) -> Demo:
             entry.summary = f"{plural(len(weeks), 'window')} judged"
             entry.failures = [failure for week in weeks for failure in week.failures]
         # The last two weeks go as the schedule would have run them, which opens incidents.
-        routine = Routine(store, config, clock, notify_at=None)
+        runner = Runner(store, config, clock, notify_at=None)
         weekly(store, config, weeks[-1].as_of)
-        audited = routine.nightly(end)
-        last, path = routine.weekly(end)
+        audited = runner.nightly(end)
+        last, path = runner.weekly(end)
         mails = _write_mails(store, config, last)
     weeks.append(last)
     if failed := next((failure for week in weeks for failure in week.failures), None):

@@ -19,22 +19,22 @@ Clock = Callable[[], datetime]
 
 
 @dataclass
-class Entry:
-    """What the job has to say for itself."""
+class JobNotes:
+    """What a job reports about its run, for the record."""
 
     summary: str = ""
     failures: list[Failure] = field(default_factory=list)
 
 
 @contextmanager
-def journal(store: Store, job: str, as_of: datetime, clock: Clock) -> Iterator[Entry]:
-    """After Ctrl-C it does not wait to write: like a kill, that shows as a run cut short."""
+def journal(store: Store, job: str, as_of: datetime, clock: Clock) -> Iterator[JobNotes]:
+    """Record the start and end of a job's run. Ctrl-C, like a kill, shows as a run cut short."""
     with store.write() as tx:
         job_runs.note_if_cut_short(tx, job)
     with store.attending(job):
         with store.write() as tx:
             run_id = job_runs.start(tx, job, as_of, clock())
-        entry = Entry()
+        entry = JobNotes()
         try:
             yield entry
         except Exception as error:
@@ -56,7 +56,7 @@ def _log(job: str, as_of: datetime, summary: str, *, failed: bool) -> None:
 
 @contextmanager
 def isolated(agent: str, failures: list[Failure]) -> Iterator[None]:
-    """One agent's odd data must not cost the others their turn."""
+    """Add an error in the block to `failures`, so that one agent does not stop the others."""
     try:
         yield
     except StoreError:

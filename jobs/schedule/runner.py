@@ -1,9 +1,9 @@
-"""A job with all that goes with it: its record, its own incident, its files and its heartbeat."""
+"""Runs a job with all that goes with it: its record, its incident, its files and its heartbeat."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -19,17 +19,21 @@ from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_incidents
 from ..audits.nightly import Audited, nightly
 from ..canary.weekly import weekly
-from .job_log import Clock, Entry, describe, failure_text, journal
+from .job_log import Clock, JobNotes, describe, failure_text, journal
 
 log = logging.getLogger("driftline")
 
 
 @dataclass(frozen=True)
-class Routine:
+class Runner:
     store: Store
     config: Config
     clock: Clock  # for the record of how long things took
     notify_at: datetime | None  # the time that messages bear; `None` tells no one
+
+    @property
+    def silent(self) -> "Runner":
+        return replace(self, notify_at=None)
 
     def weekly(
         self,
@@ -87,8 +91,8 @@ class Routine:
     @contextmanager
     def job(
         self, name: str, as_of: datetime, *, is_whole: bool = True, is_scheduled: bool = True
-    ) -> Iterator[Entry]:
-        """Only a run over the whole fleet says whether the job is well."""
+    ) -> Iterator[JobNotes]:
+        """Record a run of a job. One over the whole fleet also moves its incident, and beats."""
         try:
             with journal(self.store, name, as_of, self.clock) as entry:
                 yield entry
@@ -103,11 +107,8 @@ class Routine:
             raise
         if entry.failures or not is_whole:
             return
-        if (
-            self.notify_at
-            and self.config.heartbeat.url
-            and (problem := beat(self.config.heartbeat))
-        ):
+        heartbeat = self.config.heartbeat
+        if self.notify_at and heartbeat.url and (problem := beat(heartbeat)):
             log.warning("the heartbeat failed: %s", problem)
 
     def report(self, job: str, error: str | None, as_of: datetime) -> None:

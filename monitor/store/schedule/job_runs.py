@@ -47,7 +47,7 @@ def finish(
 
 
 def note_if_cut_short(tx: sa.Connection, job: str) -> None:
-    """Before the job attends again, which would make its last run look alive."""
+    """Store that the job's last run was killed, before a new one makes it look alive."""
     if (run := newest(tx, job)) and run.status == "failed" and not run.finished_at:
         values = {"status": run.status, "outcome": to_json((run.summary, ()))}
         tx.execute(sa.update(job_runs).where(_table.id == run.id), values)
@@ -56,7 +56,7 @@ def note_if_cut_short(tx: sa.Connection, job: str) -> None:
 def newest_of_each(tx: sa.Connection) -> list[JobRun]:
     latest = sa.select(sa.func.max(_table.id)).group_by(_table.job)
     query = sa.select(job_runs).where(_table.id.in_(latest)).order_by(_table.job)
-    return [_as_it_stands(tx, row) for row in tx.execute(query).all()]
+    return [_with_current_status(tx, row) for row in tx.execute(query).all()]
 
 
 def newest(tx: sa.Connection, job: str) -> JobRun | None:
@@ -85,15 +85,17 @@ def find(
     """Newest first."""
     where = *equal(_table.status, status), *between(_table.started_at, after, until)
     query = sa.select(job_runs).where(*where).order_by(_table.id.desc())
-    return [_as_it_stands(tx, row) for row in tx.execute(query.limit(limit).offset(offset)).all()]
+    return [
+        _with_current_status(tx, row) for row in tx.execute(query.limit(limit).offset(offset)).all()
+    ]
 
 
 def _newest(tx: sa.Connection, *where: sa.ColumnElement[bool]) -> JobRun | None:
     row = tx.execute(sa.select(job_runs).where(*where).order_by(_table.id.desc()).limit(1)).first()
-    return _as_it_stands(tx, row) if row else None
+    return _with_current_status(tx, row) if row else None
 
 
-def _as_it_stands(tx: sa.Connection, row: Any) -> JobRun:
+def _with_current_status(tx: sa.Connection, row: Any) -> JobRun:
     if row.status != "running" or locks.is_attended(tx, row.job):
         return _job_run(row)
     with tx.engine.connect() as afresh:  # it may have ended well since `tx` began

@@ -18,7 +18,7 @@ class Slot(NamedTuple):
 
 
 def claim(tx: sa.Connection, slot: Slot) -> bool:
-    """False if it is done already. Claimed with the job's results, it is done exactly once."""
+    """Mark a slot as done; false if it was. Claimed with the job's results, it is done once."""
     statement = insert(tx, slots).values(job=slot.job, slot=slot.due_at, as_of=slot.as_of)
     return tx.scalar(statement.on_conflict_do_nothing().returning(slots.c.job)) is not None
 
@@ -30,7 +30,7 @@ def newest(tx: sa.Connection, job: str) -> Slot | None:
 
 
 def forget_after(tx: sa.Connection, time: datetime) -> None:
-    """A tick that was run as of the future must not use up the slots until then."""
+    """Free the slots after `time`, which a tick that was run as of the future has used up."""
     tx.execute(sa.delete(slots).where(slots.c.slot > time))
 
 
@@ -51,13 +51,13 @@ def mark_late(tx: sa.Connection, agent_ids: Collection[int]) -> None:
 
 
 def late(tx: sa.Connection) -> dict[str, int]:
-    """Each such agent, with a mark for `clear_late`."""
+    """The agents that got runs after their window was judged, each with a mark for `clear_late`."""
     query = sa.select(agents.c.name, late_agents.c.arrivals).join_from(late_agents, agents)
     return {row.name: row.arrivals for row in tx.execute(query)}
 
 
 def clear_late(tx: sa.Connection, marks: Mapping[str, int]) -> None:
-    """An agent stays marked if more has arrived meanwhile."""
+    """Unmark these agents, but not one for which more has arrived meanwhile."""
     for agent, arrivals in marks.items():
         agent_id = sa.select(agents.c.id).where(agents.c.name == agent).scalar_subquery()
         same = (late_agents.c.agent_id == agent_id, late_agents.c.arrivals == arrivals)

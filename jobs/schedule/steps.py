@@ -1,0 +1,160 @@
+"""What the entries of the schedule's table do."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from monitor.errors import StoreError
+from monitor.model.records import Value
+from monitor.model.results import Judged
+from monitor.store import Store, Transaction
+from monitor.store.runs import agents
+from monitor.store.schedule import job_runs, slots
+from monitor.store.schedule.slots import Slot
+
+from ..audits.nightly import Audited
+from ..canary.weekly import judge_again
+from ..ingest.sources import ingest_sources, survey
+from ..retention.prune import prune
+from .job_log import describe, failure_text, journal
+from .runner import Runner
+
+log = logging.getLogger("driftline")
+
+_AGAIN = "judged again, "
+
+
+class Done(Value, frozen=True):
+    job: str
+    as_of: datetime
+    summary: str
+    failed: bool = False
+
+
+@dataclass
+class Tick:
+    """A tick in progress."""
+
+    runner: Runner
+    now: datetime
+    due: Sequence[Slot] = ()
+    done: list[Done] = field(default_factory=list)
+    stopped: set[str] = field(default_factory=set)  # the jobs that raised in a slot
+
+    def attempt(self, job: str, as_of: datetime, action: Callable[[], Done | None]) -> bool:
+        """Note the action's outcome or error, and return whether it ran to its end."""
+        try:
+            self.done += filter(None, [action()])
+        except StoreError:
+            raise
+        except Exception as error:  # it must not stop the other jobs, or the mail about it
+            log.debug("%s failed", job, exc_info=True)
+            self.done.append(Done(job, as_of, describe(error), failed=True))
+            return False
+        return True
+
+    def due_last(self, job: str) -> Slot | None:
+        return max((slot for slot in self.due if slot.job == job), default=None)
+
+
+def run_nightly(runner: Runner, slot: Slot) -> Done:
+    return _done(slot, runner.nightly(slot.as_of, slot=slot))
+
+
+def run_weekly(runner: Runner, slot: Slot) -> Done:
+    with runner.store.read() as tx:
+        late = slots.late(tx)
+    try:
+        judged, _ = runner.weekly(slot.as_of, slot=slot)
+    except Exception as error:
+        if not isinstance(error, StoreError):  # its reports may be recorded, and not its digest
+            with runner.store.write() as tx:
+                _mark_everyone_late(tx)
+        raise
+    _settle_late(runner.store, late, judged)
+    return _done(slot, judged)
+
+
+def read_sources(tick: Tick) -> None:
+    runner, store, config = tick.runner, tick.runner.store, tick.runner.config
+
+    def read() -> Done | None:
+        # An idle tick leaves no record, or there would be one a minute.
+        if (found := survey(store, config)).changed:
+            with journal(store, "ingest", tick.now, runner.clock) as entry:
+                ingested = ingest_sources(store, config, found, tick.now)
+                entry.summary = ingested.outcome
+            for problem in ingested.problems:
+                log.warning("%s", problem)
+        return Done("ingest", tick.now, error, True) if (error := found.breakdown()) else None
+
+    if config.sources:
+        tick.attempt("ingest", tick.now, read)
+        error = next((done.summary for done in tick.done if done.job == "ingest"), None)
+        runner.silent.report("ingest", error, tick.now)
+
+
+def finish_interrupted_weekly(tick: Tick) -> None:
+    """Judge again a slot that was claimed, with its reports, but whose digest was not written."""
+    with tick.runner.store.write() as tx:
+        slot, run = slots.newest(tx, "weekly"), job_runs.newest(tx, "weekly")
+        if not slot or slot.due_at > tick.now or not run:
+            return
+        if run.failures or (run.as_of, run.status) != (slot.as_of, "failed"):
+            return
+        _mark_everyone_late(tx)
+    judge_late_runs(tick)
+
+
+def judge_late_runs(tick: Tick) -> None:
+    """Judge the newest window again for the agents that got runs after it was judged."""
+    if tick.due_last("weekly") or any(done.job == "weekly" for done in tick.done):
+        return
+    with tick.runner.store.read() as tx:
+        slot, late = slots.newest(tx, "weekly"), slots.late(tx)
+    if slot and slot.due_at <= tick.now and late:
+        tick.attempt(slot.job, slot.as_of, lambda: _judge_again(tick, slot, late))
+
+
+def prune_after_nightly(tick: Tick) -> None:
+    runner, slot = tick.runner.silent, tick.due_last("nightly")
+    retention = runner.config.database.retention
+    if not retention or not slot or tick.stopped:
+        return
+
+    def run() -> Done:
+        now = min(tick.now, runner.clock())  # a mistaken as-of time must not cost data
+        with runner.job("prune", slot.as_of) as entry:
+            entry.summary = prune(runner.store, runner.config, now - retention, now).summary
+        return Done("prune", slot.as_of, entry.summary)
+
+    tick.attempt("prune", slot.as_of, run)
+
+
+def _judge_again(tick: Tick, slot: Slot, late: Mapping[str, int]) -> Done:
+    runner = tick.runner
+    horizon = max(tick.now, runner.clock())
+    with runner.silent.job("weekly", slot.as_of) as entry:
+        judged = judge_again(runner.store, runner.config, slot.as_of, late, horizon)
+        entry.summary, entry.failures = _AGAIN + judged.summary, list(judged.failures)
+        runner.write_digest(judged)
+    _settle_late(runner.store, late, judged)
+    return _done(slot, judged, _AGAIN)
+
+
+def _mark_everyone_late(tx: Transaction) -> None:
+    slots.mark_late(tx, agents.agent_ids(tx, agents.names(tx)).values())
+
+
+def _settle_late(store: Store, late: Mapping[str, int], judged: Judged) -> None:
+    """Clear the marks, but mark each agent whose judging failed, so that it is tried again."""
+    with store.write() as tx:
+        slots.clear_late(tx, late)
+        failed = {failure.agent_name for failure in judged.failures}
+        slots.mark_late(tx, agents.agent_ids(tx, failed).values())
+
+
+def _done(slot: Slot, outcome: Judged | Audited, prefix: str = "") -> Done:
+    summary = failure_text(outcome.failures) if outcome.failures else prefix + outcome.summary
+    return Done(slot.job, slot.as_of, summary, bool(outcome.failures))

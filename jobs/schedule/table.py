@@ -1,0 +1,38 @@
+"""The table of what a tick does: the jobs that have slots, and the steps around them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Literal
+
+from monitor.config.schedule import window_end
+from monitor.config.settings import Config
+from monitor.store.schedule.slots import Slot
+
+from . import steps
+from .runner import Runner
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work that falls due on a cron schedule. A slot in which it raises is tried again."""
+
+    name: str
+    cron: str
+    run: Callable[[Runner, Slot], steps.Done]
+    as_of: Callable[[datetime, tzinfo], datetime] = lambda due_at, zone: due_at
+    # After a pause, "each" runs every missed slot, in order. With "merge" a slot covers all those
+    # before it, so only the newest runs, and the newest before each slot of an "each" job.
+    catch_up: Literal["each", "merge"] = "merge"
+
+
+def jobs(config: Config) -> list[Job]:
+    return [
+        Job("nightly", config.schedule.nightly, steps.run_nightly),
+        Job("weekly", config.schedule.weekly, steps.run_weekly, window_end, catch_up="each"),
+    ]
+
+
+# Every tick takes these steps, and each finds out for itself whether it has work.
+BEFORE_SLOTS = (steps.read_sources, steps.finish_interrupted_weekly)
+AFTER_SLOTS = (steps.judge_late_runs, steps.prune_after_nightly)
