@@ -50,7 +50,7 @@ def assemble(spans: Iterable[Span]) -> Assembled | None:
     tree = _Tree(spans)
     if not any(span.kind in _PROOF_OF_A_RUN for span in tree.spans):
         return None
-    turns = _turns(tree)
+    turns = _model_calls(tree, tree.models)
     calls = _executed(tree, turns) or _requested(tree, turns)
     outermost = sorted(tree.spans, key=lambda span: tree.depth[span.span_id])
     agent = _agent(tree, outermost)
@@ -142,10 +142,6 @@ def _model_calls(tree: _Tree, spans: list[Span]) -> list[Span]:
     for span in tree.innermost(spans, across_tools=False):
         calls.setdefault((span.response_id, None if span.response_id else span.span_id), span)
     return list(calls.values())
-
-
-def _turns(tree: _Tree) -> list[Span]:
-    return _model_calls(tree, tree.models)
 
 
 def _turn_of(span: Span, turns: list[Span]) -> int:

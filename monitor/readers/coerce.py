@@ -40,8 +40,7 @@ def fields(value: Any) -> Fields:
 
 def items(value: Any) -> list[Any]:
     """A list's items. PowerShell writes a list of one as its only item."""
-    if type(value) is str:
-        value = parsed(value)
+    value = parsed(value) if type(value) is str else value
     return value if type(value) is list else [value] if type(value) is dict else []
 
 

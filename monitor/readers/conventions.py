@@ -14,7 +14,6 @@ from monitor.readers.coerce import (
     Fields,
     arguments,
     data,
-    fields,
     first,
     identifier,
     items,
@@ -169,9 +168,7 @@ def _version(attributes: Fields) -> Claim | None:
         or get("llm.prompt_template.version")
         or get("traceloop.prompt.version")
     )
-    if exact:
-        return claim(exact, Rank.EXACT)
-    return claim(get("gen_ai.agent.version"), Rank.LOGGED)
+    return claim(exact, Rank.EXACT) if exact else claim(get("gen_ai.agent.version"), Rank.LOGGED)
 
 
 _INPUT_TOKENS = (
@@ -278,7 +275,7 @@ def _prompt(
     elif said := _event(raw, "gen_ai.user.message", "content"):
         task = messages.system_and_task(messages.messages({"role": "user", "content": said}))[1]
     elif given := first(attributes, "input.value", "traceloop.entity.input"):
-        system, task = messages.system_and_task_of_input(given)
+        system, task = messages.prompt_in(given)
     if context.wants_system_prompt and kind != "plain":
         stated = first(attributes, "gen_ai.system_instructions", "system_prompt")
         stated = stated or _event(raw, "gen_ai.system.message", "content")
@@ -296,9 +293,7 @@ def _definitions(attributes: Fields, lists: dict[str, list[Fields]]) -> tuple[To
         return definitions(listed)
     if rows := lists.get("llm.tools"):
         return tuple(d for row in rows for d in definitions(row.get("tool.json_schema")))
-    if rows := lists.get("llm.request.functions"):
-        return definitions([fields(row) for row in rows])
-    return ()
+    return definitions(lists.get("llm.request.functions"))
 
 
 def _lists(attributes: Fields) -> dict[str, list[Fields]]:

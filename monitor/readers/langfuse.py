@@ -97,7 +97,7 @@ def _trace(trace_id: str, original: Fields, row: Fields, around: Fields, context
             claim(row.get("release"), Rank.HINT),
         ),
         session_id=name(row.get("session_id")),
-        task=messages.system_and_task_of_input(row.get("input"))[1] if is_whole else None,
+        task=messages.prompt_in(row.get("input"))[1] if is_whole else None,
     )
 
 
@@ -115,7 +115,7 @@ def _observation(
     if kind == "tool":
         said = _tool(row, attributes, outcome, error, context)
     elif is_root or kind in ("agent", "model"):
-        system, said["task"] = messages.system_and_task_of_input(row.get("input"))
+        system, said["task"] = messages.prompt_in(row.get("input"))
         said["usage"] = _usage(row)
         said |= _generation(row, attributes) if kind == "model" else {}
     named = attributes.get("gen_ai.agent.name") or row.get("name")

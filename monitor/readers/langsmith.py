@@ -87,11 +87,7 @@ class _Reader:
         extra = fields(row.get("extra"))
         stated = extra.get("metadata") or row.get("metadata")
         metadata = fields(stated)
-        system, task = (
-            messages.system_and_task_of_input(row.get("inputs"))
-            if is_root or kind == "model"
-            else (None, None)
-        )
+        system, task = messages.prompt_in(row.get("inputs") if is_root or kind == "model" else None)
         start = context.time(row.get("start_time"), UTC)
         everything = {"metadata": stated} | (stated if type(stated) is dict else {}) | original
         return Span(

@@ -208,7 +208,7 @@ def system_and_task(found: Iterable[Message]) -> tuple[str | None, str | None]:
     return "\n".join(system) or None, None
 
 
-def system_and_task_of_input(value: Any) -> tuple[str | None, str | None]:
+def prompt_in(value: Any) -> tuple[str | None, str | None]:
     """Find the system prompt and the task in whatever a traced function was called with."""
     value = parsed(value)
     row = fields(value)

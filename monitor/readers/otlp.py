@@ -63,10 +63,8 @@ def read_request(
 
 def _requests(body: bytes) -> Iterator[Fields]:
     try:
-        values = [msgspec.json.decode(body)]
+        values = [msgspec.json.decode(body, type=dict)]
     except (ValueError, RecursionError):
-        values = []
-    if not values or type(values[0]) is not dict:
         values = []
         for document in documents(io.BytesIO(body), "request"):
             if isinstance(document, Rejected):
