@@ -8,11 +8,12 @@ from monitor.config.schedule import window_ending, window_ends_after
 from monitor.config.settings import Config, Method
 from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
+from monitor.intake import corrections
 from monitor.model.results import Failure, Judged, Report
 from monitor.store import Store, Transaction
 from monitor.store.canary import reports
 from monitor.store.retention import horizon
-from monitor.store.runs import agents, corrections, runs
+from monitor.store.runs import agents, runs
 from monitor.store.schedule import slots
 from monitor.store.schedule.slots import Slot
 from monitor.text.times import TICK

@@ -13,16 +13,15 @@ from monitor import readers
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import Config, ReadingConfig
 from monitor.errors import InputError, StoreError
-from monitor.intake import batches
+from monitor.intake import batches, corrections
 from monitor.model.records import Rejected
 from monitor.model.spans import NO_RUN, Span
 from monitor.readers.formats import Item, UnknownFormatError
 from monitor.sources import darwin
 from monitor.store import Counts, Store
-from monitor.store.runs import agents, corrections, source_marks, versions
+from monitor.store.runs import agents, source_marks, versions
 from monitor.text.wording import plural
 
-from . import id_collisions
 from .locations import STDIN, name_of
 from .paths import file_time
 from .reread import Correction, path_of, reading_of
@@ -165,10 +164,10 @@ class Ingest:
     def _write(
         self, location: str, settings: ReadingConfig, items: Iterable[Item], log_format: str
     ) -> batches.Written:
-        if log_format in id_collisions.FORMATS:
-            items = id_collisions.kept_apart(self.store, items)
         assumed = self.options(location, settings).default_time
-        written = batches.write_all(self.store.write, self._watched(items), self.config, assumed)
+        written = batches.write_all(
+            self.store, self._watched(items), self.config, assumed, log_format
+        )
         self.done.counts += written.counts
         self.done.notes += written.notes
         self._listed |= written.listed

@@ -8,21 +8,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from monitor import readers
 from monitor.config.settings import ReadingConfig
-from monitor.intake.occurrences import Occurrences
+from monitor.intake import corrections, identity
 from monitor.model.records import Experiment, PromptVersion, Rejected
 from monitor.model.spans import Span
 from monitor.readers.conversations import stem
 from monitor.readers.formats import Item
 from monitor.store import Store, Transaction
-from monitor.store.runs import corrections, runs
-
-from . import id_collisions
+from monitor.store.audits import events
+from monitor.store.runs import runs
 
 
 def path_of(location: str) -> str:
@@ -37,29 +37,30 @@ def reading_of(settings: ReadingConfig) -> ReadingConfig:
 class Correction:
     def __init__(self, store: Store, before: readers.Reading, assumed_time: datetime) -> None:
         self._store, self._assumed_time = store, assumed_time
-        self._has_namesakes = before.format in id_collisions.FORMATS
+        self._has_derived_ids = before.format in identity.FORMATS_WITH_DERIVED_IDS
         self._runs: defaultdict[str, list[Experiment]] = defaultdict(list)  # by their ids' stems
         # Records without an id have keys that change with their agent.
         self._keyed: set[tuple[bool, str, str]] = set()
         self._stripped: set[tuple[str, str]] = set()
         self._rejected = 0  # how many more than before
-        with closing(Occurrences()) as occurrences:
+        with closing(identity.ContentKeys()) as keys:
             for item in before:
                 self._rejected -= type(item) is Rejected and not item.unfinished
-                if key := _content_key(item, occurrences):
+                if key := _content_key(item, keys):
                     self._keyed.add(key)
                 elif type(item) is Experiment:
-                    self._runs[stem(item.id)].append(id_collisions.outline(item))
+                    self._runs[stem(item.id)].append(identity.outline(item))
 
     def applied(self, items: Iterable[Item]) -> Iterator[Item]:
         """Passes the new reading on, each item once the store is ready to be corrected by it."""
-        with closing(Occurrences()) as occurrences:
-            for chunk in id_collisions.in_chunks(items):
+        with closing(identity.ContentKeys()) as keys:
+            remaining = iter(items)
+            while chunk := list(islice(remaining, 100)):
                 spans = defaultdict(set)
                 with self._store.write() as tx:
                     for item in chunk:
                         self._rejected += type(item) is Rejected and not item.unfinished
-                        if key := _content_key(item, occurrences):
+                        if key := _content_key(item, keys):
                             self._keyed.discard(key)
                         elif type(item) is Experiment:
                             self._move(tx, item)
@@ -73,7 +74,7 @@ class Correction:
         """Remove what has been stored anew under another key, unless some of it was rejected."""
         with self._store.write() as tx:
             for is_run, agent, key in self._keyed if self._rejected <= 0 else ():
-                (corrections.remove_run if is_run else corrections.remove_event)(tx, agent, key)
+                (corrections.remove_run if is_run else events.remove)(tx, agent, key)
 
     def _move(self, tx: Transaction, run: Experiment) -> None:
         earlier = self._runs.get(stem(run.id))
@@ -81,8 +82,8 @@ class Correction:
             return
         was = next((each for each in earlier if each.agent_name == run.agent_name), earlier[0])
         earlier.remove(was)
-        if self._has_namesakes:
-            was, run = (replace(each, id=id_collisions.place_of(tx, each)) for each in (was, run))
+        if self._has_derived_ids:
+            was, run = (replace(each, id=identity.place_of(tx, each)) for each in (was, run))
         stored = runs.get(tx, was.agent_name, was.id)
         # At another time, it is from what the file held before it was written anew.
         if stored and was.started_at in (stored.started_at, self._assumed_time):
@@ -93,10 +94,10 @@ def _id(span: Span) -> tuple[str, str]:
     return span.trace_id, span.span_id
 
 
-def _content_key(item: Item, occurrences: Occurrences) -> tuple[bool, str, str] | None:
+def _content_key(item: Item, keys: identity.ContentKeys) -> tuple[bool, str, str] | None:
     """Whether it is a run, its agent and its key, if it is keyed by its content."""
     if isinstance(item, Span | Rejected | PromptVersion):
         return None
     if isinstance(item, Experiment):
-        return None if item.id else (True, item.agent_name, occurrences.key(item))
-    return False, item.agent_name, occurrences.key(item)
+        return None if item.id else (True, item.agent_name, keys.key(item))
+    return False, item.agent_name, keys.key(item)

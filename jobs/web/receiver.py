@@ -38,7 +38,7 @@ def traces() -> Response:
     spans, refused, cause = otlp.read_request(
         body, protobuf=otlp_replies.is_protobuf(), options=options
     )
-    batches.write_all(store.write, spans, config)
+    batches.write_all(store, spans, config)
     if not (spans or refused) and len(body) > _EMPTY_REQUEST:
         cause = "The request holds no span; only OTLP traces are read here."
     return otlp_replies.success(refused, cause)
@@ -59,7 +59,7 @@ def records() -> Response:
                 errors.append({"line": item.line, "cause": masked(item.cause)})
             yield item
 
-    counts = batches.write_all(store.write, watched(), config).counts
+    counts = batches.write_all(store, watched(), config).counts
     body = msgspec.structs.asdict(counts) | ({"errors": errors} if errors else {})
     return Response(msgspec.json.encode(body), 400 if errors else 200, mimetype="application/json")
 

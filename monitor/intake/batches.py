@@ -1,33 +1,32 @@
-"""Writes a stream of records in batches, each in one short transaction."""
+"""Stores a stream of records in batches.
+
+A batch is masked, assembled and validated while other writers go on, and then written in one
+short transaction.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
-import sqlalchemy as sa
+import msgspec
 from msgspec.structs import replace
 
 from monitor.config.settings import Config
 from monitor.detectors.audits.entries import entries_of, entry_of
-from monitor.intake.audit_facts import Inspected, check_arguments
-from monitor.intake.occurrences import Occurrences
-from monitor.intake.traces import add_spans
-from monitor.model.findings import Entry, Offered
-from monitor.model.records import (
-    Counts,
-    Event,
-    Experiment,
-    PromptVersion,
-    Record,
-    Rejected,
-    ToolDefinition,
-    Tools,
-)
-from monitor.model.spans import Span
+from monitor.errors import InputError
+from monitor.intake import identity, traces
+from monitor.intake.assembly import start_of
+from monitor.intake.audit_facts import Inspected, Listings
+from monitor.model.findings import OWN_RECORD, Entry
+from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rejected, Tools
+from monitor.model.spans import Span, from_nanos
 from monitor.privacy.redact import has_content, kept_rejection, with_kept_labels
 from monitor.privacy.secrets import masked
+from monitor.readers.parsing import parse_record
+from monitor.store import Store, Transaction
 from monitor.store.audits import events
 from monitor.store.db.columns import to_json
 from monitor.store.retention import horizon
@@ -49,37 +48,54 @@ class Written:
 
 
 def write_all(
-    begin: Callable[[], AbstractContextManager[sa.Connection]],
+    store: Store,
     items: Iterable[Record | Span | Rejected],
     config: Config,
     assumed_time: datetime | None = None,
+    log_format: str = "",
 ) -> Written:
-    """Store what one file holds. It is read outside the transactions.
-
-    `assumed_time` is what its runs were given where they had no time. That is the file's, which
-    moves as the file grows, so a known run keeps the time that it has.
-    """
-    written = Written()
-    with closing(Occurrences()) as occurrences:
-        remaining = iter(items)
-        while batch := _Batch(config, occurrences).filled_from(remaining):
-            with begin() as tx:
-                batch.write(tx, written, assumed_time)
+    """Store what one file holds. `assumed_time` is what its runs got where they had no time."""
+    written, remaining = Written(), iter(items)
+    with closing(identity.ContentKeys()) as keys:
+        while batch := _Batch(config, keys, assumed_time).filled_from(remaining):
+            with store.read() as tx:
+                batch.prepare(tx, log_format)
+            with store.write() as tx:
+                batch.write(tx, written)
             del batch  # before the next is read
-        written.keyed_by_content = occurrences.is_used
+        written.keyed_by_content = keys.is_used
     return written
 
 
+def write_records(store: Store, records: Any, config: Config) -> Counts:
+    """Store one native record or many, from Python. None is stored unless all can be read."""
+    parsed = []
+    for number, record in enumerate(
+        [records] if isinstance(records, Mapping | Record) else records, 1
+    ):
+        try:
+            # A value that was built by hand has not been checked yet, either.
+            plain = msgspec.to_builtins(record) if isinstance(record, Record) else record
+            parsed.append(parse_record(plain, timezone=config.zone))
+        except InputError as error:
+            raise InputError(f"record {number}: {error}") from None
+    return write_all(store, parsed, config).counts
+
+
 class _Batch:
-    def __init__(self, config: Config, occurrences: Occurrences) -> None:
-        self.config, self.occurrences = config, occurrences
+    def __init__(
+        self, config: Config, keys: identity.ContentKeys, assumed_time: datetime | None
+    ) -> None:
+        self.config, self.keys, self.assumed_time = config, keys, assumed_time
         self.runs: list[Experiment] = []
         self.inspected: dict[int, Inspected] = {}  # by index in `runs`
+        self.entries: dict[int, list[Entry]] = {}  # likewise
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
+        self.traces: dict[str, traces.Rebuilt] = {}
         self.versions: list[PromptVersion] = []
         self.events: dict[events.Origin, list[Entry]] = {}
         self.event_count = 0
-        self.toolsets: dict[str, tuple[ToolDefinition, ...]] = {}
+        self.listings = Listings()
         self.rejected: list[Rejected] = []
 
     def filled_from(self, items: Iterable[Record | Span | Rejected]) -> "_Batch | None":
@@ -95,7 +111,7 @@ class _Batch:
 
     def _put_run(self, run: Experiment) -> int:
         if not run.id:
-            run = replace(run, id=self.occurrences.key(run))
+            run = replace(run, id=self.keys.key(run))
         if has_content(run):
             inspected = self.inspected[len(self.runs)] = Inspected(run, self.config)
             self.runs.append(inspected.run)
@@ -116,67 +132,57 @@ class _Batch:
             case Rejected():
                 self.rejected.append(kept_rejection(item, self.config.privacy))
                 return len(self.rejected[-1].text)
-        assert not isinstance(item, Experiment)
-        return self._put_event(item)
-
-    def _put_event(self, event: Event) -> int:
-        entry, weight = entry_of(event, self.config.privacy), _RECORD
-        if isinstance(entry.fact, Offered) and entry.fact.toolset not in self.toolsets:
-            assert isinstance(event, Tools)
-            self.toolsets[entry.fact.toolset] = event.tools
-            weight += 5 * len(to_json(event.tools))
-        self.events[event.agent_name, self.occurrences.key(event)] = [entry]
+            case Tools():
+                known = len(self.listings.toolsets)
+                entry = self.listings.add(item, OWN_RECORD)
+                weight = 5 * len(to_json(item.tools)) if len(self.listings.toolsets) > known else 0
+            case _:
+                assert not isinstance(item, Experiment)
+                entry, weight = entry_of(item, self.config.privacy), 0
+        self.events[item.agent_name, self.keys.key(item)] = [entry]
         self.event_count += 1
-        return weight
+        return _RECORD + weight
 
-    def write(self, tx: sa.Connection, written: Written, assumed_time: datetime | None) -> None:
-        if assumed_time:
-            self._keep_known_times(tx, assumed_time)
-        if (pruned := horizon.get(tx)) and (count := self._pass_over(tx, pruned.cut, assumed_time)):
+    def prepare(self, tx: Transaction, log_format: str) -> None:
+        """Do all the work that needs to read the store, but not to write to it."""
+        derived_ids = log_format in identity.FORMATS_WITH_DERIVED_IDS
+        identity.recognise(tx, self.runs, self.assumed_time, derived_ids=derived_ids)
+        for index, each in self.inspected.items():
+            each.run = self.runs[index]
+        self.listings.check_arguments(tx, self.inspected.values())
+        for index, each in self.inspected.items():
+            audits = self.config.audits_for(each.run.agent_name)
+            self.entries[index] = entries_of(each.run, each.notes, audits)
+        self.traces = traces.rebuild(tx, self.spans, self.listings, self.config)
+
+    def write(self, tx: Transaction, written: Written) -> None:
+        kept = list(range(len(self.runs)))
+        if (pruned := horizon.get(tx)) and (count := self._pass_over(tx, kept, pruned.cut)):
             written.counts += Counts(duplicates=count)
             written.notes[_PASSED_OVER] += count
-        events.add_toolsets(tx, self.toolsets)
         new_events = events.add(tx, self.events)
         if new_events:
             written.listed |= {a for (a, _), (e,) in self.events.items() if e.kind == "tools"}
         new_events += versions.declare(tx, self.versions)
-        written.unlisted |= check_arguments(tx, self.inspected.values())
-        new_runs = self._write_runs(tx)
-        rejections.add(tx, self.rejected, assumed_time)
-        known = len(self.runs) + len(self.versions) + self.event_count - new_runs - new_events
+        new_runs = self._write_runs(tx, kept)
+        rejections.add(tx, self.rejected, self.assumed_time)
+        known = len(kept) + len(self.versions) + self.event_count - new_runs - new_events
         written.counts += Counts(new_runs, new_events, known, len(self.rejected))
-        if self.spans:
-            rebuilt = add_spans(tx, self.spans, self.config)
-            written.counts += Counts(runs=rebuilt.new_runs, duplicates=rebuilt.unchanged)
-            written.notes += rebuilt.notes
-            written.listed |= rebuilt.listed
-            written.unlisted |= rebuilt.unlisted
+        if self.traces:
+            self._write_traces(tx, written)
+        events.add_toolsets(tx, self.listings.toolsets)
+        written.unlisted |= self.listings.unlisted
 
-    def _keep_known_times(self, tx: sa.Connection, assumed_time: datetime) -> None:
-        untimed = defaultdict(list)
-        for index, run in enumerate(self.runs):
-            if run.started_at == assumed_time:
-                untimed[run.agent_name].append(index)
-        for agent, indexes in untimed.items():
-            known = runs.each_of(tx, agent, [self.runs[index].id for index in indexes])
-            times = {run.id: run.started_at for run in known}
-            for index in indexes:
-                if time := times.get(self.runs[index].id):
-                    self.runs[index] = replace(self.runs[index], started_at=time)
-                    if index in self.inspected:
-                        self.inspected[index].run = self.runs[index]
-
-    def _pass_over(self, tx: sa.Connection, cut: datetime, assumed_time: datetime | None) -> int:
-        """Take out what is from before the cut, and count it."""
+    def _pass_over(self, tx: Transaction, kept: list[int], cut: datetime) -> int:
+        """Take out what is from before the cut, and count it. `kept` holds indexes of runs."""
+        assumed_time = self.assumed_time
         old_runs = horizon.runs_behind(tx, self.runs, cut, assumed_time)
-        old_agents = {self.runs[index].agent_name for index in old_runs}
-        if old_runs:
-            left = [index for index in range(len(self.runs)) if index not in old_runs]
-            self.runs = [self.runs[index] for index in left]
-            self.inspected = {
-                new: self.inspected[old] for new, old in enumerate(left) if old in self.inspected
-            }
-            old_agents -= {run.agent_name for run in self.runs if run.started_at == assumed_time}
+        kept[:] = [index for index in kept if index not in old_runs]
+        old_agents = {self.runs[index].agent_name for index in old_runs} - {
+            self.runs[index].agent_name
+            for index in kept
+            if self.runs[index].started_at == assumed_time
+        }
         old_events = [
             (agent, key)
             for (agent, key), (entry,) in self.events.items()
@@ -186,22 +192,35 @@ class _Batch:
         for origin in old_events:
             del self.events[origin]
         self.event_count -= len(old_events)
-        old_traces = horizon.traces_behind(tx, self.spans, cut)
+        starts = {key: from_nanos(start_of(spans)[0]) for key, spans in self.spans.items()}
+        old_traces = horizon.traces_behind(tx, starts, cut)
         for trace_id in old_traces:
-            del self.spans[trace_id]
+            del self.traces[trace_id]
         return len(old_runs) + len(old_events) + len(old_traces)
 
-    def _write_runs(self, tx: sa.Connection) -> int:
-        new, turned_down = run_writes.add(tx, self.runs)
+    def _write_runs(self, tx: Transaction, kept: list[int]) -> int:
+        new, turned_down = run_writes.add(tx, [self.runs[index] for index in kept], identity.merged)
         fresh: dict[events.Origin, list[Entry]] = {}
         exported: dict[events.Origin, list[Entry]] = {}
-        for index, each in self.inspected.items():
-            run = each.run
-            entries = entries_of(run, each.notes, self.config.audits_for(run.agent_name))
-            if entries and index not in turned_down:
+        for place, index in enumerate(kept if self.entries else ()):
+            if (entries := self.entries.get(index)) and place not in turned_down:
+                each = self.inspected[index]
                 # An exported run comes in cut, and must not undo what was taken from it whole.
-                target = exported if new < len(self.runs) and each.came_cut else fresh
-                target[run.agent_name, runs.key_of(run.id)] = entries
-        (events.add if new == len(self.runs) else events.put)(tx, fresh)
+                target = exported if new < len(kept) and each.came_cut else fresh
+                target[each.run.agent_name, runs.key_of(each.run.id)] = entries
+        (events.add if new == len(kept) else events.put)(tx, fresh)
         events.add(tx, exported)
         return new
+
+    def _write_traces(self, tx: Transaction, written: Written) -> None:
+        # Rebuilding these again here, in turn, means that no writer has to retry.
+        raced = {trace_id: self.spans[trace_id] for trace_id in traces.outdated(tx, self.traces)}
+        self.traces |= traces.rebuild(tx, raced, self.listings, self.config)
+        changed = {key: each for key, each in self.traces.items() if each.kept != each.before}
+        for trace_id, each in self.traces.items():
+            written.notes.update(each.notes)
+            if each.inspected and trace_id not in changed:
+                written.counts += Counts(duplicates=1)
+            elif each.inspected and each.listing:
+                written.listed.add(each.inspected.run.agent_name)
+        written.counts += Counts(runs=traces.save(tx, changed))

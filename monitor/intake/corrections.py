@@ -2,18 +2,15 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-import sqlalchemy as sa
 from msgspec.structs import replace
 
+from monitor.intake import identity
 from monitor.model.records import Experiment, ToolCall
 from monitor.model.spans import MATCHED, Span
-from monitor.store import Store
-from monitor.store.audits import events, streams
+from monitor.store import Store, Transaction
+from monitor.store.audits import events
 from monitor.store.canary import baselines
-from monitor.store.db import schema
-from monitor.store.db.columns import in_micros
 from monitor.store.runs import agents, run_writes, runs, source_marks, traces
-from monitor.store.runs.agents import AGENT_ID
 from monitor.store.runs.source_marks import Mark
 from monitor.store.schedule import slots
 from monitor.text.times import TICK
@@ -21,7 +18,7 @@ from monitor.text.times import TICK
 _TO_REVISE = "baselines"  # the key of a mark
 
 
-def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:
+def move(tx: Transaction, stored: Experiment, to: Experiment) -> None:
     """Give a stored run the names of `to`, and none of the failures that a pattern guessed."""
     trace = stored.trajectory
     run = replace(
@@ -31,13 +28,14 @@ def move(tx: sa.Connection, stored: Experiment, to: Experiment) -> None:
         prompt_version=to.prompt_version,
         trajectory=trace and replace(trace, tool_calls=_unmatched(trace.tool_calls)),
     )
-    moves = (run.agent_name, run.id) != (stored.agent_name, stored.id)
-    if moves:
+    if (run.agent_name, run.id) == (stored.agent_name, stored.id):
+        run_writes.add(tx, [run])
+    else:
         remove_run(tx, stored.agent_name, stored.id)
-    run_writes.add(tx, [run], always_replace=not moves)
+        run_writes.add(tx, [run], identity.merged)
 
 
-def mark_baselines(tx: sa.Connection) -> None:
+def mark_baselines(tx: Transaction) -> None:
     """Note that runs were judged by another pattern. The note outlasts an ingest cut short."""
     source_marks.save(tx, _TO_REVISE, Mark((_times_marked(tx) + 1,)))
 
@@ -59,12 +57,12 @@ def revise_baselines(store: Store) -> None:
             source_marks.save(tx, _TO_REVISE, Mark((0,)))
 
 
-def _times_marked(tx: sa.Connection) -> int:
+def _times_marked(tx: Transaction) -> int:
     mark = source_marks.load(tx, [_TO_REVISE]).get(_TO_REVISE)
     return mark.signature[0] if mark else 0
 
 
-def _revise(tx: sa.Connection, agent: str) -> None:
+def _revise(tx: Transaction, agent: str) -> None:
     for entry in baselines.entries(tx, agent):
         if entry.frozen:
             frozen = baselines.load(tx, entry).runs
@@ -84,23 +82,14 @@ def _rematched(copy: Experiment, stored: Experiment) -> Experiment:
     return replace(copy, trajectory=replace(copy.trace, tool_calls=tuple(calls)))
 
 
-def remove_run(tx: sa.Connection, agent: str, run_id: str) -> None:
+def remove_run(tx: Transaction, agent: str, run_id: str) -> None:
     if run_writes.remove(tx, agent, run_id):
         events.put(tx, {(agent, runs.key_of(run_id)): []})
         if slots.judged_until(tx):
             slots.mark_late(tx, list(agents.agent_ids(tx, [agent]).values()))
 
 
-def remove_event(tx: sa.Connection, agent: str, key: str) -> None:
-    table = schema.events.c
-    own = table.agent_id == AGENT_ID, table.origin == key
-    place = table.agent_id, table.kind, table.stream, in_micros(table.ts)
-    found = tx.execute(sa.select(*place).where(*own), {"agent": agent}).all()
-    tx.execute(sa.delete(schema.events).where(*own), {"agent": agent})
-    streams.mark_changed(tx, {(owner, kind, stream): ts for owner, kind, stream, ts in found})
-
-
-def strip_spans(tx: sa.Connection, span_ids: Mapping[str, Collection[str]]) -> None:
+def strip_spans(tx: Transaction, span_ids: Mapping[str, Collection[str]]) -> None:
     """Take off what settings can give, from spans that are about to come again; by trace."""
     stored, stripped = traces.load(tx, span_ids), {}
     for trace_id, trace in stored.items():

@@ -8,6 +8,7 @@ from msgspec import field
 from msgspec.structs import astuple
 
 from monitor.model.records import Contract, Value
+from monitor.text.hashing import digest_of
 
 Audit = Literal["anchoring", "search", "schema"]
 Kind = Literal[
@@ -88,6 +89,8 @@ class CallNote(Value, frozen=True, omit_defaults=True):
 
 AnyFact = Recalled | Searched | Unread | Offered | Agreed | Called
 StreamKind = Literal["tools", "contracts", "recalls", "searches", "calls"]
+# Positions of the entries that are not about one call.
+OWN_RECORD, RUNS_ARGUMENTS, RUNS_TOOLS = -1, -2, -3
 
 
 class Entry(Value, frozen=True):
@@ -121,6 +124,10 @@ class Tally(Value, frozen=True):
     first_seen: datetime
     last_seen: datetime
     examples: tuple[Sighting, ...]  # the newest few, newest first
+
+
+def finding_id(agent: str, kind: Kind, subject: str) -> str:
+    return digest_of(agent, kind, subject, size=8)
 
 
 class Finding(Value, frozen=True, kw_only=True):

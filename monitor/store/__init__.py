@@ -8,13 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
-import msgspec
 import sqlalchemy as sa
 
 from monitor.config.settings import Config
-from monitor.errors import InputError
 from monitor.model.records import Counts, Record
-from monitor.readers.parsing import parse_record
 from monitor.store.db import engines, locks, upgrade
 
 __all__ = ["Counts", "Store"]
@@ -41,16 +38,7 @@ class Store:
         """Store one native record or many. If one is bad, `InputError` names it; none is kept."""
         from monitor.intake import batches  # intake builds on the store
 
-        many = [records] if isinstance(records, Mapping | Record) else records
-        parsed = []
-        for number, record in enumerate(many, 1):
-            try:
-                # A value that was built by hand has not been checked yet, either.
-                plain = msgspec.to_builtins(record) if isinstance(record, Record) else record
-                parsed.append(parse_record(plain, timezone=self._config.zone))
-            except InputError as error:
-                raise InputError(f"record {number}: {error}") from None
-        return batches.write_all(self.write, parsed, self._config).counts
+        return batches.write_records(self, records, self._config)
 
     def close(self) -> None:
         self._engine.dispose()

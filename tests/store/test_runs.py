@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import monitor
 from monitor.config.settings import Config
 from monitor.errors import InputError
-from monitor.intake import occurrences
+from monitor.intake import identity
 from monitor.jobs.canary.weekly import weekly
 from monitor.store import Counts, Store
 from monitor.store.runs import runs
@@ -40,7 +40,7 @@ def test_a_run_is_keyed_by_its_agent_and_id(store):
 
 @pytest.mark.parametrize("in_memory", [100, 1])
 def test_equal_runs_without_an_id_all_count_but_only_once(store, monkeypatch, in_memory):
-    monkeypatch.setattr(occurrences, "_IN_MEMORY", in_memory)
+    monkeypatch.setattr(identity, "_IN_MEMORY", in_memory)
     file = [run(0, id=""), run(1, id=""), run(1, id=""), run(0, id=""), run(1, id="")]
     assert store.add(file) == Counts(runs=5)
     assert store.add([*file, run(1, id="")]) == Counts(runs=1, duplicates=5)

@@ -10,6 +10,8 @@ from monitor.config.audits import AuditsConfig
 from monitor.detectors.audits import memory, search
 from monitor.detectors.audits.extraction import audit_of, event_in
 from monitor.model.findings import (
+    OWN_RECORD,
+    RUNS_ARGUMENTS,
     Agreed,
     Called,
     CallFact,
@@ -21,14 +23,12 @@ from monitor.model.findings import (
     StreamKind,
     Unread,
 )
-from monitor.model.records import Event, Experiment, Recall, Search, ToolCall, Tools
+from monitor.model.records import Contract, Experiment, Recall, Search, ToolCall, Tools
 from monitor.privacy.redact import PrivacyConfig, is_whole, kept_id, kept_text
 from monitor.privacy.secrets import masked
 from monitor.text.hashing import digest_of
 from monitor.text.times import EPOCH, TICK
 
-# Positions of the entries that are not about one call.
-OWN_RECORD, RUNS_ARGUMENTS, RUNS_TOOLS = -1, -2, -3
 # Runs are validated hour by hour, and the hour is their stream. Other streams lie above.
 LAST_HOUR = 2**32
 # Clients often list the tools just after a run has started.
@@ -50,7 +50,7 @@ def stream_of(*names: str | None) -> int:
     return LAST_HOUR + 1 + int(digest_of(*names, size=8), 16) // 4
 
 
-def entry_of(event: Event, privacy: PrivacyConfig) -> Entry:
+def entry_of(event: Recall | Search | Contract, privacy: PrivacyConfig) -> Entry:
     match event:
         case Recall():
             stream = stream_of(
@@ -60,8 +60,6 @@ def entry_of(event: Event, privacy: PrivacyConfig) -> Entry:
         case Search():
             stream = stream_of("searches", kept_id(event.session_id))
             return Entry("searches", stream, OWN_RECORD, _kept(search.fact_of(event), privacy))
-        case Tools():
-            return listing_entry(event, OWN_RECORD)
     fact = Agreed(ts=event.ts, contract=event)
     return Entry("contracts", stream_of("contracts"), OWN_RECORD, fact)
 

@@ -4,8 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from monitor.model.findings import Finding, Kind, Tally
-from monitor.text.hashing import digest_of
+from monitor.model.findings import Finding, Kind, Tally, finding_id
 from monitor.text.wording import plural, quoted
 
 # Each kind's message, what it counts, and what to do about it.
@@ -65,10 +64,6 @@ _STANDING: tuple[Kind, ...] = ("contract-mismatch", "malformed-schema")
 _PATTERN_AT_LEAST = 3
 _PATTERN_SHARE = 0.1
 _PATTERN_IN_ONE_SESSION = 5
-
-
-def finding_id(agent: str, kind: Kind, subject: str) -> str:
-    return digest_of(agent, kind, subject, size=8)
 
 
 def is_pattern(irrelevant: int, searches: int, most_in_a_session: int) -> bool:

@@ -58,6 +58,13 @@ def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[Entry]]) -> None:
     _mark_changed(tx, [*outdated, *missing])
 
 
+def remove(tx: sa.Connection, agent: str, key: str) -> None:
+    """Remove the entries of one run or record."""
+    own = _table.agent_id == AGENT_ID, _table.origin == key
+    _mark_changed(tx, tx.execute(_RAW.where(*own), {"agent": agent}).all())
+    tx.execute(sa.delete(events).where(*own), {"agent": agent})
+
+
 def _rows(entries: Mapping[Origin, Sequence[Entry]], ids: dict[str, int]) -> list[tuple[Any, ...]]:
     return [
         (ids[agent], key, e.position, e.kind, e.stream, to_micros(e.fact.ts), to_json(e.fact))

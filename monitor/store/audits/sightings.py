@@ -8,8 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from monitor.config.schedule import Window
-from monitor.detectors.audits.grouping import finding_id
-from monitor.model.findings import Searched, Sighting, Tally
+from monitor.model.findings import Searched, Sighting, Tally, finding_id
 from monitor.store.audits import findings
 from monitor.store.db.bulk import insert_new
 from monitor.store.db.columns import in_micros, to_json, to_micros

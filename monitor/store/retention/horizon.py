@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.intake.assembly import start_of
 from monitor.model.records import Experiment
-from monitor.model.spans import Span, from_nanos
 from monitor.store.db.bulk import chunks, insert_new
 from monitor.store.db.columns import to_micros
 from monitor.store.db.schema import agents, horizons, prompt_versions, pruned_runs, traces
@@ -54,10 +52,8 @@ def runs_behind(
     }
 
 
-def traces_behind(
-    tx: sa.Connection, arrived: Mapping[str, Sequence[Span]], cut: datetime
-) -> set[str]:
-    """Also a pruned trace's late spans, which would make a run of its tail."""
+def traces_behind(tx: sa.Connection, arrived: Mapping[str, datetime], cut: datetime) -> set[str]:
+    """Takes each trace's start. A pruned one is behind too, or its late spans would make a run."""
     ids = {key_of(trace_id): trace_id for trace_id in arrived}
     stored = {
         ids[key]: at
@@ -67,9 +63,7 @@ def traces_behind(
         )
     }
     return {trace_id for _, trace_id in _pruned_among(tx, arrived.keys() - stored.keys())} | {
-        trace_id
-        for trace_id, spans in arrived.items()
-        if (stored.get(trace_id) or from_nanos(start_of(spans)[0])) < cut
+        trace_id for trace_id, start in arrived.items() if stored.get(trace_id, start) < cut
     }
 
 

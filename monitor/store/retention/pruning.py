@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from monitor.detectors.audits.entries import RUNS_ARGUMENTS
+from monitor.model.findings import RUNS_ARGUMENTS
 from monitor.model.records import Value
 from monitor.store import Store
 from monitor.store.db import schema

@@ -1,15 +1,14 @@
-"""Stores runs. One that comes again replaces itself, if it says more."""
+"""Stores, replaces and removes runs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from msgspec.structs import asdict, astuple, replace
 
-from monitor.model.records import UNVERSIONED, Experiment
+from monitor.model.records import Experiment
 from monitor.store.db.bulk import chunks, insert_new, last_id
 from monitor.store.db.columns import to_micros
 from monitor.store.db.schema import experiments
@@ -17,6 +16,9 @@ from monitor.store.runs import agents
 from monitor.store.runs.agents import AGENT_ID
 from monitor.store.runs.runs import key_of
 from monitor.store.schedule import slots
+
+# From a stored run and its new form to what is kept; `None` turns the new form down.
+Merge = Callable[[Experiment, Experiment], Experiment | None]
 
 _COLUMNS = ("agent_id", "key", "version_id", "traced", "started_at", "body")
 _encode = msgspec.json.Encoder().encode
@@ -28,9 +30,9 @@ _BODIES = sa.select(_runs.key, _runs.body).where(
 
 
 def add(
-    tx: sa.Connection, runs: Sequence[Experiment], *, always_replace: bool = False
+    tx: sa.Connection, runs: Sequence[Experiment], merge: Merge = lambda _, new: new
 ) -> tuple[int, Collection[int]]:
-    """A known run is replaced, unless it now says less than it did.
+    """Insert the new runs, and merge the others into their stored forms.
 
     Gives the number of new runs, and the indexes of those that were turned down.
     """
@@ -46,7 +48,7 @@ def add(
     # Agent by agent, each page of an index is visited once.
     added = insert_new(tx, experiments, _COLUMNS, sorted(rows, key=itemgetter(0)))
     replaced, turned_down = (
-        ([], set()) if added == len(rows) else _replace_poorer(tx, rows, runs, always_replace)
+        ([], set()) if added == len(rows) else _merge_known(tx, rows, runs, merge)
     )
     if (added or replaced) and (judged := slots.judged_until(tx)):
         late = sa.select(_runs.agent_id).where(_runs.id > before, _runs.started_at < judged)
@@ -60,8 +62,8 @@ def remove(tx: sa.Connection, agent: str, run_id: str) -> int:
     return tx.execute(sa.delete(experiments).where(*own), {"agent": agent}).rowcount
 
 
-def _replace_poorer(
-    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], runs: Sequence[Experiment], always: bool
+def _merge_known(
+    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], runs: Sequence[Experiment], merge: Merge
 ) -> tuple[list[tuple[int, Experiment]], set[int]]:
     """Gives the runs that changed, each with its agent's id, and the indexes of the turned down."""
     stored: dict[tuple[int, str], str] = {}
@@ -74,9 +76,8 @@ def _replace_poorer(
     for index, (row, run) in enumerate(zip(rows, runs, strict=True)):
         place = row[0], row[1]
         if place in best or row[-1] != stored[place]:
-            held = best.get(place) or _decode(stored[place])
-            if always or _facts(run) >= _facts(held):
-                best[place] = run if always else _filled_up(run, held)
+            if merged := merge(best.get(place) or _decode(stored[place]), run):
+                best[place] = merged
             else:
                 turned_down.add(index)
     changed = {place: run for place, run in best.items() if run != _decode(stored[place])}
@@ -92,23 +93,3 @@ def _replace_poorer(
             sa.update(experiments).where(_runs.agent_id == agent_id, _runs.key == key), values
         )
     return [(agent_id, run) for (agent_id, _), run in changed.items()], turned_down
-
-
-def _filled_up(run: Experiment, earlier: Experiment) -> Experiment:
-    """What a run no longer says still holds."""
-    unsaid = [name for name, value in asdict(run).items() if value in (None, UNVERSIONED)]
-    return replace(run, **{name: getattr(earlier, name) for name in unsaid})
-
-
-def _facts(run: Experiment) -> tuple[int, int]:
-    """How complete a run is: by its calls first, then by all else that it says."""
-
-    def count(value: Any) -> int:
-        if isinstance(value, msgspec.Struct):
-            return 1 + sum(map(count, astuple(value)))
-        if isinstance(value, tuple):
-            return sum(map(count, value))
-        return value not in (None, "unknown", UNVERSIONED)
-
-    calls = len(run.trajectory.tool_calls) if run.trajectory else -1
-    return calls, count(run) + len(run.metrics or ())
