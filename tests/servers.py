@@ -16,12 +16,12 @@ import pytest
 import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
 
-from monitor.config.channels import EmailConfig
+from monitor.notify.email import Email
 
 HOST = "127.0.0.1"
 SENDER = "driftline@example.com"
 TEAM = "team@example.com"
-HANG, HANG_UP = "hang", "hang up"  # in place of a reply
+HANG, HANG_UP, DRIP = "hang", "hang up", "drip"  # in place of a reply
 
 
 class Authority:
@@ -75,7 +75,7 @@ class MailServer:
         self._thread = None
 
     def settings(self, **changes):
-        return EmailConfig(**self._keys() | changes)
+        return Email(**self._keys() | changes)
 
     def toml(self, **changes):
         """The [email] table of a config file."""
@@ -183,6 +183,7 @@ class WebServer:
 
     def __init__(self, tls=None):
         self.requests, self.statuses, self.status = [], [], 200
+        self.drips_after = b"HTTP/1.0 200 OK\r\nX-Slow: "
         self.on_request = lambda request: None
         self.port = 0
         self._tls = tls
@@ -218,7 +219,12 @@ class _Handler(BaseHTTPRequestHandler):
         status = owner.statuses.pop(0) if owner.statuses else owner.status
         if status == HANG:
             self.server.stopping.wait()
-        if status not in (HANG, HANG_UP):
+        elif status == DRIP:
+            with suppress(OSError):
+                self.wfile.write(owner.drips_after)
+                while not self.server.stopping.wait(0.02):
+                    self.wfile.write(b"x")
+        elif status != HANG_UP:
             # Like many real servers, it repeats the path, which may be a secret.
             with suppress(ConnectionError):
                 self.send_response(status, self.path)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from monitor import notify
 from monitor.config.settings import Config
-from monitor.model.messages import Channel, Delivery, Message
+from monitor.model.messages import Delivery, Message
 from monitor.model.records import Value
 from monitor.store import Store
 from monitor.store.alerts import outbox
@@ -26,7 +26,7 @@ class Delivered(Value, frozen=True):
 
 
 def deliver(store: Store, config: Config, now: datetime) -> Delivered:
-    """A message is marked only after it went, so a crash in between repeats it under its id."""
+    """Send what is due. A message is marked after it went, so a crash repeats it under its id."""
     with store.turn("deliver") as is_ours:
         if not is_ours:
             return Delivered()
@@ -44,10 +44,10 @@ class _Round:
         self.configured = notify.audience(config)
         self.sent = 0
         self.failed: list[Delivery] = []
-        self._unsent: set[tuple[str, Channel, str]] = set()
-        self._down: dict[Channel, notify.Refusal] = {}
+        self._unsent: set[tuple[str, str, str]] = set()
+        self._down: dict[str, notify.Refusal] = {}
 
-    def attempt(self, message_id: str, channel: Channel, deliveries: Sequence[Delivery]) -> None:
+    def attempt(self, message_id: str, channel: str, deliveries: Sequence[Delivery]) -> None:
         self._unsent |= {(message_id, channel, each.recipient) for each in deliveries}
         due = [each for each in deliveries if self._is_due(each) and self._is_wanted(each)]
         if not due:
@@ -89,7 +89,7 @@ class _Round:
         earlier = {(each, delivery.channel, delivery.recipient) for each in message.follows}
         return bool(earlier & self._unsent)
 
-    def _send(self, message: Message, channel: Channel, to: list[str]) -> dict[str, notify.Refusal]:
+    def _send(self, message: Message, channel: str, to: list[str]) -> dict[str, notify.Refusal]:
         if not to:
             return {}
         if channel in self._down:  # one time-out a round is enough

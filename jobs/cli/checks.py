@@ -1,7 +1,6 @@
 """Commands that check a set-up."""
 
 from datetime import datetime
-from itertools import groupby
 from uuid import uuid4
 
 import typer
@@ -45,15 +44,15 @@ def notify_test(context: typer.Context, as_json: AsJson = False) -> None:
     from monitor import notify
 
     session = session_of(context)
-    everyone = notify.all_recipients(session.config)
+    everyone = notify.audience(session.config)
     if not everyone:
         raise ConfigError(
             "there is no one to notify; set email.to, slack.url or webhook.url in the config"
         )
     message = _test_message(session.now())
     tried = []
-    for channel, pairs in groupby(everyone, key=lambda pair: pair[0]):
-        recipients = [recipient for _, recipient in pairs]
+    for channel in dict.fromkeys(name for name, _ in everyone):
+        recipients = [recipient for name, recipient in everyone if name == channel]
         refusals = notify.send(session.config, channel, message, recipients)
         errors = {recipient: refusal.error for recipient, refusal in refusals.items()}
         tried += [(channel, recipient, errors.get(recipient)) for recipient in recipients]

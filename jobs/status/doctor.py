@@ -7,15 +7,15 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from monitor import notify, readers
 from monitor.config.settings import Config, SourceConfig
-from monitor.errors import ConfigError, DriftlineError, InputError, JobError
+from monitor.errors import ConfigError, DriftlineError, InputError
 from monitor.model.records import Rejected, Value
-from monitor.notify import email, smtp
+from monitor.notify import email
+from monitor.notify.channel import probe_url
 from monitor.sources import darwin
 from monitor.store import Store
 from monitor.store.runs import agents
@@ -83,17 +83,9 @@ def _probes(
             lambda: ("warning", "none is set; add [[sources]], or run `driftline ingest`"),
         )
     yield "digest", partial(_digest_folder, Path(config.digest.dir))
-    if config.email.host:
-        yield "email", partial(_mail_server, config)
+    yield from ((name, each.probe) for name, each in notify.channels(config).items() if each.is_on)
     yield "recipients", partial(_recipients, config)
-    for name in ("slack", "webhook", "heartbeat"):
-        if url := getattr(config, name).url:
-            yield name, partial(_url, name, url)
-    if config.webhook.url and not config.webhook.secret:
-        yield "webhook", lambda: ("warning", "its messages are not signed; set webhook.secret")
-    if not config.heartbeat.url:
-        silent = "none is set, so a dead monitor would look like a quiet week; set heartbeat.url"
-        yield "heartbeat", lambda: ("warning", silent)
+    yield "heartbeat", partial(_heartbeat, config.heartbeat.url)
 
 
 def _store(open_store: Callable[[], Store], config: Config) -> _Result:
@@ -155,32 +147,23 @@ def _digest_folder(folder: Path) -> _Result:
     return "ok", f"{folder} can be written to"
 
 
-def _mail_server(config: Config) -> _Result:
-    settings = config.email
-    if problem := smtp.login_problem(settings):
-        raise JobError(problem)
-    done = f"{'logged in' if settings.password else 'connected'} to {settings.host}"
-    done += f":{settings.port_in_use} (security: {settings.security_in_use})"
-    if settings.password and settings.security_in_use == "none":
-        return "warning", f'{done}, with the password unencrypted; set email.security = "starttls"'
-    return "ok", done
-
-
 def _recipients(config: Config) -> _Result:
-    everyone = notify.all_recipients(config)
+    everyone = notify.audience(config)
     addresses = [recipient for channel, recipient in everyone if channel == "email"]
     for address in (config.email.sender, *addresses) if addresses else ():
         if problem := email.address_problem(address):
             raise ConfigError(problem)
-    if not notify.team_recipients(config):
+    if None not in everyone.values():
         who = "only agents' owners get" if everyone else "no one gets"
         return "warning", f"{who} alerts; set email.to, slack.url or webhook.url"
     names = ", ".join(recipient or channel for channel, recipient in everyone)
     return "ok", f"{names}; `driftline notify test` tries them"
 
 
-def _url(name: str, url: str) -> _Result:
-    parts = urlsplit(url.strip())
-    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
-        return "warning", f"{name}.url is not encrypted; use https://"
-    return "ok", f"{name}.url is well formed (not called)"
+def _heartbeat(url: str) -> _Result:
+    if url:
+        return probe_url("heartbeat.url", url)
+    return (
+        "warning",
+        "none is set, so a dead monitor would look like a quiet week; set heartbeat.url",
+    )

@@ -14,10 +14,11 @@ import msgspec
 from msgspec import inspect
 from msgspec.structs import replace
 
-from monitor.config.channels import email_problems, url_problems
+from monitor import notify
 from monitor.config.schedule import cron_problem
 from monitor.config.settings import Config
 from monitor.errors import ConfigError, InputError
+from monitor.notify.channel import url_problems
 from monitor.text.encoding import decode_file
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
@@ -179,11 +180,7 @@ def _check_meaning(config: Config) -> None:
             raise ConfigError(f"{key}: {error}") from None
     if config.base_url and not re.match(r"https?://[^\s/]+\S*$", config.base_url):
         raise ConfigError("base_url must be an address that starts with http:// or https://")
-    owners = {name: agent.to for name, agent in config.agents.items()}
-    if problems := [
-        *email_problems(config.email, owners),
-        *url_problems(config.slack, config.webhook, config.heartbeat),
-    ]:
+    if problems := [*notify.problems(config), *url_problems("heartbeat.url", config.heartbeat.url)]:
         raise ConfigError(problems[0])
 
 

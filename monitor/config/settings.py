@@ -4,12 +4,13 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from monitor.config.audits import AuditsConfig
-from monitor.config.channels import EmailConfig, HeartbeatConfig, SlackConfig, WebhookConfig
 from monitor.config.reading import ReadOptions
 from monitor.model.results import Thresholds
+from monitor.notify import Channels
+from monitor.notify.heartbeat import Heartbeat
 from monitor.privacy.redact import PrivacyConfig
 
 Method = Literal["auto", "rule"]
@@ -113,7 +114,7 @@ class AgentConfig(Section, frozen=True):
 _ANY_AGENT = AgentConfig()
 
 
-class Config(Section, frozen=True):
+class Config(Channels, frozen=True):
     timezone: str = "UTC"
     base_url: str = ""
     simulated: bool = False
@@ -125,16 +126,17 @@ class Config(Section, frozen=True):
     digest: DigestConfig = DigestConfig()
     canary: CanaryConfig = CanaryConfig()
     audits: AuditsConfig = AuditsConfig()
-    email: EmailConfig = EmailConfig()
-    slack: SlackConfig = SlackConfig()
-    webhook: WebhookConfig = WebhookConfig()
-    heartbeat: HeartbeatConfig = HeartbeatConfig()
+    heartbeat: Heartbeat = Heartbeat()
     serve: ServeConfig = ServeConfig()
-    agents: dict[str, AgentConfig] = {}
+    agents: dict[str, AgentConfig] = field(default_factory=dict)
 
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def owners(self) -> dict[str, tuple[str, ...]]:
+        return {name: agent.to for name, agent in self.agents.items()}
 
     def agent(self, name: str) -> AgentConfig:
         return self.agents.get(name, _ANY_AGENT)

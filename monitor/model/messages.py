@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from monitor.model.records import Value
 
-Channel = Literal["email", "slack", "webhook"]
-Recipient = tuple[Channel, str]
+Recipient = tuple[str, str]  # a channel's name, and an address there
 
 
 class Item(Value, frozen=True):
@@ -39,7 +38,7 @@ class Delivery(Value, frozen=True):
     id: int
     message_id: str
     subject: str
-    channel: Channel
+    channel: str
     recipient: str  # a mail address; empty where the address is a secret URL
     created_at: datetime
     tries: int = 0

@@ -1,68 +1,67 @@
-"""The channels, one module each."""
+"""The table of channels, and who hears what through them."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
 
-from monitor.config.settings import Config
-from monitor.model.messages import Channel, Message, Recipient
-from monitor.notify import email, slack, webhook
-from monitor.notify.refusal import Refusal
+from msgspec import Struct
+from msgspec.structs import asdict
 
-__all__ = ["Refusal", "all_recipients", "audience", "send", "team_recipients"]
+from monitor.model.messages import Message, Recipient
+from monitor.notify.channel import Channel, Refusal
+from monitor.notify.email import Email
+from monitor.notify.slack import Slack
+from monitor.notify.webhook import Webhook
 
-
-class _Sender(Protocol):
-    def is_on(self, config: Config) -> bool: ...
-
-    def team(self, config: Config) -> Sequence[str]: ...
-
-    def send(
-        self, config: Config, message: Message, recipients: Sequence[str]
-    ) -> dict[str, Refusal]: ...
+__all__ = ["Channels", "Refusal", "audience", "channels", "problems", "send"]
 
 
-_CHANNELS: dict[Channel, _Sender] = {
-    "email": email,
-    "slack": slack,
-    "webhook": webhook,
-}
+class Channels(Struct, frozen=True, kw_only=True):
+    """One line a channel. `Config` inherits them, so each is a table of the config file."""
+
+    email: Email = Email()
+    slack: Slack = Slack()
+    webhook: Webhook = Webhook()
+
+    @property
+    def owners(self) -> Mapping[str, Sequence[str]]:
+        """The mail addresses of each agent's owners."""
+        return {}
 
 
-def team_recipients(config: Config) -> list[Recipient]:
-    """Who gets every message. Where the address is a secret URL, the recipient is empty."""
-    return [
-        (channel, recipient)
-        for channel, sender in _CHANNELS.items()
-        if sender.is_on(config)
-        for recipient in dict.fromkeys(sender.team(config))
-    ]
+def channels(config: Channels) -> dict[str, Channel]:
+    """Return every channel by its name, on or off."""
+    return {name: each for name, each in asdict(config).items() if isinstance(each, Channel)}
 
 
-def all_recipients(config: Config) -> list[Recipient]:
-    """The team and every agent's owners, by channel."""
-    return sorted(audience(config), key=lambda recipient: recipient[0])
+def problems(config: Channels) -> Iterator[str]:
+    for agent, addresses in config.owners.items():
+        yield from config.email.recipient_problems(f"agents.{agent}.to", addresses)
+    for channel in channels(config).values():
+        yield from channel.problems()
 
 
-def audience(config: Config) -> dict[Recipient, frozenset[str] | None]:
-    """Each recipient, with the agents that they own; `None` for the team, which hears of all."""
-    found: dict[Recipient, frozenset[str] | None] = dict.fromkeys(team_recipients(config))
-    spellings = {address.lower(): address for channel, address in found if channel == "email"}
-    for agent, settings in config.agents.items():
-        for address in settings.to:
-            owner: Recipient = "email", spellings.setdefault(address.lower(), address)
+def audience(config: Channels) -> dict[Recipient, frozenset[str] | None]:
+    """Return each recipient, with the agents that they own; `None` for the team: it hears all."""
+    found: dict[Recipient, frozenset[str] | None] = {
+        (name, recipient): None
+        for name, channel in channels(config).items()
+        if channel.is_on
+        for recipient in channel.team
+    }
+    spellings = {address.lower(): address for address in config.email.to}
+    for agent, addresses in config.owners.items():
+        for address in addresses:
+            owner = "email", spellings.setdefault(address.lower(), address)
             if (owned := found.get(owner, frozenset())) is not None:
                 found[owner] = owned | {agent}
     return found
 
 
 def send(
-    config: Config, channel: Channel, message: Message, recipients: Sequence[str]
+    config: Channels, name: str, message: Message, recipients: Sequence[str]
 ) -> dict[str, Refusal]:
-    """One try. Gives the recipients that did not get the message, each with the reason."""
-    if not recipients:
-        return {}
-    sender = _CHANNELS[channel]
-    if not sender.is_on(config):  # it was, when the message was written
-        error = f"[{channel}] is not set up in the config; set it up to have this sent"
+    """Try once, and return those who did not get the message."""
+    channel = channels(config)[name]
+    if not channel.is_on:
+        error = f"[{name}] is not set up in the config; set it up to have this sent"
         return dict.fromkeys(recipients, Refusal(error, channel_down=True))
-    return sender.send(config, message, recipients)
+    return channel.send(message, recipients)

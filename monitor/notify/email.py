@@ -1,20 +1,21 @@
 """Messages as mail. No text from a log can add a header."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 import ada_url
+from msgspec import Meta, field
 
-from monitor.config.channels import split_mailbox
-from monitor.config.settings import Config
-from monitor.errors import ConfigError
+from monitor.errors import ConfigError, JobError
 from monitor.model.messages import Message
 from monitor.notify import smtp
-from monitor.notify.refusal import Refusal
+from monitor.notify.channel import HOST, Channel, Probed, Refusal
 from monitor.text.encoding import escape_surrogates
 from monitor.text.wording import ellipsized, one_line
 
@@ -22,32 +23,85 @@ from monitor.text.wording import ellipsized, one_line
 _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
 _MOST_SUBJECT = 250
 _MOST_REFERENCES = 20
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
+_ADDRESS = rf"{_ATOM}(?:\.{_ATOM})*@[\w-]+(?:\.[\w-]+)*"
+_MAILBOX = re.compile(rf'(?:"([^"]*)" *|([^"<>,;]*))<({_ADDRESS})>|({_ADDRESS})')
 
 
-def is_on(config: Config) -> bool:
-    return bool(config.email.host)
+class Email(Channel, frozen=True):
+    host: str = ""
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # by default, the usual one
+    security: Literal["starttls", "tls", "none"] | None = None  # by default, "tls" only on port 465
+    username: str = ""  # by default the `from` address, if there is a password
+    password: str = ""
+    ca_file: str = ""
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=600)] = 30
+    sender: str = field(default="", name="from")
+    to: tuple[str, ...] = ()
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self.host)
 
-def team(config: Config) -> Sequence[str]:
-    return config.email.to
+    @property
+    def team(self) -> Sequence[str]:
+        return self.to
 
+    @property
+    def security_in_use(self) -> str:
+        return self.security or ("tls" if self.port == _PORTS["tls"] else "starttls")
 
-def send(config: Config, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
-    settings = config.email
-    if problem := address_problem(settings.sender):
-        return dict.fromkeys(recipients, Refusal(problem, channel_down=True))
-    refusals = {each: Refusal(why) for each in recipients if (why := address_problem(each))}
-    addresses = {each: _mailbox(each).addr_spec for each in recipients if each not in refusals}
-    if addresses:
-        mail = compose(message, settings.sender, list(addresses)).as_bytes()
-        sender = _mailbox(settings.sender).addr_spec
-        refused = smtp.transmit(settings, sender, list(dict.fromkeys(addresses.values())), mail)
-        refusals |= {each: refused[to] for each, to in addresses.items() if to in refused}
-    return refusals
+    @property
+    def port_in_use(self) -> int:
+        return self.port or _PORTS[self.security_in_use]
+
+    @property
+    def username_in_use(self) -> str:
+        return self.username or _split_mailbox(self.sender)[1]
+
+    def problems(self) -> Iterator[str]:
+        if self.sender and not _split_mailbox(self.sender)[1]:
+            yield 'email.from is not one mail address; write it like "team@example.com"'
+        yield from self.recipient_problems("email.to", self.to)
+        if self.host and not HOST.fullmatch(self.host):
+            example = '"smtp.example.com"'
+            yield f"email.host must be a bare name like {example}; the port goes in email.port"
+        if self.host and not self.sender:
+            yield "email.from is missing; set it to the address that mail should come from"
+
+    def recipient_problems(self, key: str, addresses: Sequence[str]) -> Iterator[str]:
+        for i, address in enumerate(addresses):
+            if not _split_mailbox(address)[1]:
+                yield f'{key}[{i}] is not one mail address; write it like "team@example.com"'
+        if addresses and not self.host:
+            yield f"{key} names recipients, but email.host is not set; name your mail server there"
+
+    def probe(self) -> Probed:
+        if problem := smtp.login_problem(self):
+            raise JobError(problem)
+        done = f"{'logged in' if self.password else 'connected'} to {self.host}"
+        done += f":{self.port_in_use} (security: {self.security_in_use})"
+        if self.password and self.security_in_use == "none":
+            cure = 'set email.security = "starttls"'
+            return "warning", f"{done}, with the password unencrypted; {cure}"
+        return "ok", done
+
+    def send(self, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
+        if problem := address_problem(self.sender):
+            return dict.fromkeys(recipients, Refusal(problem, channel_down=True))
+        refusals = {each: Refusal(why) for each in recipients if (why := address_problem(each))}
+        addresses = {each: _mailbox(each).addr_spec for each in recipients if each not in refusals}
+        if addresses:
+            mail = compose(message, self.sender, list(addresses)).as_bytes()
+            sender = _mailbox(self.sender).addr_spec
+            refused = smtp.transmit(self, sender, list(dict.fromkeys(addresses.values())), mail)
+            refusals |= {each: refused[to] for each, to in addresses.items() if to in refused}
+        return refusals
 
 
 def compose(message: Message, sender: str, recipients: Sequence[str]) -> EmailMessage:
-    """The mail as it is sent, in plain text and HTML."""
+    """Build the mail as it is sent, in plain text and HTML."""
     content = message.content
     mail = EmailMessage(_POLICY)
     mail["From"] = _mailbox(sender)
@@ -77,8 +131,17 @@ def address_problem(text: str) -> str | None:
     return None
 
 
+def _split_mailbox(text: str) -> tuple[str, str]:
+    """Split `Name <address>`, or a bare address, in two. Both are empty if it is neither."""
+    text = text.strip()
+    found = len(text) <= 254 and text.isprintable() and _MAILBOX.fullmatch(text)
+    if not found or "=?" in text:  # a mail parser would decode what follows
+        return "", ""
+    return (found[1] or found[2] or "").strip(), found[3] or found[4]
+
+
 def _mailbox(text: str) -> Address:
-    name, address = split_mailbox(text) or ("", "")
+    name, address = _split_mailbox(text)
     user, _, domain = address.partition("@")
     if not domain.isascii():
         domain = ada_url.idna.encode(domain).decode()
@@ -97,5 +160,5 @@ def _subject(text: str) -> str:
 
 
 def _message_id(id: str) -> str:
-    """Not in the sender's domain, which may be corrected between two tries."""
+    """Format an id, but not in the sender's domain, which may be corrected between two tries."""
     return f"<{quote(id, safe='')}@driftline.invalid>"

@@ -1,16 +1,13 @@
 """Messages for Slack's incoming webhooks, in Block Kit. Only an item's own link is a link."""
 
 import html
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from monitor.config.settings import Config
 from monitor.model.messages import Content, Item, Message
-from monitor.notify import http
-from monitor.notify.refusal import Refusal
+from monitor.notify.channel import Channel, Probed, Refusal, call_url, probe_url, url_problems
 from monitor.text.wording import one_line
 
 # Slack takes 50 blocks of 3,000 characters, but has refused messages of about 13,000 in all.
@@ -25,18 +22,22 @@ _IN_BLOCKS = re.compile(r"(?<=:)(?=//)|(?<=@)(?=here|channel|everyone)", re.IGNO
 _IN_FALLBACK = re.compile(r"(?<=[:@#])(?=\S)|(?<=\.)(?=[^\W\d])")
 
 
-def is_on(config: Config) -> bool:
-    return bool(config.slack.url)
+class Slack(Channel, frozen=True):
+    url: str = ""
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self.url)
 
-def team(config: Config) -> Sequence[str]:
-    return [""]
+    def problems(self) -> Iterator[str]:
+        return url_problems("slack.url", self.url)
 
+    def probe(self) -> Probed:
+        return probe_url("slack.url", self.url)
 
-def send(config: Config, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
-    body = json.dumps(_payload(message.content)).encode()
-    refusal = http.call("slack.url", config.slack.url, body)
-    return dict.fromkeys(recipients, refusal) if refusal else {}
+    def send(self, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
+        refusal = call_url("POST", "slack.url", self.url, json=_payload(message.content))
+        return dict.fromkeys(recipients, refusal) if refusal else {}
 
 
 def _payload(content: Content) -> dict[str, Any]:

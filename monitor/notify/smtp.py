@@ -1,15 +1,21 @@
 """The talk with the mail server, and its failures in plain words."""
 
+from __future__ import annotations
+
 import base64
 import smtplib
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
 
-from monitor.config.channels import EmailConfig, split_mailbox
 from monitor.errors import DriftlineError
-from monitor.notify.refusal import Refusal, network_cause, timed_out
+from monitor.network import describe_failure, was_caused_by
+from monitor.notify.channel import Refusal
 from monitor.text.wording import one_line
+
+if TYPE_CHECKING:
+    from monitor.notify.email import Email
 
 _MOST_REPLY = 200
 _QUIT_SECONDS = 2
@@ -19,7 +25,7 @@ class _Unusable(DriftlineError):
     """No mail can go through this server as things are."""
 
 
-def login_problem(settings: EmailConfig) -> str | None:
+def login_problem(settings: Email) -> str | None:
     """Connect and log in, but send nothing."""
     try:
         with _session(settings):
@@ -29,9 +35,9 @@ def login_problem(settings: EmailConfig) -> str | None:
 
 
 def transmit(
-    settings: EmailConfig, sender: str, recipients: Sequence[str], mail: bytes
+    settings: Email, sender: str, recipients: Sequence[str], mail: bytes
 ) -> dict[str, Refusal]:
-    """One transaction. Gives those who did not get the mail."""
+    """Send in one transaction, and return those who did not get the mail."""
     refused: dict[str, Refusal] = {}
     try:
         with _session(settings) as server:
@@ -56,13 +62,14 @@ def transmit(
         others = Refusal(_refused(settings, "the message", error.smtp_code, error.smtp_error, cure))
     except OSError as error:
         # A server that hangs up on one message may still take the next.
-        cause = f"lost {_name(settings)} while sending: {network_cause(error)}"
-        others = Refusal(f"{cause}; if that lasts, check the server", timed_out(error))
+        cause = f"lost {_name(settings)} while sending: {describe_failure(error)}"
+        timed_out = was_caused_by(error, TimeoutError)
+        others = Refusal(f"{cause}; if that lasts, check the server", timed_out)
     return dict.fromkeys(recipients, others) | refused
 
 
 @contextmanager
-def _session(settings: EmailConfig) -> Iterator[smtplib.SMTP]:
+def _session(settings: Email) -> Iterator[smtplib.SMTP]:
     with _plain_errors(settings):
         server = _connect(settings)
     with closing(server):
@@ -77,15 +84,15 @@ def _session(settings: EmailConfig) -> Iterator[smtplib.SMTP]:
                     server.quit()
 
 
-def _connect(settings: EmailConfig) -> smtplib.SMTP:
+def _connect(settings: Email) -> smtplib.SMTP:
     host, port, timeout = settings.host, settings.port_in_use, settings.timeout_seconds
     if settings.security_in_use == "tls":
         return smtplib.SMTP_SSL(host, port, timeout=timeout, context=_trust(settings))
     return smtplib.SMTP(host, port, timeout=timeout)
 
 
-def _trust(settings: EmailConfig) -> ssl.SSLContext:
-    """Without a context of its own, smtplib checks no certificate."""
+def _trust(settings: Email) -> ssl.SSLContext:
+    """Load the authorities to trust. Left to itself, smtplib checks no certificate."""
     try:
         return ssl.create_default_context(cafile=settings.ca_file or None)
     except OSError as error:
@@ -95,7 +102,7 @@ def _trust(settings: EmailConfig) -> ssl.SSLContext:
         ) from None
 
 
-def _greet(server: smtplib.SMTP, settings: EmailConfig) -> None:
+def _greet(server: smtplib.SMTP, settings: Email) -> None:
     server.ehlo_or_helo_if_needed()
     if settings.security_in_use == "starttls":
         if not server.has_extn("starttls"):
@@ -109,8 +116,8 @@ def _greet(server: smtplib.SMTP, settings: EmailConfig) -> None:
         _log_in(server, settings)
 
 
-def _log_in(server: smtplib.SMTP, settings: EmailConfig) -> None:
-    """smtplib's own login takes only ASCII, and tries a wrong password once for each method."""
+def _log_in(server: smtplib.SMTP, settings: Email) -> None:
+    """Log in. smtplib's own way takes only ASCII, and tries a wrong password on every method."""
     methods = server.esmtp_features.get("auth", "").upper().split()
     plain, user, password = _credentials(settings)
     if "PLAIN" in methods:
@@ -130,10 +137,9 @@ def _log_in(server: smtplib.SMTP, settings: EmailConfig) -> None:
         raise _Unusable(f"{_name(settings)} refused the login ({code}); {cure}")
 
 
-def _credentials(settings: EmailConfig) -> list[str]:
-    """As they are sent: user and password together, then each by itself."""
-    _, address = split_mailbox(settings.sender) or ("", "")
-    user = settings.username or address
+def _credentials(settings: Email) -> list[str]:
+    """Encode the user and password as they are sent: together, then each by itself."""
+    user = settings.username_in_use
     return [
         base64.b64encode(text.encode(errors="surrogateescape")).decode()
         for text in (f"\0{user}\0{settings.password}", user, settings.password)
@@ -141,7 +147,7 @@ def _credentials(settings: EmailConfig) -> list[str]:
 
 
 @contextmanager
-def _plain_errors(settings: EmailConfig) -> Iterator[None]:
+def _plain_errors(settings: Email) -> Iterator[None]:
     cure = "check email.host, email.port and email.security, and that the server is running"
     try:
         yield
@@ -151,10 +157,12 @@ def _plain_errors(settings: EmailConfig) -> Iterator[None]:
     except (OSError, UnicodeError) as error:
         if isinstance(error, ssl.SSLCertVerificationError):
             cure = "check email.host, or name your own authority's certificate in email.ca_file"
-        raise _Unusable(f"cannot reach {_name(settings)}: {network_cause(error)}; {cure}") from None
+        raise _Unusable(
+            f"cannot reach {_name(settings)}: {describe_failure(error)}; {cure}"
+        ) from None
 
 
-def _refused(settings: EmailConfig, what: str, code: int, reply: bytes | str, cure: str) -> str:
+def _refused(settings: Email, what: str, code: int, reply: bytes | str, cure: str) -> str:
     words = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
     if settings.password:
         for secret in (*_credentials(settings), settings.password):
@@ -167,5 +175,5 @@ def _cure(code: int, cure: str) -> str:
     return f"that may pass; if it lasts, {cure}" if 400 <= code < 500 else cure
 
 
-def _name(settings: EmailConfig) -> str:
+def _name(settings: Email) -> str:
     return f"the mail server {settings.host}:{settings.port_in_use}"

@@ -4,35 +4,56 @@ import base64
 import hmac
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from monitor.config.settings import Config
 from monitor.model.messages import Message
-from monitor.notify import http
-from monitor.notify.refusal import Refusal
+from monitor.notify.channel import Channel, Probed, Refusal, call_url, probe_url, url_problems
 
 
-def is_on(config: Config) -> bool:
-    return bool(config.webhook.url)
+class Webhook(Channel, frozen=True):
+    url: str = ""
+    secret: str = ""
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.url)
+
+    def problems(self) -> Iterator[str]:
+        yield from url_problems("webhook.url", self.url)
+        if self.secret and not _key(self.secret):
+            yield "webhook.secret starts with whsec_, but no base64 follows; copy it again, whole"
+
+    def probe(self) -> Probed:
+        status, words = probe_url("webhook.url", self.url)
+        if status == "ok" and not self.secret:
+            return "warning", "its messages are not signed; set webhook.secret"
+        return status, words
+
+    def send(self, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
+        body = _body(message)
+        # The real clock, whatever `--as-of` says: a receiver takes an old timestamp for a replay.
+        timestamp = str(int(time.time()))
+        headers = {"webhook-id": message.id, "webhook-timestamp": timestamp}
+        headers["Content-Type"] = "application/json"
+        if self.secret:
+            signed = f"{message.id}.{timestamp}.".encode() + body
+            digest = hmac.digest(_key(self.secret), signed, "sha256")
+            headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
+        refusal = call_url("POST", "webhook.url", self.url, content=body, headers=headers)
+        return dict.fromkeys(recipients, refusal) if refusal else {}
 
 
-def team(config: Config) -> Sequence[str]:
-    return [""]
-
-
-def send(config: Config, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
-    body = _body(message)
-    # The real clock, whatever `--as-of` says: a receiver takes an old timestamp for a replay.
-    timestamp = str(int(time.time()))
-    headers = {"webhook-id": message.id, "webhook-timestamp": timestamp}
-    if config.webhook.secret:
-        signed = f"{message.id}.{timestamp}.".encode() + body
-        digest = hmac.digest(config.webhook.key, signed, "sha256")
-        headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
-    refusal = http.call("webhook.url", config.webhook.url, body, headers)
-    return dict.fromkeys(recipients, refusal) if refusal else {}
+def _key(secret: str) -> bytes:
+    """Decode a secret, to nothing if it is broken. `whsec_` marks one in base64."""
+    if not secret.startswith("whsec_"):
+        return secret.encode(errors="surrogateescape")
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return b""
 
 
 def _body(message: Message) -> bytes:

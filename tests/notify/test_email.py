@@ -8,9 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from monitor import notify
-from monitor.config.channels import EmailConfig
 from monitor.config.settings import Config
-from monitor.notify.email import compose
+from monitor.notify.email import Email, compose
 from tests.notify.samples import message
 from tests.servers import HANG, HANG_UP, HOST, SENDER, TEAM, MailServer
 
@@ -51,7 +50,7 @@ def test_a_password_need_not_be_ascii(serve, authority, without):
     ],
 )
 def test_port_and_security_follow_each_other(given, used):
-    settings = EmailConfig(**given)
+    settings = Email(**given)
     assert (settings.security_in_use, settings.port_in_use) == used
 
 

@@ -6,11 +6,12 @@ import time
 import pytest
 
 from monitor import notify
-from monitor.config.channels import EmailConfig, HeartbeatConfig, SlackConfig, WebhookConfig
 from monitor.config.settings import Config
 from monitor.model.messages import Item
-from monitor.notify import http
-from monitor.notify.heartbeat import beat
+from monitor.notify.email import Email
+from monitor.notify.heartbeat import Heartbeat, beat
+from monitor.notify.slack import Slack
+from monitor.notify.webhook import Webhook
 from tests.notify.samples import message
 from tests.parts import ROOT
 from tests.servers import HANG, HANG_UP, HOST, TEAM, WebServer
@@ -20,7 +21,7 @@ both = pytest.mark.parametrize("channel", ["slack", "webhook"])
 
 
 def send(url, channel, secret="", **content):
-    config = Config(slack=SlackConfig(url), webhook=WebhookConfig(url, secret))
+    config = Config(slack=Slack(url=url), webhook=Webhook(url=url, secret=secret))
     refusal = notify.send(config, channel, message(**content), [""]).get("")
     assert "hunter2" not in repr(refusal)
     return refusal
@@ -33,9 +34,9 @@ def slack_payload(server, **content):
 
 
 def test_the_team_is_every_configured_recipient_and_no_url():
-    config = Config(email=EmailConfig(host=HOST, to=(TEAM, TEAM)), slack=SlackConfig("http://x"))
-    assert notify.team_recipients(config) == [("email", TEAM), ("slack", "")]
-    assert notify.team_recipients(Config()) == []
+    config = Config(email=Email(host=HOST, to=(TEAM, TEAM)), slack=Slack(url="http://x"))
+    assert notify.audience(config) == {("email", TEAM): None, ("slack", ""): None}
+    assert notify.audience(Config()) == {}
 
 
 @both
@@ -62,7 +63,7 @@ def test_only_2xx_is_success_and_no_redirect_is_followed(web_server, channel, st
 
 @pytest.mark.parametrize(("status", "words"), [(HANG, "answer in time"), (HANG_UP, "hung up")])
 def test_a_server_that_does_not_answer_is_down(web_server, monkeypatch, status, words):
-    monkeypatch.setattr(http, "TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("monitor.notify.channel.URL_SECONDS", 0.5)
     web_server.status = status
     refusal = send(web_server.url(PATH), "webhook")
     assert refusal.channel_down and words in refusal.error
@@ -152,7 +153,7 @@ def test_slack_gets_no_more_than_it_takes(web_server, text):
 
 def test_the_heartbeat_is_a_get_that_reports_its_failure(web_server):
     web_server.statuses = [200, 404]
-    settings = HeartbeatConfig(web_server.url(PATH))
-    assert beat(HeartbeatConfig()) is beat(settings) is None
+    settings = Heartbeat(web_server.url(PATH))
+    assert beat(Heartbeat()) is beat(settings) is None
     assert [(request.method, request.path) for request in web_server.requests] == [("GET", PATH)]
     assert beat(settings).startswith("heartbeat.url answered 404 Not Found; check")

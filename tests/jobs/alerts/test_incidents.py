@@ -2,7 +2,6 @@
 
 import pytest
 
-from monitor.config.channels import EmailConfig
 from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.jobs.alerts import incidents as job
 from monitor.jobs.audits.nightly import nightly
@@ -10,6 +9,7 @@ from monitor.jobs.canary import baselines
 from monitor.jobs.canary.weekly import backfill, weekly
 from monitor.model.records import Recall
 from monitor.notify import audience
+from monitor.notify.email import Email
 from monitor.reports import mail
 from monitor.store.alerts import incidents, outbox
 from monitor.store.canary import reports
@@ -17,7 +17,7 @@ from monitor.store.schedule import slots
 from tests.builders import day, run, runs, varied
 
 TEAM = "team@example.com"
-EMAIL = EmailConfig(host="127.0.0.1", sender="driftline@example.com", to=(TEAM,))
+EMAIL = Email(host="127.0.0.1", sender="driftline@example.com", to=(TEAM,))
 CONFIG = Config(email=EMAIL)
 
 
