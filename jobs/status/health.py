@@ -35,7 +35,7 @@ def health(tx: Transaction, config: Config, now: datetime) -> Health:
 
 
 def problems(tx: Transaction, config: Config, now: datetime) -> list[str]:
-    """Each with its cause and cure. Commands are in backticks."""
+    """Word what is wrong, each with its cause and cure. Commands are in backticks."""
     state = health(tx, config, now)
     found = []
     for late in state.overdue:
@@ -57,13 +57,13 @@ def problems(tx: Transaction, config: Config, now: datetime) -> list[str]:
 
 
 def next_due(config: Config, now: datetime) -> dict[str, datetime]:
-    """By job."""
+    """Return each job's next slot."""
     crons = asdict(config.schedule)
     return {job: next(slots_after(cron, config.zone, now)) for job, cron in crons.items()}
 
 
 def _overdue(tx: Transaction, config: Config, now: datetime) -> tuple[Overdue, ...]:
-    """A run that failed counts as a run: its incident says the rest."""
+    """List the jobs that missed a slot. A failed run counts: its incident says the rest."""
     found = []
     has_work = agents.any_exists(tx)
     for job, cron in asdict(config.schedule).items():

@@ -57,7 +57,7 @@ def active_version_of(tx: Transaction, agent: str, as_of: datetime) -> str | Non
 
 
 def versions_of(tx: Transaction, agent: str, now: datetime) -> list[VersionOverview]:
-    """Oldest first."""
+    """List an agent's prompt versions, oldest first."""
     agents.require(tx, agent)
     seen = {each.version: each for each in runs.activity(tx, agent, now)}
     counts = runs.counts(tx, agent, Window(EPOCH, now))

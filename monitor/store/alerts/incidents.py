@@ -46,7 +46,7 @@ def add(tx: sa.Connection, incident: Incident) -> None:
 
 
 def update(tx: sa.Connection, incident: Incident) -> None:
-    """A change of status is news."""
+    """Store an incident anew, and mark it as news if its status has changed."""
     statement = sa.update(incidents).where(_table.id == incident.id)
     is_news = sa.or_(_table.is_news, _table.status != incident.status)
     tx.execute(statement.values(status=incident.status, is_news=is_news, body=to_json(incident)))
@@ -69,7 +69,7 @@ def get(tx: sa.Connection, incident_id: str) -> Incident | None:
 
 
 def of_agent(tx: sa.Connection, agent: str | None) -> Sequence[Incident]:
-    """Open and closed. `None` gives those of the jobs."""
+    """List an agent's incidents, open and closed. `None` gives those of the jobs."""
     owner = _table.agent_id.is_(None) if agent is None else _table.agent_id == AGENT_ID
     return [_decode(b) for b in tx.scalars(sa.select(_table.body).where(owner), {"agent": agent})]
 
@@ -77,7 +77,7 @@ def of_agent(tx: sa.Connection, agent: str | None) -> Sequence[Incident]:
 def find(
     tx: sa.Connection, where: Filter, *, limit: int | None = None, offset: int = 0
 ) -> list[Incident]:
-    """Open ones first, then the newest."""
+    """List incidents: open ones first, then the newest."""
     query = (
         sa.select(_table.body)
         .where(*_conditions(where))

@@ -39,7 +39,7 @@ def message(tx: sa.Connection, message_id: str) -> Message:
 
 
 def waiting(tx: sa.Connection) -> list[Delivery]:
-    """Oldest first."""
+    """List the deliveries that are not sent yet, oldest first."""
     query = sa.select(_table.id, _table.body).where(_table.status == "waiting").order_by(_table.id)
     return [
         replace(msgspec.json.decode(row.body, type=Delivery), id=row.id)

@@ -62,10 +62,10 @@ def _listed(columns: Sequence[str]) -> str:
 
 
 def last_id(tx: sa.Connection, table: sa.Table) -> int:
-    """Writers take turns, so the rows with a higher id afterwards are the ones just added."""
+    """Return the highest id. Writers take turns, so any above it later are this writer's."""
     return tx.scalar(sa.select(sa.func.max(table.c.id))) or 0
 
 
 def chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
-    """Pieces that are small enough for an IN list."""
+    """Split into pieces that are small enough for an IN list."""
     return (items[at : at + size] for at in range(0, len(items), size))

@@ -20,7 +20,7 @@ _FETCHED_AT_ONCE = 200  # few, as a frozen baseline can be megabytes
 
 
 def file_of(location: str) -> Path | None:
-    """`None` for Postgres."""
+    """Return the file of a SQLite store, or `None` for Postgres."""
     url = engines.parse_url(location)
     return Path(str(url.database)) if url.drivername == "sqlite" else None
 
@@ -58,7 +58,7 @@ def _check_target(source: Path | None, target: Path, overwrite: bool) -> None:
 
 
 def copy(store: Store, location: str) -> dict[str, int]:
-    """Fill an empty database from one snapshot, wholly or not at all. Gives each table's rows."""
+    """Fill an empty database from one snapshot, wholly or not at all. Counts each table's rows."""
     _look_before_migrating(location)
     with Store(location) as target, target.write() as into, closing(_snapshot(store)) as tables:
         _require_empty(into)
@@ -93,7 +93,7 @@ def _require_empty(tx: sa.Connection) -> None:
 
 
 def _snapshot(store: Store) -> Generator[tuple[sa.Table, int, Iterator[Any]], None, None]:
-    """Parents first. As a generator, it names its own database in errors, not the target."""
+    """Yield the tables, parents first. Being a generator, its errors name the source database."""
     with store.read() as tx:
         if tx.dialect.name == "postgresql":
             tx.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

@@ -32,7 +32,7 @@ _CURES = {
 
 
 def parse_url(location: str) -> sa.URL:
-    """A database URL, or the path of a SQLite file."""
+    """Read a database URL, or the path of a SQLite file."""
     if "://" not in location:
         if not location or re.search(r"(?i)password=|^(postgres\w*|sqlite):", location):
             raise ConfigError(f"the database URL cannot be read; {_FORMS}")
@@ -53,7 +53,7 @@ def parse_url(location: str) -> sa.URL:
 
 
 def describe(url: sa.URL) -> str:
-    """Where the store is, without any secret."""
+    """Say where the store is, without any secret."""
     if url.drivername == "sqlite":
         return str(url.database)
     return url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
@@ -83,7 +83,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
 
 
 def begin(connection: sa.Connection, *, write: bool) -> None:
-    """Writers take turns on both databases, so what a writer has read stays true until it commits.
+    """Start a transaction. Writers take turns, so what one has read stays true until it commits.
 
     On SQLite this also avoids the instant failure of a reader that later tries to write.
     """
@@ -91,14 +91,14 @@ def begin(connection: sa.Connection, *, write: bool) -> None:
         if write:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
     elif write:
-        when_unlocked(connection, "BEGIN IMMEDIATE")
+        execute_when_unlocked(connection, "BEGIN IMMEDIATE")
     else:
         connection.exec_driver_sql("BEGIN")
 
 
-def when_unlocked(connection: sa.Connection, statement: str) -> None:
-    """SQLite's own wait is deaf to Ctrl-C, and soon looks so seldom that it misses the gaps
-    between another writer's transactions."""
+def execute_when_unlocked(connection: sa.Connection, statement: str) -> None:
+    """Poll for SQLite's lock. Its own wait is deaf to Ctrl-C, and soon looks so seldom that it
+    misses the gaps between another writer's transactions."""
     driver: Any = connection.connection.dbapi_connection
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     driver.execute("PRAGMA busy_timeout = 0")

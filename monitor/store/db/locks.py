@@ -17,24 +17,24 @@ from monitor.text.hashing import digest_of
 
 @contextmanager
 def turn(engine: sa.Engine, task: str) -> Iterator[bool]:
-    """Whether it is ours; false if another process is at it."""
+    """Take the task's lock without waiting, and yield whether that succeeded."""
     if engine.dialect.name == "sqlite":
         with _lock_file(engine, task) as file:
-            yield _takes(file, "IMMEDIATE")
+            yield _try_file_lock(file, "IMMEDIATE")
     else:
-        with _holder(engine) as holder:
-            yield _tries(holder, task)
+        with _lock_connection(engine) as holder:
+            yield _try_advisory_lock(holder, task)
 
 
 @contextmanager
 def attending(engine: sa.Engine, task: str) -> Iterator[None]:
-    """Show `is_attended` that a live process is at it. Any number may be."""
+    """Hold a shared lock, by which `is_attended` knows that a live process is at the task."""
     if engine.dialect.name == "sqlite":
         with _lock_file(engine, task, wait=LOCK_WAIT_SECONDS) as file:
             file.executescript("BEGIN; SELECT * FROM sqlite_master")  # a reader's lock
             yield
     else:
-        with _holder(engine) as holder:
+        with _lock_connection(engine) as holder:
             holder.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_key(holder, task))))
             yield
 
@@ -43,22 +43,22 @@ def is_attended(tx: sa.Connection, task: str) -> bool:
     if tx.dialect.name == "sqlite":
         try:
             with _lock_file(tx.engine, task) as file:
-                return not _takes(file, "EXCLUSIVE")
+                return not _try_file_lock(file, "EXCLUSIVE")
         except sqlite3.OperationalError:  # another user's file, or a full disk: no telling
             return True
     with tx.begin_nested() as trial:
-        is_free = _tries(tx, task)
+        is_free = _try_advisory_lock(tx, task)
         trial.rollback()  # gives the lock back
     return not is_free
 
 
 def _lock_file(engine: sa.Engine, task: str, wait: float = 0) -> closing[sqlite3.Connection]:
-    """A file of its own, as a lock on the store would stop every other writer."""
+    """Open the task's own lock file, as a lock on the store would stop every other writer."""
     file = f"{Path(str(engine.url.database)).resolve()}-{task}"
     return closing(sqlite3.connect(file, timeout=wait, isolation_level=None))
 
 
-def _takes(file: sqlite3.Connection, lock: str) -> bool:
+def _try_file_lock(file: sqlite3.Connection, lock: str) -> bool:
     try:
         file.execute(f"BEGIN {lock}")
     except sqlite3.OperationalError as error:
@@ -69,7 +69,7 @@ def _takes(file: sqlite3.Connection, lock: str) -> bool:
 
 
 @contextmanager
-def _holder(engine: sa.Engine) -> Iterator[sa.Connection]:
+def _lock_connection(engine: sa.Engine) -> Iterator[sa.Connection]:
     connection = engine.connect()
     try:
         # Lets the server notice within two minutes that a host has vanished.
@@ -83,7 +83,7 @@ def _holder(engine: sa.Engine) -> Iterator[sa.Connection]:
             connection.close()
 
 
-def _tries(connection: sa.Connection, task: str) -> bool:
+def _try_advisory_lock(connection: sa.Connection, task: str) -> bool:
     lock = sa.func.pg_try_advisory_xact_lock(_key(connection, task))
     return bool(connection.scalar(sa.select(lock)))
 

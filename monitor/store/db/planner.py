@@ -13,7 +13,7 @@ _HAS_DOUBLED = sa.text(
 
 
 def catch_up(tx: sa.Connection) -> None:
-    """After a large import, it would walk all of an agent's events to find each stream's."""
+    """Analyse the tables that have doubled, or finding a stream's events would scan them all."""
     if tx.dialect.name == "sqlite":
         return
     for table in (events, streams):

@@ -15,7 +15,7 @@ _LANDMARKS = {"alembic_version", "prompt_versions", "job_runs"}
 
 
 def revisions(migrations: Path = MIGRATIONS) -> list[str]:
-    """Read from the file names, as importing Alembic would slow every command down."""
+    """List the migrations by their file names: importing Alembic would slow every command."""
     return sorted(path.name[:4] for path in (migrations / "versions").glob("[0-9]*.py"))
 
 
@@ -24,7 +24,7 @@ def upgrade(
 ) -> str | None:
     """Apply what is missing, all of it or nothing. Safe when several processes start at once.
 
-    Gives the revision that it found; `None` for an empty database.
+    Returns the revision that it found; `None` for an empty database.
     """
     known = revisions(migrations)
     target = target or known[-1]
@@ -34,7 +34,7 @@ def upgrade(
         found = _revision(connection, known)
         connection.rollback()
         if is_sqlite:
-            engines.when_unlocked(connection, "PRAGMA journal_mode = WAL")
+            engines.execute_when_unlocked(connection, "PRAGMA journal_mode = WAL")
         if found == target:
             return found
         connection.detach()  # its settings must not go back into the pool
@@ -53,7 +53,7 @@ def upgrade(
 
 
 def copy_sqlite(source: Path, target: Path) -> None:
-    """A consistent copy of a file that may be in use. It has its name only once it is whole."""
+    """Copy a file that may be in use. The copy has its name only once it is whole."""
     partial = target.with_name(f"{target.name}.partial")
     try:
         partial.unlink(missing_ok=True)
