@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import available_timezones
 
 import msgspec
@@ -23,21 +23,21 @@ from monitor.text.encoding import decode_file
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _SQLITE_FILE = re.compile(r"(sqlite[+\w]*:///|(?![\w+]+://))(.+)")
-_WANTED: dict[type, str] = {
-    inspect.BoolType: "true or false",
-    inspect.FloatType: "a number",
-    inspect.IntType: "a whole number",
-    inspect.StrType: "text in quotes",
+_SCALARS: dict[type, tuple[type, str]] = {
+    inspect.BoolType: (bool, "true or false"),
+    inspect.FloatType: (float, "a number"),
+    inspect.IntType: (int, "a whole number"),
+    inspect.StrType: (str, "text in quotes"),
 }
 
 
 def load_config(path: Path, environment: Mapping[str, str]) -> Config:
-    """Paths in the file are relative to it, and `${NAME}` in a string reads `environment`."""
+    """Read and check a config file. Paths are relative to it; `${NAME}` reads `environment`."""
     try:
         data = path.read_bytes()
         table = tomllib.loads(re.sub(r"\r+\n?", "\n", decode_file(data)))
         table = _checked(table, inspect.type_info(Config), "", environment)
-        config = msgspec.convert(_with_overrides(table), Config)
+        config = msgspec.convert(_with_agents_filled_in(table), Config)
         _check_meaning(config)
     except OSError as error:
         raise ConfigError(
@@ -49,7 +49,7 @@ def load_config(path: Path, environment: Mapping[str, str]) -> Config:
         raise ConfigError(f"{path} is not valid TOML: {error}{_toml_hint(data)}") from None
     except (ConfigError, msgspec.ValidationError) as error:
         raise ConfigError(f"{path}: {error}") from None
-    return _anchored(config, path.parent)
+    return _with_paths_resolved(config, path.parent)
 
 
 def _toml_hint(data: bytes) -> str:
@@ -61,7 +61,11 @@ def _toml_hint(data: bytes) -> str:
 
 
 def _checked(value: Any, kind: inspect.Type, key: str, environment: Mapping[str, str]) -> Any:
-    """The value in its right type. An error never repeats it, as it may be a secret."""
+    """Convert a value to its type, key by key.
+
+    One `msgspec.convert` of the whole would leave an agent's name out of its error, and repeat
+    the value, which may be a secret.
+    """
     match kind:
         case inspect.UnionType():
             (member,) = (each for each in kind.types if not isinstance(each, inspect.NoneType))
@@ -81,7 +85,7 @@ def _checked(value: Any, kind: inspect.Type, key: str, environment: Mapping[str,
                 for i, item in enumerate(value if isinstance(value, list) else [value])
             ]
     if isinstance(value, str):
-        value = _VARIABLE.sub(lambda found: _lookup(found, key, environment), value)
+        value = _VARIABLE.sub(lambda found: _variable_value(found, key, environment), value)
     return _checked_scalar(value, kind, key)
 
 
@@ -107,18 +111,14 @@ def _checked_scalar(value: Any, kind: inspect.Type, key: str) -> Any:
         if (word := str(value).strip().lower()) not in kind.values:
             raise ConfigError(f"{key} must be one of {', '.join(map(str, kind.values))}")
         return word
-    wanted = _WANTED[type(kind)]
+    plain, wanted = _SCALARS[type(kind)]
     low, high = getattr(kind, "ge", None), getattr(kind, "le", None)
-    if low is not None:
-        wanted += f" from {low:g} " + ("up" if high is None else f"to {high:g}")
-    plain = {inspect.BoolType: bool, inspect.FloatType: float, inspect.IntType: int}
     try:
-        value = msgspec.convert(value, plain.get(type(kind), str), strict=False)
-        if (low is None or value >= low) and (high is None or value <= high):
-            return value
+        return msgspec.convert(value, Annotated[plain, msgspec.Meta(ge=low, le=high)], strict=False)
     except msgspec.ValidationError:
-        pass
-    raise ConfigError(f"{key} must be {wanted}")
+        if low is not None:
+            wanted += f" from {low:g} " + ("up" if high is None else f"to {high:g}")
+        raise ConfigError(f"{key} must be {wanted}") from None
 
 
 def _suggestion(name: str, siblings: Iterable[str], prefix: str) -> str:
@@ -138,7 +138,7 @@ def _all_keys(section: type[msgspec.Struct], prefix: str = "") -> Iterable[str]:
             yield from _all_keys(type(field.default), f"{prefix}{field.encode_name}.")
 
 
-def _lookup(found: re.Match[str], key: str, environment: Mapping[str, str]) -> str:
+def _variable_value(found: re.Match[str], key: str, environment: Mapping[str, str]) -> str:
     escaped, name = found.groups()
     if escaped:
         return found[0][1:]
@@ -147,7 +147,7 @@ def _lookup(found: re.Match[str], key: str, environment: Mapping[str, str]) -> s
     return environment[name]
 
 
-def _with_overrides(table: dict[str, Any]) -> dict[str, Any]:
+def _with_agents_filled_in(table: dict[str, Any]) -> dict[str, Any]:
     for agent in table.get("agents", {}).values():
         for section in agent.keys() & {"canary", "audits"}:
             agent[section] = _overlaid(table.get(section, {}), agent[section])
@@ -184,7 +184,7 @@ def _check_meaning(config: Config) -> None:
         raise ConfigError(problems[0])
 
 
-def _anchored(config: Config, folder: Path) -> Config:
+def _with_paths_resolved(config: Config, folder: Path) -> Config:
     url = config.database.url
     if file := _SQLITE_FILE.fullmatch(url):
         url = file[1] + str(folder / Path(file[2]).expanduser())
