@@ -23,7 +23,7 @@ from monitor.intake.audit_facts import Inspected, Listings
 from monitor.model.findings import OWN_RECORD, Entry
 from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rejected, Tools
 from monitor.model.spans import Span, from_nanos
-from monitor.privacy.redact import has_content, kept_rejection, with_kept_labels
+from monitor.privacy.redact import has_content, kept_header, kept_rejection
 from monitor.privacy.secrets import masked
 from monitor.readers.parsing import parse_record
 from monitor.store import Store, Transaction
@@ -116,7 +116,7 @@ class _Batch:
             inspected = self.inspected[len(self.runs)] = Inspected(run, self.config)
             self.runs.append(inspected.run)
             return len(to_json((inspected.run, inspected.unchecked)))
-        self.runs.append(with_kept_labels(run, self.config.privacy))
+        self.runs.append(kept_header(run, self.config.privacy))
         return _CALL * len(run.trajectory.tool_calls) if run.trajectory else 0
 
     def _put_other(self, item: Record | Span | Rejected) -> int:

@@ -90,7 +90,7 @@ def remove_run(tx: Transaction, agent: str, run_id: str) -> None:
 
 
 def strip_spans(tx: Transaction, span_ids: Mapping[str, Collection[str]]) -> None:
-    """Take off what settings can give, from spans that are about to come again; by trace."""
+    """Clear what settings gave to spans that are about to be read again. Takes ids by trace."""
     stored, stripped = traces.load(tx, span_ids), {}
     for trace_id, trace in stored.items():
         spans = {

@@ -61,7 +61,7 @@ class Rebuilt:
             self.kept = KeptTrace(None, from_nanos(max(times)), spans)
 
     def _call_notes(self) -> dict[str, dict[int, CallNote]]:
-        """By span. Notes on a call that was whole in an earlier batch carry over."""
+        """Collect the notes by span. Those on a call that was whole in an earlier batch stay."""
         notes = {name: dict(kept.notes) for name, kept in self._earlier.items() if kept.notes}
         if self._assembled and self.inspected:
             fresh = self.inspected.notes
@@ -116,7 +116,7 @@ def save(tx: Transaction, changed: Mapping[str, Rebuilt]) -> int:
 
 
 class _Toolsets:
-    """Every model span repeats the same long definitions, which are stored once."""
+    """Swaps a span's tool definitions for their digest and back, so they are stored once."""
 
     def __init__(self, tx: Transaction, listings: Listings) -> None:
         self.listings, self._stored = listings, events.toolsets_in(tx)

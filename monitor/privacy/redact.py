@@ -35,7 +35,7 @@ def kept_text(text: str | None, config: PrivacyConfig) -> str | None:
 
 
 def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
-    """Different tasks stay different, and equal ones equal, as the verdict groups runs by them."""
+    """Cut and mask a task. A digest keeps different ones apart, as the verdict groups by them."""
     if not task or _DIGEST.fullmatch(task):
         return task
     if not config.store_content:
@@ -72,19 +72,19 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
                 for error in trace.errors
             ),
         )
-    return replace(with_kept_labels(run, config), trajectory=trace)
+    return replace(kept_header(run, config), trajectory=trace)
 
 
 def _is_harmless(content: Any, config: PrivacyConfig) -> bool:
-    """One look at all of a short trace, or call, spares a look at each of its texts."""
+    """Whether a whole trace or call can be stored as it is, which spares a look at each text."""
     if not config.store_content:
         return False
     text = _encode(content).decode()
     return len(text) <= config.max_length and not may_hold_secrets(text)
 
 
-def with_kept_labels(run: Experiment, config: PrivacyConfig) -> Experiment:
-    """All of a run but its trace. This is on every run's way in, and most need no change."""
+def kept_header(run: Experiment, config: PrivacyConfig) -> Experiment:
+    """Cut and mask all of a run but its trace. Most runs need no change, and are not copied."""
     changes: dict[str, Any] = {}
     if run.task and (task := kept_task(run.task, config)) != run.task:
         changes["task"] = task
@@ -108,7 +108,7 @@ def kept_rejection(line: Rejected, config: PrivacyConfig) -> Rejected:
 
 
 def kept_id(name: str) -> str:
-    """An id has to stay distinct, so one that holds a secret becomes a digest."""
+    """Replace an id that holds a secret with its digest, so that it stays distinct."""
     return name if _label(name) == name else f"#{digest_of(name)}"
 
 
@@ -133,7 +133,7 @@ def has_content(run: Experiment) -> bool:
 
 
 def is_whole(value: Any) -> bool:
-    """False for what has been through here and lost something, also if it comes in again."""
+    """Whether a value bears no mark of having been cut or masked."""
     text = value if isinstance(value, str) else _encode(value).decode()
     return CUT not in text and MASK not in text
 
@@ -150,7 +150,7 @@ def _short(text: str, length: int) -> str:
 
 
 def _kept_arguments(args: Any, config: PrivacyConfig) -> Any:
-    """They keep their shape where cutting their strings is enough, and else become cut text."""
+    """Cut the strings in a call's arguments; if that is not enough, cut their JSON as text."""
     if args is None or not config.store_content:
         return None
     if isinstance(args, str):

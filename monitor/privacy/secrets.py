@@ -38,7 +38,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def _assigned(text: str, at: int) -> re.Match[str] | None:
-    """The value of a key, a variable, a header or a flag with a secret's name."""
+    """Match the value of a key, a variable, a header or a flag with a secret's name."""
     found = _ASSIGNMENT.match(text, at)
     if not found:
         return None
@@ -102,5 +102,5 @@ def _secrets(text: str) -> Iterator[tuple[int, int]]:
 
 
 def may_hold_secrets(json_text: str) -> bool:
-    """Also those under a secret's name that are no text, such as a list."""
+    """Whether a tell-tale word occurs anywhere, in a key or in a value."""
     return any(map(json_text.lower().__contains__, _TELL_TALES))

@@ -57,7 +57,7 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
 
 
 def _completed(row: dict[str, Any], context: Context) -> dict[str, Any]:
-    """The native spelling of a key outranks the others, so these additions count."""
+    """Add what the settings say, under the native keys, which outrank other spellings."""
     options = context.options
     logged = next((name(value) for key, value in row.items() if fold(key) == "agentname"), None)
     said = {
@@ -70,7 +70,7 @@ def _completed(row: dict[str, Any], context: Context) -> dict[str, Any]:
 
 
 def decode(line: str) -> Any:
-    """A run in the exact native spelling decodes in C, many times faster than it parses."""
+    """Decode a line: to a run, in C, if it has the exact native spelling; else to plain JSON."""
     try:
         run = _exact_run(line)
     except msgspec.ValidationError:
@@ -79,7 +79,7 @@ def decode(line: str) -> Any:
 
 
 def _without_other_keys(row: Any, line: str) -> Any:
-    """Keys of the user's own need not cost a run its quick way in."""
+    """Try the exact decoder again without the top-level keys that are ignored anyway."""
     if type(row) is dict and "trajectory" in row:
         read = {key: value for key, value in row.items() if fold(key) in _READ_KEYS}
         with suppress(msgspec.ValidationError):

@@ -45,7 +45,7 @@ def get(tx: sa.Connection, agent: str, run_id: str) -> Experiment | None:
 
 
 def each_of(tx: sa.Connection, agent: str, run_ids: Sequence[str]) -> Iterator[Experiment]:
-    """Those that are stored, whole, in no order."""
+    """Load the runs with these ids, whole, in no order."""
     for keys in chunks([key_of(run_id) for run_id in run_ids], 500):
         query = sa.select(_runs.body).where(_runs.agent_id == AGENT_ID, _runs.key.in_(keys))
         yield from map(_decode, tx.scalars(query, {"agent": agent}).all())
@@ -87,14 +87,14 @@ def nth_trace_at(
 def newest(
     tx: sa.Connection, agent: str, version: str, before: datetime, limit: int
 ) -> list[Experiment]:
-    """The last of what `traced` gives."""
+    """Load the last `limit` runs that `traced` would give before a time."""
     query = _NTH_START.order_by(None).order_by(_runs.started_at.desc()).offset(limit - 1)
     since = tx.scalar(query, _where(agent, Window(EPOCH, before), version=version))
     return load(tx, stubs(tx, agent, version, Window(since or EPOCH, before))[-limit:])
 
 
 def load(tx: sa.Connection, chosen: Sequence[Stub]) -> list[Experiment]:
-    """As `traced` gives them."""
+    """Load the chosen runs, as `traced` gives them."""
     parts = chunks([stub.row for stub in chosen])
     return _lean(body for rows in parts for body in tx.scalars(_BY_ROW, {"rows": rows}))
 
