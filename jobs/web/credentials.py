@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from flask import request
+from itsdangerous import BadData, URLSafeSerializer
 
 from .backend import backend
 
@@ -30,14 +31,16 @@ def bearer() -> bytes | None:
 
 
 def new_session(now: datetime) -> str:
-    claim = f"{(now + SESSION_LENGTH).timestamp():.0f}.{secrets.token_hex(16)}"
-    return f"{claim}.{_signature(claim)}"
+    """Sign the session's end, with a nonce that tells it from any other."""
+    return _sessions().dumps([(now + SESSION_LENGTH).timestamp(), secrets.token_hex(16)])
 
 
 def has_session(now: datetime) -> bool:
-    claim, _, signature = request.cookies.get(SESSION_COOKIE, "").rpartition(".")
-    is_ours = same(signature.encode(), _signature(claim).encode())
-    return is_ours and now.timestamp() < int(claim.partition(".")[0])
+    try:
+        end, _ = _sessions().loads(request.cookies.get(SESSION_COOKIE, ""))
+    except BadData:
+        return False
+    return now.timestamp() < float(end)
 
 
 def csrf_field(seed: str) -> str:
@@ -55,8 +58,8 @@ def cookie_options() -> dict[str, Any]:
     }
 
 
-def _signature(claim: str) -> str:
-    return hmac.new(_token(), f"session {claim}".encode(), sha256).hexdigest()
+def _sessions() -> URLSafeSerializer:
+    return URLSafeSerializer(_token(), "session", signer_kwargs={"digest_method": sha256})
 
 
 def _token() -> bytes:

@@ -11,7 +11,7 @@ _OPENING = 1000  # the calls by which the nearest run is chosen
 _STRETCH = 10_000  # aligned at a time, as memory grows with the square
 
 
-class Step(NamedTuple):
+class DiffLine(NamedTuple):
     """A line of the diff. `before` and `after` count each run's calls from 1."""
 
     kind: Literal["same", "outcome", "added", "missing"]
@@ -39,17 +39,19 @@ def nearest(run: Experiment, baseline: Sequence[Experiment]) -> Experiment | Non
     return min((other for other in baseline if other.id != run.id), key=distance, default=None)
 
 
-def align(before: Sequence[ToolCall], after: Sequence[ToolCall]) -> list[Step]:
+def align(before: Sequence[ToolCall], after: Sequence[ToolCall]) -> list[DiffLine]:
     """Every call of both runs, once and in order, with as many as possible paired by tool."""
     steps = []
     for i, j in _pairs(before, after):
         if i is not None and j is not None:
             differs = (before[i].outcome == "error") != (after[j].outcome == "error")
-            steps.append(Step("outcome" if differs else "same", i + 1, j + 1, after[j], before[i]))
+            steps.append(
+                DiffLine("outcome" if differs else "same", i + 1, j + 1, after[j], before[i])
+            )
         elif i is not None:
-            steps.append(Step("missing", i + 1, None, before[i]))
+            steps.append(DiffLine("missing", i + 1, None, before[i]))
         elif j is not None:
-            steps.append(Step("added", None, j + 1, after[j]))
+            steps.append(DiffLine("added", None, j + 1, after[j]))
     return steps
 
 

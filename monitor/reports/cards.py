@@ -1,4 +1,4 @@
-"""Reports and findings as entries of a letter."""
+"""Reports, findings and incidents as the cards of a layout."""
 
 from datetime import tzinfo
 
@@ -6,24 +6,22 @@ from msgspec.structs import replace
 
 from monitor.model.evidence import Change, Evidence, Example
 from monitor.model.findings import Finding
-from monitor.model.results import Report
+from monitor.model.incidents import Incident
+from monitor.model.results import Report, VersionChange
+from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN
 from monitor.reports import commands, phrases
 from monitor.reports.finding_text import KINDS, when_seen
-from monitor.reports.mail.letter import Bar, Details, Entry, Step, Strip, look_of
+from monitor.reports.layout import Bar, Card, Command, Details, Meter, Strip, look_of
 from monitor.reports.phrases import LABELS, capital
-from monitor.reports.trend import Trend
 from monitor.text.wording import percent, plural
 
 _LINES = 3  # under one heading
 _LONGEST_URL = 2000
 
 
-def strip_of(trend: Trend, agent: str, zone: tzinfo) -> Strip:
-    weeks = tuple(look_of(week.condition) if week else "gap" for week in trend.rows[agent])
-    return Strip(weeks, phrases.day(trend.ends[0], zone), phrases.day(trend.ends[-1], zone))
-
-
-def drift_entry(report: Report, drifted: Report, strip: Strip | None, zone: tzinfo) -> Entry:
+def drift(
+    report: Report, drifted: Report, strip: Strip | None, zone: tzinfo, *, accepted: bool = False
+) -> Card:
     """`drifted` is the report itself, or one of its other versions."""
     evidence = drifted.evidence
     window = phrases.span(drifted.window_start, drifted.window_end, zone)
@@ -31,18 +29,22 @@ def drift_entry(report: Report, drifted: Report, strip: Strip | None, zone: tzin
     if drifted.method == "rule":
         basis += ", by the fixed-threshold rule"
     elif drifted.baseline:
-        basis += f", against {plural(drifted.baseline.profile.runs, 'baseline run')}"
+        before = phrases.span(drifted.baseline.start, drifted.baseline.end, zone)
+        basis += f", against {plural(drifted.baseline.profile.runs, 'baseline run')}, {before}"
     asides = [f"{basis}."]
     if drifted is not report:
         asides.append(phrases.NOT_ACTIVE)
     if drifted.provisional:
         asides.append(phrases.PROVISIONAL)
+    look_closer = Command("Look closer", commands.show(report))
+    accept = Command("If the change is intended", commands.accept(report, drifted))
     context = evidence.context if evidence else ()
-    return Entry(
+    return Card(
         name=report.agent_name,
         version=drifted.prompt_version,
-        look="drift",
-        label=LABELS["drift"],
+        look="re-baselining" if accepted else "drift",
+        label="Drift accepted" if accepted else LABELS["drift"],
+        drifted=drifted,
         lead=phrases.lead(evidence, drifted.message),
         asides=tuple(asides),
         details=Details(
@@ -51,10 +53,7 @@ def drift_entry(report: Report, drifted: Report, strip: Strip | None, zone: tzin
             strip=strip,
             facts=_facts(evidence) if evidence else {},
             examples=_examples(evidence) if evidence else (),
-            steps=(
-                Step("Look closer", commands.show(report)),
-                Step("If the change is intended", commands.accept(report, drifted)),
-            ),
+            commands=(look_closer,) if accepted else (look_closer, accept),
         ),
     )
 
@@ -102,25 +101,25 @@ def _first_lines(facts: dict[str, list[str]]) -> dict[str, list[str]]:
     return {title: [*map(capital, lines[:_LINES])] for title, lines in facts.items() if lines}
 
 
-def unjudged_entry(report: Report, strip: Strip | None) -> Entry:
-    return Entry(
+def unjudged(report: Report, strip: Strip | None) -> Card:
+    return Card(
         name=report.agent_name,
         version=report.prompt_version,
         look="quiet",
         label=LABELS[report.condition],
         lead=phrases.why_no_verdict(report),
-        details=Details(strip=strip, steps=(Step("Look closer", commands.show(report)),)),
+        details=Details(strip=strip, commands=(Command("Look closer", commands.show(report)),)),
     )
 
 
-def finding_entry(finding: Finding, zone: tzinfo) -> Entry:
+def finding(finding: Finding, zone: tzinfo) -> Card:
     details = dict.fromkeys(each.detail for each in finding.examples)
     runs = dict.fromkeys(each.run_id for each in finding.examples if each.run_id)
     facts = {
         "Latest": [detail for detail in details if detail not in finding.message],
         "Runs to open": [f"`{run}`" for run in runs],
     }
-    return Entry(
+    return Card(
         name=finding.agent_name,
         look="quiet",
         label=KINDS[finding.kind],
@@ -129,6 +128,75 @@ def finding_entry(finding: Finding, zone: tzinfo) -> Entry:
         details=Details(
             remarks=(finding.advice,),
             facts=_first_lines(facts),
-            steps=(Step("Look closer", "driftline findings list"),),
+            commands=(Command("Look closer", "driftline findings list"),),
         ),
+    )
+
+
+def incident(incident: Incident) -> Card:
+    """Show an incident in its own words, for when no report or finding does."""
+    return Card(
+        name=phrases.name_of(incident),
+        look="drift" if incident.kind in ("drift", "job-failed") else "quiet",
+        label=phrases.INCIDENT_LABELS[incident.kind],
+        lead=incident.message,
+    )
+
+
+def evolution(agent: str, change: VersionChange) -> Card:
+    evidence = change.evidence
+    basis = (
+        f"What `{change.new_version}` changed, in {plural(evidence.candidate_runs, 'run')}, "
+        f"against {plural(evidence.baseline_runs, 'run')} on `{change.old_version}`."
+    )
+    return Card(
+        name=agent,
+        version=change.new_version,
+        look="re-baselining",
+        label="Not an alarm",
+        lead=phrases.lead(evidence, change.message),
+        asides=(basis, f"Reason given: {change.change_reason}")
+        if change.change_reason
+        else (basis,),
+        evolution=change,
+    )
+
+
+def growing(report: Report) -> Card | None:
+    """Show how far a new baseline has come, if one is being collected."""
+    baseline = report.baseline
+    after_acceptance = baseline and baseline.kind == "accepted" and not baseline.complete
+    if not after_acceptance and report.evolved_from is None and report.reason != "re-baselining":
+        return None
+    # This window's candidates count too: the baseline takes them in for the next one.
+    runs = report.evaluated + (baseline.profile.runs if baseline else 0)
+    start = baseline.start if baseline else report.candidates_from or report.window_end
+    meters = (
+        Meter(min(runs, BASELINE_RUNS), BASELINE_RUNS, "runs"),
+        Meter(min(report.window_end - start, BASELINE_SPAN).days, BASELINE_SPAN.days, "days"),
+    )
+    cause = "A change was accepted"
+    if report.evolved_from is not None:
+        cause = f"The prompt went from `{report.evolved_from}` to `{report.prompt_version}`"
+    state = "A new baseline is being collected"
+    if all(each.done == each.needed for each in meters):
+        state = "The new baseline has the runs and days that it needs"
+    return Card(
+        name=report.agent_name,
+        version=report.prompt_version,
+        look="re-baselining",
+        label="Not an alarm",
+        lead=f"{cause}. {state}.",
+        meters=meters,
+    )
+
+
+def fleet_row(report: Report, strip: Strip) -> Card:
+    return Card(
+        name=report.agent_name,
+        version=report.prompt_version,
+        look=look_of(report.condition),
+        label=LABELS[report.condition] + phrases.if_provisional(report),
+        asides=tuple(phrases.notes(report)),
+        strip=strip,
     )

@@ -7,7 +7,7 @@ from functools import cache, partial
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from monitor.reports import charts, commands, finding_text, phrases
+from monitor.reports import cards, charts, commands, finding_text, phrases
 from monitor.reports.acceptances import unaccepted
 from monitor.reports.links import report_name
 from monitor.reports.slugs import slug
@@ -39,6 +39,7 @@ def environment(zone: tzinfo) -> Environment:
         web_address=phrases.web_address,
     )
     jinja.globals.update(
+        cards=cards,
         charts_of=charts.charts_of,
         commands=commands,
         finding_text=finding_text,

@@ -8,8 +8,6 @@ from monitor.reports.phrases import span
 from monitor.text.times import TICK
 from monitor.text.wording import plural
 
-SHOWN = 20  # in a digest
-
 KINDS: dict[Kind, str] = {
     "anchoring": "Memory anchoring",
     "search-collapse": "Search collapse",

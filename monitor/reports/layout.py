@@ -1,6 +1,7 @@
-"""A message before it has a form. Its HTML, its plain text and its gist all follow it."""
+"""What an alert or a digest says, and in which order. Page, mail, text and chat all follow it."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Literal
 
 from msgspec import field
@@ -8,6 +9,8 @@ from msgspec.structs import replace
 
 from monitor.model.evidence import Example
 from monitor.model.records import Value
+from monitor.model.results import Report, VersionChange
+from monitor.reports.trend import Row
 from monitor.text.wording import ellipsized
 
 Look = Literal["drift", "quiet", "re-baselining", "ok", "gap"]
@@ -23,9 +26,9 @@ _LEGEND: dict[Look, str] = {
 }
 
 
-class Step(Value, frozen=True):
+class Command(Value, frozen=True):
     purpose: str
-    command: str
+    line: str
 
 
 class Bar(Value, frozen=True):
@@ -34,24 +37,35 @@ class Bar(Value, frozen=True):
     width: int  # in percent
 
 
+class Meter(Value, frozen=True):
+    done: int
+    needed: int
+    unit: str
+
+
 class Strip(Value, frozen=True):
-    weeks: tuple[Look, ...]  # oldest first
-    first: str
-    last: str
+    """An agent's weeks, oldest first."""
+
+    reports: Row
+    ends: tuple[datetime, ...]
+
+    @property
+    def looks(self) -> list[Look]:
+        return [look_of(week.condition) if week else "gap" for week in self.reports]
 
 
 class Details(Value, frozen=True, kw_only=True):
-    """What only the first few entries have room for."""
+    """What only the first few cards of a mail have room for."""
 
     remarks: tuple[str, ...] = ()
     bars: tuple[Bar, ...] = ()
     strip: Strip | None = None
     facts: dict[str, list[str]] = field(default_factory=dict)  # lines, by heading
     examples: tuple[Example, ...] = ()
-    steps: tuple[Step, ...] = ()
+    commands: tuple[Command, ...] = ()
 
 
-class Entry(Value, frozen=True, kw_only=True):
+class Card(Value, frozen=True, kw_only=True):
     """One agent, finding or job. Names in its sentences are in backticks."""
 
     name: str
@@ -60,10 +74,16 @@ class Entry(Value, frozen=True, kw_only=True):
     label: str
     lead: str = ""
     asides: tuple[str, ...] = ()
+    meters: tuple[Meter, ...] = ()
     reminder: str = ""  # of its open incident
-    strip: Strip | None = None
+    strip: Strip | None = None  # makes the card one row of the fleet
     link: str | None = None
+    agent_link: str | None = None
+    incident_link: str | None = None
     details: Details | None = None
+    # The page and the text file show all the evidence of these. A mail has only `details`.
+    drifted: Report | None = None
+    evolution: VersionChange | None = None
 
     @property
     def title(self) -> str:
@@ -71,22 +91,27 @@ class Entry(Value, frozen=True, kw_only=True):
 
 
 class Section(Value, frozen=True, kw_only=True):
+    id: str = ""  # its anchor on the page
     title: str = ""
-    entries: tuple[Entry, ...]
-    listed_by: str  # the command that lists them all
+    hint: str = ""  # beside the title, on the page
+    cards: tuple[Card, ...] = ()
+    listed_by: str = "driftline status"  # the command that lists them all
     note: str = ""
     urgent: bool = True  # worth a line in chat, and the last to be cut
-    more: int = 0  # entries that were cut
+    more: int = 0  # cards that were cut
 
     def cut(self, detailed: int, listed: int) -> "Section":
-        shown = self.entries[: listed if self.urgent else listed // 2]
-        brief = (replace(entry, details=None) for entry in shown[detailed:])
-        return replace(
-            self, entries=(*shown[:detailed], *brief), more=len(self.entries) - len(shown)
+        """Keep the first `listed` cards for a mail, and the details of the first `detailed`."""
+        shown = tuple(
+            replace(
+                card, drifted=None, evolution=None, details=card.details if n < detailed else None
+            )
+            for n, card in enumerate(self.cards[: listed if self.urgent else listed // 2])
         )
+        return replace(self, cards=shown, more=self.more + len(self.cards) - len(shown))
 
 
-class Letter(Value, frozen=True, kw_only=True):
+class Layout(Value, frozen=True, kw_only=True):
     kind: Literal["alert", "resolved", "digest"]
     subject: str
     eyebrow: str
@@ -95,14 +120,14 @@ class Letter(Value, frozen=True, kw_only=True):
     simulated: bool
     tally: tuple[tuple[str, str, int], ...] = ()  # look, label and count
     sections: tuple[Section, ...]
-    steps: tuple[Step, ...] = ()
+    commands: tuple[Command, ...] = ()
     link: str | None = None
     footer: str
 
 
 def legend(strips: Iterable[Strip | None]) -> str:
-    """What the marks in these strips mean."""
-    used = {week for strip in strips if strip for week in strip.weeks}
+    """Say what the marks in these strips mean."""
+    used = {look for strip in strips if strip for look in strip.looks}
     return ", ".join(f"{MARKS[look]} {word}" for look, word in _LEGEND.items() if look in used)
 
 

@@ -1,5 +1,6 @@
 """Permanent addresses of the history pages, for mail and chat."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -7,6 +8,7 @@ from monitor.model.results import Report
 from monitor.reports.slugs import slug
 
 Page = Literal["agents", "reports", "findings", "incidents", "digests"]
+Linker = Callable[[Page, str], str | None]
 
 
 def link(base_url: str, page: Page, name: str = "") -> str | None:

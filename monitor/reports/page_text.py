@@ -5,8 +5,7 @@ from datetime import datetime, timedelta, tzinfo
 import msgspec
 
 from monitor.model.incidents import Ending
-from monitor.reports.outline import INCIDENT_LABELS
-from monitor.reports.phrases import day
+from monitor.reports.phrases import INCIDENT_LABELS, day
 
 REPORT_STATUSES = {
     "drift": "Drift",

@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from itertools import groupby
 
 from monitor.model.evidence import Evidence
+from monitor.model.incidents import Incident, IncidentKind
 from monitor.model.results import Report
 from monitor.text.times import TICK
 from monitor.text.wording import plural
@@ -20,6 +21,14 @@ LABELS = {
     "re-baselining": "Re-baselining",
     "ok": "Steady",
 }
+INCIDENT_LABELS: dict[IncidentKind, str] = {
+    "drift": "Drift",
+    "finding": "Finding",
+    "job-failed": "Failed",
+    "quiet": "Quiet",
+    "traces-stopped": "Traces stopped",
+    "no-verdict": "No verdict",
+}
 
 _ADVICE = {
     "quiet": "Check that it still runs and that its logs are ingested.",
@@ -28,14 +37,16 @@ _ADVICE = {
 }
 
 PROVISIONAL = "Provisional: the baseline has too few runs yet for a firm verdict."
-
-
 NOT_ACTIVE = "This is not the active version, but it still has traffic."
 NO_AGENTS = (
     "No agent has run in the last eight weeks. `driftline backfill` judges older runs, "
     "and `driftline ingest FILE` adds new ones."
 )
 _DIFF_LINES = 40
+
+
+def name_of(incident: Incident) -> str:
+    return f"The {incident.subject} job" if incident.agent_name is None else incident.agent_name
 
 
 def day(time: datetime, zone: tzinfo) -> str:

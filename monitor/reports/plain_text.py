@@ -1,52 +1,53 @@
-"""A letter in plain text."""
+"""A layout as plain text, for a mail or a file."""
 
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 
-from monitor.reports.mail.letter import (
+from monitor.reports.layout import (
     MARKS,
+    Card,
+    Command,
     Details,
-    Entry,
-    Letter,
+    Layout,
     Section,
-    Step,
     Strip,
     legend,
     shortened,
 )
-from monitor.reports.phrases import web_address
-from monitor.reports.text import indented
+from monitor.reports.phrases import day, diff_lines, web_address
+from monitor.reports.text import evidence_lines, indented
 from monitor.text.wording import minute, one_line
 
 SIMULATED = "Simulated data: these agents and their runs are made up."
 
 
-def plain_text(letter: Letter, zone: tzinfo) -> str:
-    lines = [SIMULATED, ""] if letter.simulated else []
-    lines += [shortened(letter.headline), letter.eyebrow]
-    if letter.tally:
-        lines += ["", letter.preheader]
-    for section in letter.sections:
+def plain_text(layout: Layout, zone: tzinfo) -> str:
+    lines = [SIMULATED, ""] if layout.simulated else []
+    lines += [shortened(layout.headline), layout.eyebrow]
+    if layout.tally:
+        lines += ["", layout.preheader]
+    for section in layout.sections:
         lines += ["", section.title.upper()] if section.title else []
         # Indented, so that no name can pass for a heading.
         lines += indented(_section(section, zone))
-    lines += _steps(letter.steps)
-    if address := web_address(letter.link):
+    lines += _commands(layout.commands)
+    if address := web_address(layout.link):
         lines += ["", address]
-    lines += ["", "-- ", f"driftline. {letter.footer}"]
+    lines += ["", "-- ", f"driftline. {layout.footer}"]
     return "".join(f"{one_line(line)}\n" for line in lines)
 
 
 def _section(section: Section, zone: tzinfo) -> Iterator[str]:
-    for place, entry in enumerate(section.entries):
-        if not (entry.strip and place):
+    for place, card in enumerate(section.cards):
+        if not (card.strip and place):
             yield ""
-        if entry.strip:
-            yield f"{_marks(entry.strip)}  {shortened(entry.title)}: {entry.label}"
+        if card.strip:
+            yield f"{_marks(card.strip)}  {shortened(card.title)}: {card.label}"
+            yield from indented(indented(map(shortened, card.asides)))
         else:
-            yield f"{shortened(entry.title)}: {entry.label}"
-            yield from indented(_entry(entry, zone))
-    if key := legend(entry.strip for entry in section.entries):
+            yield f"{shortened(card.title)}: {card.label}"
+            yield from indented(_card(card, zone))
+    if key := legend(card.strip for card in section.cards):
         yield from ("", f"Oldest first: {key}")
     if section.more:
         yield from ("", f"{section.more:,} more: {section.listed_by}")
@@ -54,16 +55,30 @@ def _section(section: Section, zone: tzinfo) -> Iterator[str]:
         yield from ("", section.note)
 
 
-def _entry(entry: Entry, zone: tzinfo) -> Iterator[str]:
-    details = entry.details or Details()
+def _card(card: Card, zone: tzinfo) -> Iterator[str]:
+    details = card.details or Details()
     yield from map(
-        shortened, filter(None, (entry.lead, *details.remarks, *entry.asides, entry.reminder))
+        shortened, filter(None, (card.lead, *details.remarks, *card.asides, card.reminder))
     )
-    if address := web_address(entry.link):
+    yield from (f"{each.done} of {each.needed} {each.unit}" for each in card.meters)
+    if address := web_address(card.link):
         yield address
     if strip := details.strip:
-        yield from ("", f"Weeks ending {strip.first} to {strip.last} ({legend([strip])})")
+        first, last = day(strip.ends[0], zone), day(strip.ends[-1], zone)
+        yield from ("", f"Weeks ending {first} to {last} ({legend([strip])})")
         yield f"  {_marks(strip)}"
+    change = card.evolution
+    whole = card.drifted or (change if change and change.differs else None)
+    if whole and whole.evidence:
+        yield from ("", *evidence_lines(whole.evidence, zone))
+    else:
+        yield from _facts(details, zone)
+    if change and change.diff:
+        yield from ("Prompt", *indented(diff_lines(change.diff)))
+    yield from _commands(details.commands)
+
+
+def _facts(details: Details, zone: tzinfo) -> Iterator[str]:
     for heading, facts in details.facts.items():
         yield from ("", heading, *indented(map(shortened, facts)))
     if details.examples:
@@ -73,13 +88,12 @@ def _entry(entry: Entry, zone: tzinfo) -> Iterator[str]:
         yield from (f"    error: {shortened(error)}" for error in run.errors)
         if address := web_address(run.url):
             yield f"    {address}"
-    yield from _steps(details.steps)
 
 
 def _marks(strip: Strip) -> str:
-    return " ".join(MARKS[week] for week in strip.weeks)
+    return " ".join(MARKS[week] for week in strip.looks)
 
 
-def _steps(steps: Iterable[Step]) -> list[str]:
-    lines = [line for step in steps for line in (f"{step.purpose}:", f"  {step.command}")]
+def _commands(commands: Iterable[Command]) -> list[str]:
+    lines = [line for command in commands for line in (f"{command.purpose}:", f"  {command.line}")]
     return ["", *lines] if lines else []

@@ -48,7 +48,7 @@ def test_the_headline_never_counts_an_unjudged_agent_as_healthy(read, reports, h
 def test_an_agent_whose_judging_failed_spoils_the_all_clear(read):
     words = read(report(), failures=[Failure("odd", "ValueError: no")])
     assert "No drift in the 1 agent that could be judged" in words
-    assert re.search("odd.*ValueError: no", words)
+    assert re.search(r"odd.*\s*ValueError: no", words)
 
 
 def test_the_worst_agent_comes_first_with_what_to_do(read):

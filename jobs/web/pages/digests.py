@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from flask import Response
 
 from monitor.model.results import Judged
-from monitor.reports.digest import contents
+from monitor.reports.digest import lay_out
 from monitor.store.canary import browsing, reports
 from monitor.store.schedule import job_runs
 from monitor.text.times import TICK, YEARS
@@ -48,8 +48,7 @@ def digest(name: str) -> Response:
         job = job_runs.newest_as_of(tx, "weekly", as_of)
         judged = Judged(as_of, tuple(reports.of_window(tx, as_of)), job.failures if job else ())
         gathered = gather(tx, backend().config, judged, backend().clock())
-    zone, outline, trend = contents(gathered)
-    html = render("digest", digest=gathered, outline=outline, trend=trend, zone=zone, link=link)
+    html = render("digest", layout=lay_out(gathered, link))
     return Response(html, headers={"Content-Security-Policy": _POLICY})
 
 

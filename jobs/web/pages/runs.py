@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from flask import request
 
 from monitor.config.schedule import Window
-from monitor.detectors.alignment import Step, align, calls_of
+from monitor.detectors.alignment import DiffLine, align, calls_of
 from monitor.model.records import Experiment
 from monitor.model.results import Report
 from monitor.reports.slugs import unspell
@@ -100,7 +100,7 @@ def _path(found: Experiment) -> list[tuple[str, str]]:
     return [(call.tool, call.outcome) for call in calls_of(found)]
 
 
-def _jumps(steps: Sequence[Step], places: dict[str, list[int]]) -> list[tuple[str, int, int]]:
+def _jumps(steps: Sequence[DiffLine], places: dict[str, list[int]]) -> list[tuple[str, int, int]]:
     """In a run too long to take in at once: a label, its page and its line."""
     if len(steps) <= _STEPS // 10:
         return []

@@ -10,13 +10,12 @@ from monitor.config.settings import Config
 from monitor.model.evidence import Evidence
 from monitor.model.incidents import Incident
 from monitor.model.messages import Content
-from monitor.reports import phrases
+from monitor.reports import cards, phrases
+from monitor.reports.layout import Card, Command, Details, Layout, Section, shortened
 from monitor.reports.links import link
 from monitor.reports.mail.cases import Case, data_of, drifted_version, page_of, weeks_of, who
-from monitor.reports.mail.entries import drift_entry, finding_entry, unjudged_entry
-from monitor.reports.mail.letter import Details, Entry, Letter, Section, Step, shortened
 from monitor.reports.mail.rendering import DETAILED, render
-from monitor.reports.outline import INCIDENT_LABELS, name_of
+from monitor.reports.phrases import name_of
 from monitor.text.wording import listed, plural
 
 _NO_VERDICT = ("quiet", "traces-stopped", "no-trajectory", "too-few", "re-baselining")
@@ -25,25 +24,25 @@ _NO_VERDICT = ("quiet", "traces-stopped", "no-trajectory", "too-few", "re-baseli
 def alert(cases: Sequence[Case], config: Config) -> Content:
     """`cases` are one or more incidents of one kind that opened together."""
     ranked = sorted(cases, key=_strength, reverse=True)
-    entries = tuple(_entry(case, config, place < DETAILED) for place, case in enumerate(ranked))
+    shown = tuple(_card(case, config, place < DETAILED) for place, case in enumerate(ranked))
     story = _story(ranked)
-    steps: tuple[Step, ...] = ()
+    commands: tuple[Command, ...] = ()
     if len(cases) > DETAILED:
-        steps = (Step("See them all", "driftline incidents list"), *_answers("ID"))
-    letter = Letter(
+        commands = (Command("See them all", "driftline incidents list"), *_answers("ID"))
+    layout = Layout(
         kind="alert",
         subject=story,
         eyebrow=f"Alert · {phrases.long_day(ranked[0].incident.opened_at, config.zone)}",
         headline=story,
-        preheader=entries[0].lead,
+        preheader=shown[0].lead,
         simulated=config.simulated,
-        sections=(Section(entries=entries, listed_by="driftline incidents list"),),
-        steps=steps,
+        sections=(Section(cards=shown, listed_by="driftline incidents list"),),
+        commands=commands,
         link=link(config.base_url, "incidents") if len(cases) > 1 else None,
         footer="You get one alert for an incident, a reminder in each digest while it lasts, "
         "and a note when it is over.",
     )
-    return render(letter, data_of(cases), config.zone)
+    return render(layout, data_of(cases), config.zone)
 
 
 def _strength(case: Case) -> float:
@@ -124,43 +123,39 @@ def _leads(case: Case) -> list[str]:
     ]
 
 
-def _entry(case: Case, config: Config, charted: bool) -> Entry:
+def _card(case: Case, config: Config, charted: bool) -> Card:
     incident, report, zone = case.incident, case.report, config.zone
     strip = weeks_of(case, zone) if charted else None
     if report and (drifted := drifted_version(case)) and drifted.status == "drift":
-        entry = drift_entry(report, drifted, strip, zone)
+        card = cards.drift(report, drifted, strip, zone)
     elif case.finding:
-        entry = finding_entry(case.finding, zone)
+        card = cards.finding(case.finding, zone)
     elif report and incident.kind not in ("drift", "finding") and _why_unjudged(case):
-        entry = unjudged_entry(report, strip)
+        card = cards.unjudged(report, strip)
     else:
-        entry = Entry(
-            name=name_of(incident),
-            look="drift" if incident.kind in ("drift", "job-failed") else "quiet",
-            label=INCIDENT_LABELS[incident.kind],
-            lead=incident.message,
-            details=Details(steps=_first_steps(incident)),
+        card = replace(
+            cards.incident(incident), details=Details(commands=_first_commands(incident))
         )
-    details = entry.details or Details()
+    details = card.details or Details()
     return replace(
-        entry,
-        asides=(*entry.asides, f"Incident `{incident.id}`."),
+        card,
+        asides=(*card.asides, f"Incident `{incident.id}`."),
         link=page_of(case, config.base_url),
-        details=replace(details, steps=(*details.steps, *_answers(shlex.quote(incident.id)))),
+        details=replace(details, commands=(*details.commands, *_answers(shlex.quote(incident.id)))),
     )
 
 
-def _first_steps(incident: Incident) -> tuple[Step, ...]:
+def _first_commands(incident: Incident) -> tuple[Command, ...]:
     if incident.kind == "finding":
-        return (Step("Look closer", "driftline findings list"),)
-    status = Step("Look closer", "driftline status")
+        return (Command("Look closer", "driftline findings list"),)
+    status = Command("Look closer", "driftline status")
     if incident.kind == "job-failed":
-        return status, Step("Check the set-up", "driftline doctor")
+        return status, Command("Check the set-up", "driftline doctor")
     return (status,)
 
 
-def _answers(incident_id: str) -> tuple[Step, ...]:
+def _answers(incident_id: str) -> tuple[Command, ...]:
     return (
-        Step("Say that you are on it", f"driftline incidents ack {incident_id}"),
-        Step("Silence it for a week", f"driftline incidents silence {incident_id} --for 7d"),
+        Command("Say that you are on it", f"driftline incidents ack {incident_id}"),
+        Command("Silence it for a week", f"driftline incidents silence {incident_id} --for 7d"),
     )

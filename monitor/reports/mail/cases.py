@@ -7,10 +7,9 @@ from monitor.model.findings import Finding
 from monitor.model.incidents import Incident
 from monitor.model.records import Value
 from monitor.model.results import Report
+from monitor.reports.layout import Strip, shortened
 from monitor.reports.links import link, report_name
-from monitor.reports.mail.entries import strip_of
-from monitor.reports.mail.letter import Strip, shortened
-from monitor.reports.outline import name_of
+from monitor.reports.phrases import name_of
 from monitor.reports.trend import weekly_trend
 
 
@@ -40,7 +39,7 @@ def weeks_of(case: Case, zone: tzinfo) -> Strip | None:
     if case.report is None or not case.history or case.incident.kind == "finding":
         return None
     trend = weekly_trend((case.report, *case.history), case.report.window_end, zone)
-    return strip_of(trend, case.report.agent_name, zone)
+    return Strip(trend.rows[case.report.agent_name], trend.ends)
 
 
 def page_of(case: Case, base_url: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Gives a letter its forms, and cuts it until a mail client will show it whole."""
+"""Renders a layout as a message, and cuts it until a mail client will show it whole."""
 
 import re
 from binascii import b2a_qp
@@ -10,18 +10,21 @@ import msgspec
 from msgspec.structs import replace
 
 from monitor.model.messages import Content, Item
+from monitor.model.results import worst_first
+from monitor.reports.digest import Digest, lay_out
 from monitor.reports.environment import environment
-from monitor.reports.mail.letter import MARKS, Entry, Letter, legend, shortened
-from monitor.reports.mail.plain import SIMULATED, plain_text
+from monitor.reports.finding_text import gravest_first
+from monitor.reports.layout import MARKS, Card, Layout, legend, shortened
 from monitor.reports.phrases import web_address
+from monitor.reports.plain_text import SIMULATED, plain_text
 from monitor.text.wording import one_line
 
-DETAILED = 3  # the most entries of a section that show their details
+DETAILED = 3  # the most cards of a section that show their details
 
 _MOST_BYTES = 90_000  # Gmail clips at about 100 KB, and the headers need room too
 _MOST_ITEMS = 15
 _LONGEST_SUBJECT = 150
-# Ever smaller: how many entries of a section have details, and how many are listed.
+# Ever smaller: how many cards of a section have details, and how many are listed.
 _CUTS = (
     *((DETAILED, listed) for listed in (80, 60, 45, 32, 24, 16, 10)),
     *((1, listed) for listed in (10, 6, 3, 1)),
@@ -30,27 +33,38 @@ _CUTS = (
 )
 
 
-def render(letter: Letter, data: Mapping[str, object], zone: tzinfo) -> Content:
+def digest(digest: Digest) -> Content:
+    data = {
+        "asOf": digest.as_of,
+        "incidents": digest.incidents,
+        "reports": [report.brief() for report in worst_first(digest.reports)],
+        "findings": gravest_first(digest.findings),
+        "failures": digest.failures,
+    }
+    return render(lay_out(digest), data, digest.zone)
+
+
+def render(layout: Layout, data: Mapping[str, object], zone: tzinfo) -> Content:
     for detailed, listed in _CUTS:
-        cut = replace(letter, sections=tuple(s.cut(detailed, listed) for s in letter.sections))
+        cut = replace(layout, sections=tuple(s.cut(detailed, listed) for s in layout.sections))
         text, html = plain_text(cut, zone), _html(cut, zone)
         if _encoded_size(text) + _encoded_size(html) <= _MOST_BYTES:
             break
-    label = " (simulated)" if letter.simulated else ""
+    label = " (simulated)" if layout.simulated else ""
     return Content(
-        kind=letter.kind,
-        subject=shortened(one_line(letter.subject), _LONGEST_SUBJECT - len(label)) + label,
+        kind=layout.kind,
+        subject=shortened(one_line(layout.subject), _LONGEST_SUBJECT - len(label)) + label,
         text=text,
         html=html,
-        items=_items(letter),
-        data=msgspec.json.decode(msgspec.json.encode({**data, "simulated": letter.simulated})),
+        items=_items(layout),
+        data=msgspec.json.decode(msgspec.json.encode({**data, "simulated": layout.simulated})),
     )
 
 
-def _html(letter: Letter, zone: tzinfo) -> str:
+def _html(layout: Layout, zone: tzinfo) -> str:
     jinja = environment(zone)
     page = jinja.get_template("mail/letter.html").render(
-        letter=letter, marks=MARKS, shortened=shortened, legend=legend, simulated=SIMULATED
+        layout=layout, marks=MARKS, shortened=shortened, legend=legend, simulated=SIMULATED
     )
     # The page's own style tag holds the dark colours, which cannot be inlined.
     return css_inline.inline(
@@ -69,25 +83,25 @@ def _encoded_size(body: str) -> int:
     return max(len(quoted) + quoted.count(b"\n"), len(raw) * 78 // 57)
 
 
-def _items(letter: Letter) -> tuple[Item, ...]:
+def _items(layout: Layout) -> tuple[Item, ...]:
     items = [
         Item(
-            shortened(one_line(f"{entry.title}: {entry.label}"), 150),
-            shortened(one_line(_gist(entry))),
-            web_address(entry.link),
+            shortened(one_line(f"{card.title}: {card.label}"), 150),
+            shortened(one_line(_gist(card))),
+            web_address(card.link),
         )
-        for section in letter.sections
+        for section in layout.sections
         if section.urgent
-        for entry in section.entries
+        for card in section.cards
     ]
-    summary = [Item("The fleet", letter.preheader, web_address(letter.link))] * bool(letter.tally)
+    summary = [Item("The fleet", layout.preheader, web_address(layout.link))] * bool(layout.tally)
     room = _MOST_ITEMS - len(summary)
     if len(items) > room:
         more = f"{len(items) - room + 1:,} more"
-        command = letter.sections[0].listed_by
-        items[room - 1 :] = [Item(more, f"See `{command}`.", web_address(letter.link))]
+        command = layout.sections[0].listed_by
+        items[room - 1 :] = [Item(more, f"See `{command}`.", web_address(layout.link))]
     return (*summary, *items)
 
 
-def _gist(entry: Entry) -> str:
-    return " ".join(filter(None, (entry.lead, entry.reminder, *entry.asides)))
+def _gist(card: Card) -> str:
+    return " ".join(filter(None, (card.lead, card.reminder, *card.asides)))

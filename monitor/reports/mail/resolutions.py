@@ -7,11 +7,11 @@ from monitor.config.settings import Config
 from monitor.model.incidents import Ending, Incident, IncidentKind
 from monitor.model.messages import Content
 from monitor.reports import phrases
+from monitor.reports.layout import Card, Details, Layout, Section
 from monitor.reports.links import link
 from monitor.reports.mail.cases import Case, data_of, drifted_version, page_of, weeks_of, who
-from monitor.reports.mail.letter import Details, Entry, Letter, Section
 from monitor.reports.mail.rendering import DETAILED, render
-from monitor.reports.outline import name_of
+from monitor.reports.phrases import name_of
 from monitor.text.wording import plural
 
 # For each way to end: a subject with a place for the name, and a sentence for the body.
@@ -47,21 +47,21 @@ _OTHER_ENDINGS: dict[Ending | None, tuple[str, str]] = {
 
 def resolution(cases: Sequence[Case], config: Config) -> Content:
     """`cases` are one or more closed incidents, of any kinds and endings."""
-    entries = tuple(_entry(case, config, place < DETAILED) for place, case in enumerate(cases))
+    cards = tuple(_card(case, config, place < DETAILED) for place, case in enumerate(cases))
     first = cases[0].incident
     story = _story(cases)
-    letter = Letter(
+    layout = Layout(
         kind="resolved",
         subject=f"Resolved: {story}",
         eyebrow=f"Resolved · {phrases.long_day(first.closed_at or first.opened_at, config.zone)}",
         headline=story,
-        preheader=entries[0].lead,
+        preheader=cards[0].lead,
         simulated=config.simulated,
-        sections=(Section(entries=entries, listed_by="driftline incidents list --all"),),
+        sections=(Section(cards=cards, listed_by="driftline incidents list --all"),),
         link=link(config.base_url, "incidents") if len(cases) > 1 else None,
         footer="If it comes back, you get a new alert.",
     )
-    return render(letter, data_of(cases), config.zone)
+    return render(layout, data_of(cases), config.zone)
 
 
 def _words(incident: Incident) -> tuple[str, str]:
@@ -79,7 +79,7 @@ def _story(cases: Sequence[Case]) -> str:
     return _words(first)[0].format(who(cases))
 
 
-def _entry(case: Case, config: Config, charted: bool) -> Entry:
+def _card(case: Case, config: Config, charted: bool) -> Card:
     incident, zone = case.incident, config.zone
     recovered = incident.ending == "recovered"
     period = f"Opened {phrases.day(incident.opened_at, zone)}"
@@ -91,7 +91,7 @@ def _entry(case: Case, config: Config, charted: bool) -> Entry:
         facts["Now"] = [newest.message]
     if reasons := [note.text for note in incident.notes if note.action == "accepted" and note.text]:
         facts["Reason given"] = reasons[-1:]
-    return Entry(
+    return Card(
         name=name_of(incident),
         version=(incident.subject or None) if incident.kind == "drift" else None,
         look="ok" if recovered else "re-baselining",
