@@ -29,7 +29,7 @@ _KEPT_VERSIONS = 20
 
 
 @dataclass
-class _Case:
+class _Inputs:
     """What is known of the agent, before any version is looked at."""
 
     agent: str
@@ -76,40 +76,40 @@ def judge_agent(
         if is_retired and not even_if_retired:
             return None
         counts = runs.counts(tx, agent, window)
-        case = _Case(agent, window, config, method or settings.method, seen, counts)
+        inputs = _Inputs(agent, window, config, method or settings.method, seen, counts)
         active = active_version(
             seen, activations, as_of, lambda since, before: runs.activity(tx, agent, before, since)
         )
         others = tuple(
-            _judge_version(tx, case, each.version)
+            _judge_version(tx, inputs, each.version)
             for each in seen
             if each.version != active and counts.get(each.version, 0) >= OTHER_VERSION_RUNS
         )
-        report = _judge_version(tx, case, active)
-        report = replace(report, other_versions=others, evolution=_evolution(tx, case, report))
-    if report.configured and case.to_freeze:
+        report = _judge_version(tx, inputs, active)
+        report = replace(report, other_versions=others, evolution=_evolution(tx, inputs, report))
+    if report.configured and inputs.to_freeze:
         with store.write() as tx:
-            for found in case.to_freeze:
+            for found in inputs.to_freeze:
                 found.freeze(tx)
     return report
 
 
-def _judge_version(tx: Transaction, case: _Case, version: str | None) -> Report:
-    report = _blank_report(case, version)
-    if version is None or not case.seen:
+def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Report:
+    report = _blank_report(inputs, version)
+    if version is None or not inputs.seen:
         return _no_verdict(report, "quiet", "No run has arrived yet.")
-    if not any(each.first_trace_at for each in case.seen):
+    if not any(each.first_trace_at for each in inputs.seen):
         message = "No run has a trace, so there is no behaviour to compare. Log its tool calls."
-        if not case.counts:
-            message = f"No run has a trace. {_quiet_message(case)}"
+        if not inputs.counts:
+            message = f"No run has a trace. {_quiet_message(inputs)}"
         return replace(report, status="no-trajectory", message=message)
 
-    found = baselines.find(tx, case.agent, version, case.window)
+    found = baselines.find(tx, inputs.agent, version, inputs.window)
     if found.should_freeze:
-        case.to_freeze.append(found)
+        inputs.to_freeze.append(found)
     baseline = found.baseline
-    span = Window(found.candidates_from, case.window.end)
-    candidates: Sequence[Experiment] = runs.traced(tx, case.agent, version, span)
+    span = Window(found.candidates_from, inputs.window.end)
+    candidates: Sequence[Experiment] = runs.traced(tx, inputs.agent, version, span)
     traced = len(candidates)
     is_young = baseline is None or len(baseline.runs) < YOUNG_BELOW
     if is_young and (borrowed := baselines.stand_in(baseline.runs if baseline else (), candidates)):
@@ -122,7 +122,9 @@ def _judge_version(tx: Transaction, case: _Case, version: str | None) -> Report:
         report,
         evaluated=len(candidates),
         provisional=is_young,
-        evolved_from=version_before(case.seen, version) if is_growing and not is_accepted else None,
+        evolved_from=version_before(inputs.seen, version)
+        if is_growing and not is_accepted
+        else None,
         candidates_from=candidates[0].started_at if candidates else None,
         profile=profile_of(candidates, before.tools if before else ()) if candidates else None,
     )
@@ -135,46 +137,46 @@ def _judge_version(tx: Transaction, case: _Case, version: str | None) -> Report:
             before,
         )
         report = replace(report, baseline_id=baseline.runs[0].id, baseline=summary)
-    if baseline is None or len(candidates) < case.settings.min_candidates:
+    if baseline is None or len(candidates) < inputs.settings.min_candidates:
         starts_over = (is_young and report.evolved_from is not None) or (
-            is_accepted and span.start > case.window.start
+            is_accepted and span.start > inputs.window.start
         )
-        return _too_little(tx, case, report, traced, starts_over=starts_over)
-    return with_verdict(tx, report, baseline, candidates, case.config, case.method)
+        return _too_little(tx, inputs, report, traced, starts_over=starts_over)
+    return with_verdict(tx, report, baseline, candidates, inputs.config, inputs.method)
 
 
-def _blank_report(case: _Case, version: str | None) -> Report:
-    configured = case.method == case.settings.method
+def _blank_report(inputs: _Inputs, version: str | None) -> Report:
+    configured = inputs.method == inputs.settings.method
     return Report(
-        id=digest_of(case.agent, case.window.end, configured, size=8),
-        agent_name=case.agent,
+        id=digest_of(inputs.agent, inputs.window.end, configured, size=8),
+        agent_name=inputs.agent,
         prompt_version=version,
-        window_start=case.window.start,
-        window_end=case.window.end,
-        method="rule" if case.method == "rule" else "calibrated",
+        window_start=inputs.window.start,
+        window_end=inputs.window.end,
+        method="rule" if inputs.method == "rule" else "calibrated",
         configured=configured,
         status="insufficient-data",
         message="",
         baseline_id=None,
         evaluated=0,
         result=None,
-        runs=case.counts.get(version or "", 0),
-        last_run_at=case.last_run_at,
-        has_traffic=version in case.in_use,
-        versions_in_use=tuple(case.in_use[-_KEPT_VERSIONS:]),
+        runs=inputs.counts.get(version or "", 0),
+        last_run_at=inputs.last_run_at,
+        has_traffic=version in inputs.in_use,
+        versions_in_use=tuple(inputs.in_use[-_KEPT_VERSIONS:]),
     )
 
 
-def _evolution(tx: Transaction, case: _Case, report: Report) -> VersionChange | None:
+def _evolution(tx: Transaction, inputs: _Inputs, report: Report) -> VersionChange | None:
     """What a new version changed: news in its first two windows, or for as long as it is young."""
     old, new = report.evolved_from, report.prompt_version
-    began = next((each.first_run_at for each in case.seen if each.version == new), None)
+    began = next((each.first_run_at for each in inputs.seen if each.version == new), None)
     if old is None or new is None or began is None:
         return None
-    if not report.provisional and began < case.window.start - case.settings.window:
+    if not report.provisional and began < inputs.window.start - inputs.settings.window:
         return None
     with suppress(TooFewRunsError):
-        return compare(tx, case.config, case.agent, old, new, case.window.end)
+        return compare(tx, inputs.config, inputs.agent, old, new, inputs.window.end)
     return None
 
 
@@ -185,15 +187,15 @@ def version_before(seen: Sequence[Activity], version: str) -> str | None:
 
 
 def _too_little(
-    tx: Transaction, case: _Case, report: Report, traced: int, *, starts_over: bool
+    tx: Transaction, inputs: _Inputs, report: Report, traced: int, *, starts_over: bool
 ) -> Report:
-    if not case.counts:
-        return _no_verdict(report, "quiet", _quiet_message(case))
-    needed = case.settings.min_candidates
-    recent = runs.activity(tx, case.agent, case.window.end, case.window.start)
+    if not inputs.counts:
+        return _no_verdict(report, "quiet", _quiet_message(inputs))
+    needed = inputs.settings.min_candidates
+    recent = runs.activity(tx, inputs.agent, inputs.window.end, inputs.window.start)
     with_traces = {each.version for each in recent if each.first_trace_at}
     if not with_traces or (report.prompt_version not in with_traces and report.runs >= needed):
-        count = report.runs or sum(case.counts.values())
+        count = report.runs or sum(inputs.counts.values())
         message = f"Traces stopped: {plural(count, 'run')} in this window, none with a trace."
         return _no_verdict(report, "traces-stopped", message)
     progress = f"{report.evaluated} of the {needed} runs needed for a verdict"
@@ -208,9 +210,9 @@ def _too_little(
     return _no_verdict(report, "too-few", f"Too few runs: {progress}{rest and f' ({rest})'}.")
 
 
-def _quiet_message(case: _Case) -> str:
-    assert case.last_run_at is not None
-    newest = date(case.last_run_at, case.config.zone)
+def _quiet_message(inputs: _Inputs) -> str:
+    assert inputs.last_run_at is not None
+    newest = date(inputs.last_run_at, inputs.config.zone)
     return f"Quiet: no run in this window. The newest was on {newest}."
 
 

@@ -48,7 +48,7 @@ class Tool(Value, frozen=True):
     fault: Fault = TIMEOUT
 
 
-class Step(Value, frozen=True):
+class ToolUse(Value, frozen=True):
     tool: Tool
     chance: float = 1.0  # that a run takes this step
     again: float = 0.0  # that a call which worked is followed by one more, in a median run
@@ -58,7 +58,7 @@ class Task(Value, frozen=True):
     type: str
     weight: float
     text: str
-    steps: tuple[Step, ...]
+    steps: tuple[ToolUse, ...]
 
 
 class Agent(Value, frozen=True, kw_only=True):

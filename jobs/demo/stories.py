@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.model.records import PromptVersion, Record, ToolDefinition, Tools, Value
 
 from . import agents, tools
-from .simulator import Agent, Fault, Step, Tool, simulate_runs
+from .simulator import Agent, Fault, Tool, ToolUse, simulate_runs
 
 WEEKS = 12
 SPAN = timedelta(weeks=WEEKS)
@@ -61,12 +61,12 @@ def _when(week: int, day: str, hour: int) -> timedelta:
     return timedelta(weeks=week - 1, days=_DAYS.index(day), hours=hour)
 
 
-def _with_steps(agent: Agent, change: Callable[[Step], Step]) -> Agent:
+def _with_steps(agent: Agent, change: Callable[[ToolUse], ToolUse]) -> Agent:
     tasks = (replace(task, steps=tuple(map(change, task.steps))) for task in agent.tasks)
     return replace(agent, tasks=tuple(tasks))
 
 
-def _with_habits(agent: Agent, *habits: Step) -> Agent:
+def _with_habits(agent: Agent, *habits: ToolUse) -> Agent:
     """The agent with these steps in place of those that use the same tools."""
     new = {habit.tool.name: habit for habit in habits}
     return _with_steps(agent, lambda step: new.get(step.tool.name, step))
@@ -88,14 +88,14 @@ _ANALYST_V2 = _ANALYST_PROMPT.format(
 )
 _CAREFUL_ANALYST = _with_habits(
     replace(agents.ANALYST, version="v2", quality=0.85),
-    Step(tools.LIST_TABLES, chance=0.25),
-    Step(tools.DESCRIBE_TABLE, chance=0.97, again=0.35),
-    Step(replace(tools.RUN_QUERY, failure_rate=0.02), again=0.25),
+    ToolUse(tools.LIST_TABLES, chance=0.25),
+    ToolUse(tools.DESCRIBE_TABLE, chance=0.97, again=0.35),
+    ToolUse(replace(tools.RUN_QUERY, failure_rate=0.02), again=0.25),
 )
 _SWAPPED_REVIEWER = _with_habits(
     replace(agents.REVIEWER, model="claude-haiku-4-5"),
-    Step(tools.SEARCH_CODE, chance=0.85, again=0.55),
-    Step(tools.RUN_TESTS, chance=0.3),
+    ToolUse(tools.SEARCH_CODE, chance=0.85, again=0.55),
+    ToolUse(tools.RUN_TESTS, chance=0.3),
 )
 _STUCK_RESULTS = {
     tools.RECALL_MEMORY.name: '[{{"id": "note-style-guide"}}]',

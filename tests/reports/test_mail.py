@@ -233,7 +233,8 @@ def test_500_agents_fit_in_a_mail_and_the_rest_are_counted(name):
 
 def test_an_alert_without_history_does_not_load_pandas(pytestconfig):
     script = (
-        "import sys; from monitor.config import Config; from monitor.reports.mail import alert;"
+        "import sys; from monitor.config.settings import Config;"
+        "from monitor.reports.mail import alert;"
         "from tests.reports.mail_samples import drift;"
         "alert([drift(weeks=0)], Config()); sys.exit('pandas' in sys.modules)"
     )
