@@ -8,9 +8,10 @@ from benchmarks.measuring import Cost, Figure, driftline, in_turns, ratio
 
 def small_verdict(new_database):
     """In one process, as starting Python would swamp both."""
-    from monitor.config.settings import Config, ReadingConfig
+    from monitor.config.settings import Config
     from monitor.jobs.canary.agent_report import judge_agent
     from monitor.jobs.ingest.job import ingest
+    from monitor.jobs.ingest.paths import locate
     from monitor.store import Store
     from tests.builders import day
 
@@ -21,7 +22,7 @@ def small_verdict(new_database):
 
     def ingesting():
         with Store(new_database()) as empty:
-            return timed(lambda: ingest(empty, Config(), [(file, ReadingConfig())], day(7)))
+            return timed(lambda: ingest(empty, Config(), locate([file]), day(7)))
 
     file = write("2000.jsonl", run_records(2000))
     for week, broken in (("quiet", None), ("drifted", "read")):

@@ -1,12 +1,12 @@
 """The command that reads logs into the store."""
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import asdict, astuple, replace
@@ -16,19 +16,19 @@ from monitor.errors import InputError
 from monitor.model.records import Rejected
 from monitor.model.spans import NO_AGENT, NO_VERSION
 from monitor.privacy.secrets import masked
-from monitor.text.wording import minute, one_line, plural
+from monitor.text.wording import minute, plural
 
 from .output import print_json, say, warn
 from .session import AsJson, Session, session_of
 from .tables import print_table
 
 if TYPE_CHECKING:
+    from monitor.sources.protocol import Found
     from monitor.store import Store
 
     from ..ingest.job import Ingested, Watcher
 
 _SHOWN_REJECTIONS = 20
-_Wanted = Sequence[tuple[str, ReadingConfig]]
 
 commands = typer.Typer()
 
@@ -58,9 +58,7 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Read logs into the store. Without a path, read what is new in the configured sources."""
-    from ..ingest.locations import locate
-    from ..ingest.reread import path_of
-    from ..ingest.sources import settings_by_path
+    from ..ingest.paths import locate
 
     session = session_of(context)
     flags = {"format": log_format, "agent": agent, "prompt_version": prompt_version}
@@ -71,18 +69,16 @@ def ingest(
         raise InputError("nothing to read; name a file, or add [[sources]] to the config")
     sources = tuple(replace(source, **given) for source in session.config.sources)
     config = replace(session.config, sources=sources)
-    configured = settings_by_path(config) if paths else {}
-    located = locate(paths or ())
-    wanted = [(each, configured.get(path_of(each), settings)) for each in located.locations]
+    named = locate(paths, settings, sources) if paths else None
     if dry_run:
-        done = _preview(session, config, wanted, located.side, as_json)
+        done = _preview(session, config, named, as_json)
     else:
-        done = _ingest(session, session.store, config, wanted, located.side)
+        done = _ingest(session, session.store, config, named)
         if as_json:
             print_json(done.counts)
         elif not done.problems or any(astuple(done.counts)):
             say(f"{done.summary}.")
-    for note, times in (done.notes + located.notes).most_common():
+    for note, times in done.notes.most_common():
         warn(f"note: {note} ({times:,}×)")
     if any(note.startswith((NO_AGENT, NO_VERSION)) for note in done.notes):
         warn("note: --agent and --prompt-version, or a source's keys, say what the log does not")
@@ -94,37 +90,33 @@ def ingest(
 def read_sources(session: Session) -> None:
     """Bring the store up to date before a job. What is wrong with a source does not stop it."""
     if session.config.sources:
-        for problem in _ingest(session, session.store, session.config, ()).problems:
+        for problem in _ingest(session, session.store, session.config, None).problems:
             warn(f"warning: {problem}")
 
 
-def _ingest(
-    session: Session, store: "Store", config: Config, wanted: _Wanted, side: Collection[str] = ()
-) -> "Ingested":
+def _ingest(session: Session, store: "Store", config: Config, named: "Found | None") -> "Ingested":
     from ..ingest.job import ingest
     from ..ingest.sources import ingest_sources, survey
     from ..schedule.job_log import journal
 
     now = session.now()
-    with journal(store, "ingest", now, session.now) as entry:
-        if wanted:
-            done = ingest(store, config, wanted, now, _watcher(), side)
+    with journal(store, "ingest", now, session.now) as entry, _watching() as watcher:
+        if named:
+            done = ingest(store, config, named, now, watcher)
         else:
-            done = ingest_sources(store, config, survey(store, config), now, _watcher())
+            done = ingest_sources(store, config, survey(store, config), now, watcher)
         entry.summary = done.outcome
     return done
 
 
-def _preview(
-    session: Session, config: Config, wanted: _Wanted, side: Collection[str], as_json: bool
-) -> "Ingested":
-    """A real ingest into a scratch store, so that what it shows is what would happen."""
+def _preview(session: Session, config: Config, named: "Found | None", as_json: bool) -> "Ingested":
+    """Ingest into a scratch store, and show what that gave."""
     from monitor.store import Store
 
     from ..ingest.dry_run import groups
 
     with TemporaryDirectory() as folder, Store(f"{folder}/dry-run.db", config) as scratch:
-        done = _ingest(session, scratch, config, wanted, side)
+        done = _ingest(session, scratch, config, named)
         found = groups(scratch)
     if as_json:
         print_json({**asdict(done.counts), "formats": done.formats, "agents": found})
@@ -145,7 +137,9 @@ def _preview(
     return done
 
 
-def _watcher() -> "Watcher":
+@contextmanager
+def _watching() -> Iterator["Watcher"]:
+    """Show rejected lines as they come, and on a terminal a progress bar."""
     from ..ingest.job import Watcher
 
     numbers = count(1)
@@ -156,15 +150,18 @@ def _watcher() -> "Watcher":
         elif number == _SHOWN_REJECTIONS + 1:
             warn("… and more: `driftline runs rejected` lists them all")
 
-    return Watcher(show, _open_with_progress) if sys.stderr.isatty() else Watcher(show)
+    if not sys.stderr.isatty():
+        yield Watcher(show)
+        return
 
-
-@contextmanager
-def _open_with_progress(path: Path) -> Iterator[IO[bytes]]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
 
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-    with bar, bar.open(path, "rb", description=escape(one_line(path.name))) as stream:
-        yield stream
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=1)
+
+        def advance(name: str, share: float) -> None:
+            bar.update(task, description=escape(Path(name).name), completed=share)
+
+        yield Watcher(show, advance)

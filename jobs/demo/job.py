@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from monitor.config.load import load_config
-from monitor.config.settings import Config, ReadingConfig
+from monitor.config.settings import Config
 from monitor.errors import JobError
 from monitor.model.findings import Finding
 from monitor.model.messages import Message
@@ -24,6 +24,7 @@ from ..alerts.enqueue import cases
 from ..atomic_write import write_file
 from ..canary.weekly import backfill, weekly
 from ..ingest.job import ingest
+from ..ingest.paths import locate
 from ..schedule.job_log import Clock, journal
 from ..schedule.runner import Runner
 from .folder import CONFIG, RUNS, prepare
@@ -60,7 +61,7 @@ def run_demo(folder: Path, clock: Clock) -> Demo:
     config = load_config(folder / CONFIG, environment={})
     with Store(config.database.url, config) as store:
         with journal(store, "ingest", clock(), clock) as entry:
-            ingested = ingest(store, config, [(str(folder / RUNS), ReadingConfig())], clock())
+            ingested = ingest(store, config, locate([str(folder / RUNS)]), clock())
             entry.summary = ingested.summary
         with journal(store, "backfill", end - TICK, clock) as entry:
             weeks = list(backfill(store, config, end - TICK))

@@ -1,4 +1,4 @@
-"""What an ingest would read."""
+"""Sums up what a dry run read into its scratch store."""
 
 from datetime import datetime
 
@@ -22,7 +22,7 @@ class Group(Value, frozen=True):
 
 
 def groups(store: Store) -> list[Group]:
-    """The runs of a scratch store, by agent and version."""
+    """Count the runs by agent and version."""
     found: dict[tuple[str, str], Group] = {}
     with store.read() as tx:
         for run in map(msgspec.json.Decoder(Experiment).decode, runs.export(tx)):
@@ -33,7 +33,7 @@ def groups(store: Store) -> list[Group]:
 
 
 def _with_run(group: Group, run: Experiment) -> Group:
-    """Runs come oldest first."""
+    """Add a run to its group. Runs come oldest first."""
     calls = run.trace.tool_calls if run.trace else ()
     return replace(
         group,

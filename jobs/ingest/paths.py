@@ -1,46 +1,47 @@
-"""What the paths given to `ingest` stand for: files, databases or standard input."""
+"""Finds the logs that the paths given to `ingest` stand for."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import asdict
+
+from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.errors import InputError
-from monitor.text.wording import one_line
-
-from .paths import find
-
-STDIN = "-"
+from monitor.sources import source_of
+from monitor.sources.protocol import Found, Log
+from monitor.sources.tail import StandardInput
 
 
-@dataclass
-class Located:
-    locations: list[str] = field(default_factory=list)
-    side: set[str] = field(default_factory=set)
-    notes: Counter[str] = field(default_factory=Counter)
+def locate(
+    paths: Sequence[str], flags: ReadingConfig | None = None, sources: Sequence[SourceConfig] = ()
+) -> Found:
+    """Find the logs, each once. Raises `InputError` for a path that matches nothing.
 
-
-def locate(patterns: Sequence[str]) -> Located:
-    """The files and databases that are meant. A path that matches nothing is an error."""
-    located = Located()
-    for pattern in patterns:
-        if pattern == STDIN or "://" in pattern:
-            located.locations.append(pattern)
-            continue
-        found = find(pattern)
-        if not found.files:
-            cause = "holds no log file" if Path(pattern).is_dir() else "matches no file"
-            cure = "name its files, as their names are not those of logs"
-            raise InputError(f"{pattern} {cause}; {cure if found.skipped else 'check the path'}")
-        located.locations += map(str, found.files)
+    A log that one of the sources holds is read with the settings of the first that does.
+    """
+    logs, located = dict[str, Log](), Found()
+    for path in paths:
+        found = _find(path, flags or ReadingConfig())
+        logs |= {log.address: log for log in found.logs}
         located.side |= found.side
         located.notes += found.notes
-    located.locations = list(dict.fromkeys(located.locations))
-    located.side -= {str(Path(pattern)) for pattern in patterns}
+    located.side -= {str(Path(path).resolve()) for path in paths}
+    for source in reversed(sources):
+        with suppress(InputError):  # told when the source itself is read
+            for log in source_of(source).find().logs:
+                if log.address in logs:
+                    logs[log.address].settings = source
+    located.logs = list(logs.values())
     return located
 
 
-def name_of(location: str) -> str:
-    if "://" in location:
-        return "the database"  # its URL may hold a password
-    return "standard input" if location == STDIN else one_line(location)
+def _find(path: str, flags: ReadingConfig) -> Found:
+    if path == "-":
+        return Found([StandardInput(flags)])
+    found = source_of(SourceConfig(path=path, **asdict(flags))).find()
+    if not found.logs:
+        cause = "holds no log file" if Path(path).is_dir() else "matches no file"
+        cure = "name its files, as their names are not those of logs"
+        raise InputError(f"{path} {cause}; {cure if found.notes else 'check the path'}")
+    return found

@@ -9,33 +9,28 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from monitor import readers
 from monitor.config.settings import ReadingConfig
 from monitor.intake import corrections, identity
 from monitor.model.records import Experiment, PromptVersion, Rejected
 from monitor.model.spans import Span
 from monitor.readers.conversations import stem
 from monitor.readers.formats import Item
+from monitor.sources.protocol import Part
 from monitor.store import Store, Transaction
 from monitor.store.audits import events
 from monitor.store.runs import runs
 
 
-def path_of(location: str) -> str:
-    return str(Path(location).resolve())
-
-
 def reading_of(settings: ReadingConfig) -> ReadingConfig:
-    """Without a source's path."""
+    """Strip a source's settings down to those that say how to read."""
     return ReadingConfig(**{key: getattr(settings, key) for key in ReadingConfig.__struct_fields__})
 
 
 class Correction:
-    def __init__(self, store: Store, before: readers.Reading, assumed_time: datetime) -> None:
+    def __init__(self, store: Store, before: Part, assumed_time: datetime) -> None:
         self._store, self._assumed_time = store, assumed_time
         self._has_derived_ids = before.format in identity.FORMATS_WITH_DERIVED_IDS
         self._runs: defaultdict[str, list[Experiment]] = defaultdict(list)  # by their ids' stems
@@ -44,7 +39,7 @@ class Correction:
         self._stripped: set[tuple[str, str]] = set()
         self._rejected = 0  # how many more than before
         with closing(identity.ContentKeys()) as keys:
-            for item in before:
+            for item in before.items:
                 self._rejected -= type(item) is Rejected and not item.unfinished
                 if key := _content_key(item, keys):
                     self._keyed.add(key)
@@ -52,7 +47,7 @@ class Correction:
                     self._runs[stem(item.id)].append(identity.outline(item))
 
     def applied(self, items: Iterable[Item]) -> Iterator[Item]:
-        """Passes the new reading on, each item once the store is ready to be corrected by it."""
+        """Pass the new reading on, each item once the store is ready to be corrected by it."""
         with closing(identity.ContentKeys()) as keys:
             remaining = iter(items)
             while chunk := list(islice(remaining, 100)):
@@ -95,7 +90,7 @@ def _id(span: Span) -> tuple[str, str]:
 
 
 def _content_key(item: Item, keys: identity.ContentKeys) -> tuple[bool, str, str] | None:
-    """Whether it is a run, its agent and its key, if it is keyed by its content."""
+    """For a record without an id, return whether it is a run, its agent and its key."""
     if isinstance(item, Span | Rejected | PromptVersion):
         return None
     if isinstance(item, Experiment):

@@ -4,29 +4,25 @@ import tempfile
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
-
-from monitor import notify, readers
-from monitor.config.settings import Config, SourceConfig
+from monitor import notify
+from monitor.config.settings import Config
 from monitor.errors import ConfigError, DriftlineError, InputError
-from monitor.model.records import Rejected, Value
+from monitor.model.records import Value
 from monitor.notify import email
 from monitor.notify.channel import probe_url
-from monitor.sources import darwin
+from monitor.sources import source_of
 from monitor.store import Store
 from monitor.store.runs import agents
-from monitor.text.wording import listed, minute, plural
+from monitor.text.times import EPOCH
+from monitor.text.wording import listed, minute
 
-from ..ingest.paths import file_time, find
 from .health import next_due
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Result = tuple[Status, str]
-_RECORDS_TRIED = 100
 
 
 class Check(Value, frozen=True):
@@ -76,7 +72,7 @@ def _probes(
 ) -> Iterator[tuple[str, Callable[[], _Result]]]:
     yield "store", partial(_store, open_store, config)
     for source in config.sources:
-        yield "source", partial(_source, source, config)
+        yield "source", partial(source_of(source).probe, source.options(config.zone, EPOCH))
     if not config.sources:
         yield (
             "source",
@@ -98,42 +94,6 @@ def _store(open_store: Callable[[], Store], config: Config) -> _Result:
             f"no run is of {listed(unknown)}, named under [agents]; check the spelling",
         )
     return "ok", store.location
-
-
-def _source(source: SourceConfig, config: Config) -> _Result:
-    pattern = source.path
-    if darwin.is_database(pattern):
-        next(darwin.read(pattern, config.zone), None)
-        return "ok", "a darwin-agents database"
-    found = find(pattern)
-    files = [file for file in found.files if str(file) not in found.side]
-    if not files:
-        raise InputError(f"{pattern} matches no file; check the path, relative to the config file")
-    try:
-        for file in files:
-            if not file.is_fifo():  # opening a pipe would wait for its writer
-                file.open("rb").close()
-        filled = [file for file in files if file.stat().st_size]
-        if not filled:
-            return "warning", f"{pattern} matches only empty files; check that the agents log there"
-        newest = max(filled, key=file_time)
-        if darwin.is_database(str(newest)):
-            return _source(replace(source, path=str(newest)), config)
-        with newest.open("rb") as stream:
-            options = source.options(config.zone, file_time(newest))
-            reading = readers.read(stream, str(newest), options)
-            records = list(islice(reading, _RECORDS_TRIED))
-    except OSError as error:
-        raise InputError(
-            f"cannot read {error.filename or pattern}: {error.strerror}; check its permissions"
-        ) from None
-    rejected = [record for record in records if isinstance(record, Rejected)]
-    if rejected and len(rejected) == len(records):
-        raise InputError(
-            f"{newest} does not start with records ({rejected[0].cause}); "
-            "mend the log, or narrow the source's path"
-        )
-    return "ok", f"{pattern} matches {plural(len(files), 'file')}; the newest is {reading.format}"
 
 
 def _digest_folder(folder: Path) -> _Result:

@@ -1,6 +1,7 @@
 """Reads a darwin-agents database, and never writes to it."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,10 +12,13 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.errors import DriftlineError, InputError
+from monitor.config.reading import ReadOptions
+from monitor.config.settings import ReadingConfig, SourceConfig
+from monitor.errors import DriftlineError, InputError, StoreError
 from monitor.model.records import MAX_REJECTED_TEXT, Experiment, PromptVersion, Record, Rejected
 from monitor.model.versions import Activation
 from monitor.readers.parsing import parse_record
+from monitor.sources.protocol import Diagnosis, Found, Part, Request, UnreachableError
 from monitor.store.db import engines
 from monitor.text.hashing import digest_of
 from monitor.text.times import TICK
@@ -34,13 +38,52 @@ _VERSIONS = (
     *("agent_name", "version", "prompt_text", "created_at"),
     *("parent_version", "change_reason", "active"),
 )
+_PASSWORD = re.compile(r":[^/@]*(?=@)|password=[^&]*")
 
 
-def is_database(location: str) -> bool:
-    """Whether this is a database's URL or a SQLite file, rather than a log."""
-    if "://" in location:
-        return True
-    path = Path(location).expanduser()
+class Darwin:
+    """A database named by its URL: a source, and its one log."""
+
+    name = "the database"  # its URL may hold a password
+    time: datetime | None = None
+    is_repeatable = True
+
+    def __init__(self, config: SourceConfig) -> None:
+        self.location, self.address = config.path, _PASSWORD.sub("", config.path)
+        self.settings: ReadingConfig = config
+
+    def find(self) -> Found:
+        return Found([self])
+
+    def probe(self, options: ReadOptions) -> Diagnosis:
+        next(read(self.location, options.zone), None)
+        return "ok", "a darwin-agents database"
+
+    def signature(self) -> tuple[int, ...]:
+        figures: list[int] = []
+        with suppress(DriftlineError), _snapshot(self.location) as connection:
+            if connection.dialect.name == "postgresql":
+                # `xmin` is the transaction that last wrote a row. A view has none, and so fails.
+                for table, columns in _Database(connection, "", UTC).tables().items():
+                    figures.append(int(digest_of(sorted(columns), size=4), 16))
+                    query = f"SELECT count(*), sum(xmin::text::bigint), max(tableoid) FROM {table}"
+                    figures += (int(each or 0) for each in connection.exec_driver_sql(query).one())
+            return tuple(figures)
+        return ()
+
+    def read(self, request: Request) -> Iterator[Part]:
+        yield Part("darwin", self._records(request.options.zone, request.activations()))
+
+    def _records(
+        self, zone: tzinfo, activated: Mapping[str, Activation]
+    ) -> Iterator[Record | Rejected]:
+        try:
+            yield from read(self.location, zone, activated)
+        except StoreError as error:  # of another program's database, not of our store
+            raise UnreachableError(str(error)) from None
+
+
+def is_sqlite(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -59,20 +102,6 @@ def read(
     with _snapshot(location) as connection:
         source = engines.describe(connection.engine.url)
         yield from _Database(connection, source, zone).records(activated or {})
-
-
-def signature(location: str) -> tuple[int, ...]:
-    """What changes whenever a row or column on Postgres does. Empty where there is no telling."""
-    figures: list[int] = []
-    with suppress(DriftlineError), _snapshot(location) as connection:
-        if connection.dialect.name == "postgresql":
-            # `xmin` is the transaction that last wrote a row. A view has none, and so fails.
-            for table, columns in _Database(connection, "", UTC).tables().items():
-                figures.append(int(digest_of(sorted(columns), size=4), 16))
-                query = f"SELECT count(*), sum(xmin::text::bigint), max(tableoid) FROM {table}"
-                figures += (int(each or 0) for each in connection.exec_driver_sql(query).one())
-        return tuple(figures)
-    return ()
 
 
 @contextmanager
@@ -96,7 +125,7 @@ def _read_only(url: sa.URL) -> sa.Engine:
     if url.drivername != "sqlite":
         return engines.create_engine(url)
     path = Path(str(url.database))
-    if not is_database(str(path)):
+    if not is_sqlite(path):
         raise InputError(f"{path} is not a SQLite file; name darwin's, usually .darwin/darwin.db")
 
     def connect() -> sqlite3.Connection:

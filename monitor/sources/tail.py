@@ -1,118 +1,137 @@
-"""Reads a file from where it was last left, if it has only grown since."""
+"""Reads one file: whole, or from where it was left if it has only grown since."""
 
+import dataclasses
 import io
 import os
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from hashlib import blake2b
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, cast
 
 from msgspec.structs import replace
 
 from monitor import readers
-from monitor.config.settings import SourceConfig
+from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.model.records import Rejected
 from monitor.readers.compression import GZIP_MARK
 from monitor.readers.formats import Item
 from monitor.sources import darwin
-from monitor.store import Counts
+from monitor.sources.protocol import Part, Request
 from monitor.store.runs.source_marks import Place
 from monitor.text.encoding import encoding_of
-
-from .job import Ingest, Watcher
-from .locations import name_of
+from monitor.text.wording import one_line
 
 _BLOCK = 2**20
 
 
-class Changed(NamedTuple):
-    location: str
-    source: SourceConfig
-    key: str
-    signature: tuple[int, ...]
-    place: Place | None
+class StandardInput:
+    name = address = "standard input"
+    time: datetime | None = None
+    is_repeatable = False
+
+    def __init__(self, settings: ReadingConfig) -> None:
+        self.settings = settings
+
+    def signature(self) -> tuple[int, ...]:
+        return ()
+
+    def read(self, request: Request) -> Iterator[Part]:
+        yield _whole(sys.stdin.buffer, self.name, request)
 
 
-def read_new(job: Ingest, file: Changed) -> Place | None:
-    """Gives the place to go on from, unless the file must be read whole each time."""
-    if darwin.is_database(file.location):
-        job.read_whole(file.location, file.source)
-        return None
-    with job.watcher.open(Path(file.location)) as stream:
-        place, size = file.place, stream.seek(0, os.SEEK_END)
-        grew = (
-            place
-            and place.offset < size
-            and place.fingerprint == _fingerprint(stream, place.offset)
-        )
-        before = job.done.counts
-        reached, is_sure = _read_from(job, file, stream, place if grew else None, size)
-        if not is_sure:
-            counted = job.done.counts
-            job.watcher, watcher = Watcher(), job.watcher
-            _read_from(job, file, stream, None, size)
-            job.watcher, found = watcher, job.done.counts
-            missed = found.runs + found.events - counted.runs - counted.events
-            duplicates = max(before.duplicates, counted.duplicates - missed)
-            job.done.counts = Counts(found.runs, found.events, duplicates, counted.rejected)
-        return reached
+class LogFile:
+    def __init__(self, path: Path, settings: ReadingConfig) -> None:
+        self.path, self.settings = path, settings
+        self.name, self.address = one_line(str(path)), os.path.realpath(path)
+        self.is_repeatable = path.is_file()
+        self.time = None
+        with suppress(OSError):  # told when it is read
+            if self.is_repeatable:
+                self.time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+    def signature(self) -> tuple[int, ...]:
+        signature: tuple[int, ...] = ()
+        with suppress(OSError, ValueError):
+            for file in (self.path, f"{self.path}-wal"):  # where SQLite keeps its latest changes
+                stat = Path(file).stat()
+                signature += (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return signature
+
+    def read(self, request: Request) -> Generator[Part, None, None]:
+        if darwin.is_sqlite(self.path):
+            yield from darwin.Darwin(SourceConfig(path=str(self.path))).read(request)
+            return
+        with self.path.open("rb") as stream:
+            if request.follows:
+                yield _continued(stream, self.name, request)
+            elif self.is_repeatable:
+                yield _whole(_Rest(stream, 0, request.progress).as_stream(), self.name, request)
+            else:
+                yield _whole(stream, self.name, request)
 
 
-def _read_from(
-    job: Ingest, file: Changed, stream: IO[bytes], place: Place | None, size: int
-) -> tuple[Place | None, bool]:
-    """Also says whether that was enough. It is not if a record without an id was known: whether
-    that is a second one like it can be told only by counting from the file's start."""
-    offset, lines = (place.offset, place.lines) if place else (0, 0)
-    stream.seek(0)
-    head = stream.read(4)
-    stream.seek(offset)
-    part = _Part(stream, size - offset)
-    source = replace(file.source, format=place.format) if place else file.source
-    reading = readers.read(
-        cast(IO[bytes], part), name_of(file.location), job.options(file.location, source)
-    )
-    unfinished: list[int] = []
-    written = job.write(
-        file.location, file.source, _finished(reading, lines, unfinished), reading.format
-    )
-    job.note(reading)
-    if unfinished:
-        job.done.notes["an unfinished last record waits for the rest"] += 1
-    is_sure = not (place and written.keyed_by_content and written.counts.duplicates)
+def _whole(stream: IO[bytes], name: str, request: Request) -> Part:
+    reading = readers.read(stream, name, request.options)
+    return Part(reading.format, reading, reading.notes)
+
+
+def _continued(stream: IO[bytes], name: str, request: Request) -> Part:
+    """Read on from the cursor if it still fits the file, and leave a new one where possible."""
+    head, place = stream.read(4), request.cursor
     is_plain = encoding_of(head).startswith("utf-8") and not head.startswith(GZIP_MARK)
-    # A place pins the format, so some record must have borne that out.
-    is_proven = place or written.notes or written.counts != Counts(rejected=written.counts.rejected)
-    if not (reading.resumable and is_plain and is_proven) or part.has_bare_returns:
-        return None, is_sure
-    end, read = size, part.newlines
-    if unfinished:
-        read = unfinished[0] - 1
-        end = _after_newlines(stream, offset, read)
-    return Place(reading.format, end, lines + read, _fingerprint(stream, end)), is_sure
+    if place and not _has_grown(stream, place):
+        place = None
+    offset, lines = (place.offset, place.lines) if place else (0, 0)
+    rest = _Rest(stream, offset, request.progress)
+    options = dataclasses.replace(request.options, format=place.format) if place else None
+    reading = readers.read(rest.as_stream(), name, options or request.options)
+
+    def finished(items: Iterable[Item]) -> Iterator[Item]:
+        # A cursor pins the format, so some record must have borne that out.
+        is_proven, unfinished = bool(place), None
+        for item in items:
+            if type(item) is not Rejected:
+                is_proven = True
+                yield item
+            elif item.unfinished:
+                unfinished = unfinished or item.line
+            else:
+                yield replace(item, line=lines + item.line)
+        if unfinished:
+            part.notes["an unfinished last record waits for the rest"] += 1
+        if reading.resumable and is_plain and is_proven and not rest.has_bare_returns:
+            read = unfinished - 1 if unfinished else rest.newlines
+            end = _after_newlines(stream, offset, read) if unfinished else rest.end
+            part.cursor = Place(reading.format, end, lines + read, _fingerprint(stream, end))
+
+    part = Part(reading.format, finished(reading), reading.notes, is_continued=bool(place))
+    return part
 
 
-def _finished(items: Iterable[Item], lines_before: int, unfinished: list[int]) -> Iterator[Item]:
-    for item in items:
-        if type(item) is not Rejected:
-            yield item
-        elif item.unfinished:
-            unfinished.append(item.line)
-        else:
-            yield replace(item, line=lines_before + item.line)
+def _has_grown(stream: IO[bytes], place: Place) -> bool:
+    is_longer = place.offset < stream.seek(0, os.SEEK_END)
+    return is_longer and place.fingerprint == _fingerprint(stream, place.offset)
 
 
-class _Part(io.RawIOBase):
-    """The next so many bytes, however the file grows meanwhile."""
+class _Rest(io.RawIOBase):
+    """The bytes from an offset to the present end, however the file grows meanwhile."""
 
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        self._stream, self._left = stream, size
+    def __init__(self, stream: IO[bytes], offset: int, progress: Callable[[float], None]) -> None:
+        self._stream, self._progress = stream, progress
+        self.end = stream.seek(0, os.SEEK_END)
+        self._left = self.end - stream.seek(offset)
         self.newlines = self._returns = 0
 
     @property
     def has_bare_returns(self) -> bool:
         """They end lines too, so lines could not be found again by counting newlines."""
         return self._returns > self.newlines
+
+    def as_stream(self) -> IO[bytes]:
+        return cast(IO[bytes], self)
 
     def readable(self) -> bool:
         return True
@@ -123,6 +142,7 @@ class _Part(io.RawIOBase):
         self._left -= len(data)
         self.newlines += data.count(b"\n")
         self._returns += data.count(b"\r")
+        self._progress(1 - self._left / (self.end or 1))
         return len(data)
 
 
