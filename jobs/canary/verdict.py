@@ -35,14 +35,14 @@ def with_verdict(
     method: Method,
 ) -> Report:
     settings = config.canary_for(report.agent_name)
-    report = _by_rule(report, baseline.runs[0], candidates, settings)
+    report = _with_rule_result(report, baseline.runs[0], candidates, settings)
     if method == "rule":
         return report
     verdict = calibrated_verdict(baseline.runs, candidates, settings)
-    previous = _previous(tx, report) if verdict.drifted else None
-    earlier = _lead_up(tx, report, baseline, previous) if verdict.drifted else []
+    previous = _previous_report(tx, report) if verdict.drifted else None
+    earlier = _runs_before_window(tx, report, baseline, previous) if verdict.drifted else []
     evidence = explain(baseline.runs, candidates, verdict, zone=config.zone, earlier=earlier)
-    if previous and previous.evidence and _goes_on(previous.evidence, evidence):
+    if previous and previous.evidence and _continues_reported_change(previous.evidence, evidence):
         evidence = replace(evidence, onset=previous.evidence.onset)
     if verdict.drifted:
         suspects = (*evidence.suspects, *schema_suspects(tx, report, evidence, config.zone))
@@ -69,7 +69,7 @@ def calibrated_verdict(
     )
 
 
-def _by_rule(
+def _with_rule_result(
     report: Report, first: Experiment, candidates: Sequence[Experiment], settings: CanaryConfig
 ) -> Report:
     rule = run_canary_over_experiments(
@@ -89,7 +89,7 @@ def _by_rule(
     return replace(report, result=result, method="rule", status=rule.status, message=rule.message)
 
 
-def _previous(tx: Transaction, report: Report) -> Report | None:
+def _previous_report(tx: Transaction, report: Report) -> Report | None:
     """The report before this one, if it has the same baseline and leaves no gap."""
     where = reports.Filter(
         report.agent_name,
@@ -102,7 +102,7 @@ def _previous(tx: Transaction, report: Report) -> Report | None:
     return previous if previous and previous.baseline_id == report.baseline_id else None
 
 
-def _lead_up(
+def _runs_before_window(
     tx: Transaction, report: Report, baseline: Baseline, previous: Report | None
 ) -> list[Experiment]:
     """Runs from just before the window, in which a change that fills the window may have begun."""
@@ -113,7 +113,7 @@ def _lead_up(
     return runs.load(tx, evenly(found))
 
 
-def _goes_on(before: Evidence, now: Evidence) -> bool:
+def _continues_reported_change(before: Evidence, now: Evidence) -> bool:
     """Whether the strongest change is one that was already reported, and dated."""
     if before.onset is None or not now.changes:
         return False

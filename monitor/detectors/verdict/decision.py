@@ -6,10 +6,10 @@ from typing import Literal
 
 from monitor.detectors.options import require_positive
 from monitor.detectors.verdict.behaviour import observe
-from monitor.detectors.verdict.contrast import Contrast, Signal, contrast, signals
-from monitor.detectors.verdict.design import Design, by_run, by_task
-from monitor.detectors.verdict.features import tabulate
-from monitor.detectors.verdict.permutation import Statistics, p_value
+from monitor.detectors.verdict.contrast import Signal, contrast, signals
+from monitor.detectors.verdict.design import by_run, by_task
+from monitor.detectors.verdict.families import FAMILIES
+from monitor.detectors.verdict.permutation import p_value
 from monitor.detectors.verdict.provisional import has_new_habit
 from monitor.detectors.verdict.sampling import SAMPLE_SIZE, generator, sample, thin
 from monitor.errors import InputError
@@ -22,7 +22,7 @@ _DEFAULTS = Thresholds()
 _MIN_RATE, _MAX_RATE = 0.0001, 0.5
 _HEADROOM = 5  # a shuffle test needs this many times the arrangements that just reach the rate
 _RULE_SAMPLE_SIZE = 100
-_SIGNALS_A_FAMILY = 16
+_SIGNALS_A_TABLE = 16
 _CLEAR_Z = 3
 
 
@@ -67,11 +67,16 @@ def judge(
         after = thin(after, _RULE_SAMPLE_SIZE, rng)
         design = by_run(before, after)
 
-    families = [contrast(family, design) for family in tabulate(design.runs)]
-    found = _strongest(families, design)
-    effect = max((abs(signal.effect) for signal in found if _counts(signal)), default=0.0)
+    found, statistics = [], []
+    for name, family in FAMILIES.items():
+        tables = {key: contrast(each, design) for key, each in family.tabulate(design.runs).items()}
+        found += [
+            s for each in tables.values() for s in signals(name, each, design, _SIGNALS_A_TABLE)
+        ]
+        statistics += family.statistics(tables, design)
+    effect = max((abs(signal.effect) for signal in found if _is_clear_enough(signal)), default=0.0)
     if testable:
-        p = p_value(Statistics(families, design), design, false_alarm_rate, rng)
+        p = p_value(statistics, design, false_alarm_rate, rng)
         drifted = p <= false_alarm_rate and effect >= MIN_EFFECT
     else:
         old, new = ([run.behaviour for run in side] for side in (before, after))
@@ -84,15 +89,10 @@ def judge(
         effect=effect,
         false_alarm_rate=false_alarm_rate,
         compared=design.sizes,
-        signals=found,
+        signals=tuple(sorted(found, key=lambda signal: -abs(signal.z))),
     )
 
 
-def _strongest(families: list[Contrast], design: Design) -> tuple[Signal, ...]:
-    found = [each for family in families for each in signals(family, design, _SIGNALS_A_FAMILY)]
-    return tuple(sorted(found, key=lambda signal: -abs(signal.z)))
-
-
-def _counts(signal: Signal) -> bool:
-    """Among a tool's few users any wobble is a large effect, so it has to be clear as well."""
+def _is_clear_enough(signal: Signal) -> bool:
+    """Whether its effect counts. Among a tool's few users any wobble is a large effect."""
     return signal.kind != "failures" or abs(signal.z) >= _CLEAR_Z

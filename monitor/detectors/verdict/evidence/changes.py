@@ -5,8 +5,10 @@ from msgspec.structs import replace
 from monitor.detectors.verdict import Verdict
 from monitor.detectors.verdict.behaviour import MEASURES
 from monitor.detectors.verdict.contrast import Signal
-from monitor.detectors.verdict.evidence.describing import Described, describe, new_paths
-from monitor.detectors.verdict.evidence.sides import Sides
+from monitor.detectors.verdict.families import FAMILIES
+from monitor.detectors.verdict.families.path.wording import new_paths
+from monitor.detectors.verdict.family import Described
+from monitor.detectors.verdict.sides import Sides
 from monitor.model.evidence import Change
 
 _MAX_CHANGES = 4
@@ -59,15 +61,23 @@ def find_changes(verdict: Verdict, sides: Sides) -> list[Described]:
     clear = [each for each in ranked if _strength(each) >= bar and abs(each.effect) >= _MIN_EFFECT]
     chosen: list[tuple[float, Described]] = []
     for signal in sorted(_with_outage(clear), key=lambda signal: signal.kind in _SIDE_EFFECTS):
-        described = describe(signal, sides)
+        described = _describe(signal, sides)
         if described and not _is_told(described.change, [each.change for _, each in chosen], sides):
             chosen.append((_strength(signal), described))
             if len(chosen) == _MAX_CHANGES:
                 break
     if chosen:
         return [described for _, described in sorted(chosen, key=lambda pair: -pair[0])]
-    faint = (describe(signal, sides) for signal in ranked if abs(signal.z) >= 2)
+    faint = (_describe(signal, sides) for signal in ranked if abs(signal.z) >= 2)
     return [next(filter(None, faint), None) or new_paths(sides)]
+
+
+def _describe(signal: Signal, sides: Sides) -> Described | None:
+    """Word a signal, unless the plain figures, which ignore the tasks, do not show it."""
+    described = FAMILIES[signal.family].describe(signal, sides)
+    before, after = described.change.before, described.change.after
+    rise = (after - before) * (1 if signal.z > 0 else -1)
+    return described if rise > 0.1 * max(before, after) else None
 
 
 def _tellable(signals: tuple[Signal, ...]) -> list[Signal]:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.detectors.verdict.behaviour import Run
-from monitor.detectors.verdict.features import ranks
+from monitor.detectors.verdict.contrast import ranks
 from monitor.model.evidence import Context
 from monitor.model.records import Experiment
 from monitor.text.wording import number, percent

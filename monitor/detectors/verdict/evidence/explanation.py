@@ -14,8 +14,8 @@ from monitor.detectors.verdict.evidence.context import find_context
 from monitor.detectors.verdict.evidence.onset import degrees_of_change, find_onset
 from monitor.detectors.verdict.evidence.runs import common_paths, examples, most_unusual, surprises
 from monitor.detectors.verdict.evidence.sensitivity import find_sensitivity
-from monitor.detectors.verdict.evidence.sides import Sides
 from monitor.detectors.verdict.evidence.suspects import find_suspects
+from monitor.detectors.verdict.sides import Sides
 from monitor.model.evidence import Evidence
 from monitor.model.records import Experiment
 from monitor.text.wording import plural

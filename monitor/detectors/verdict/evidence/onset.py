@@ -5,9 +5,9 @@ from datetime import timedelta, tzinfo
 import numpy as np
 
 from monitor.detectors.verdict.behaviour import Run
+from monitor.detectors.verdict.contrast import ranks
 from monitor.detectors.verdict.design import Floats
-from monitor.detectors.verdict.evidence.describing import Described
-from monitor.detectors.verdict.features import ranks
+from monitor.detectors.verdict.family import Described
 from monitor.detectors.verdict.sampling import generator
 from monitor.model.evidence import Onset
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.detectors.verdict.behaviour import EDGE, Behaviour, Run
 from monitor.detectors.verdict.design import Floats
-from monitor.detectors.verdict.evidence.sides import Sides
+from monitor.detectors.verdict.sides import Sides
 from monitor.model.evidence import Example, ToolPath, UnusualRun
 from monitor.model.records import Trace
 from monitor.text.wording import clip

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 from monitor.detectors.verdict import Verdict
 from monitor.detectors.verdict.decision import MIN_EFFECT
-from monitor.detectors.verdict.evidence.sides import Sides
+from monitor.detectors.verdict.sides import Sides
 from monitor.model.evidence import Sensitivity
 from monitor.text.wording import percent, quoted
 

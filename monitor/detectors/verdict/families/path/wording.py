@@ -1,4 +1,4 @@
-"""Puts one of the verdict's signals in words, with exact figures from all the runs."""
+"""Puts a change in the path in words, with exact figures from all the runs."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from itertools import groupby, pairwise
 from math import asin, isnan, nan, sqrt
 from operator import countOf
 from statistics import median
-from typing import NamedTuple
 
 from monitor.detectors.verdict.behaviour import (
     EDGE,
@@ -20,7 +19,8 @@ from monitor.detectors.verdict.behaviour import (
     longest_streak,
 )
 from monitor.detectors.verdict.contrast import Signal
-from monitor.detectors.verdict.evidence.sides import MOST, Sides
+from monitor.detectors.verdict.family import Described
+from monitor.detectors.verdict.sides import MOST, Sides
 from monitor.model.evidence import Change
 from monitor.text.wording import clip, number, percent, quoted
 
@@ -29,17 +29,8 @@ _OFTEN = 3  # calls of one tool a run, from which nearly every run has each of i
 _FAILING = 0.25  # of a tool's calls
 
 
-class Described(NamedTuple):
-    change: Change
-    measure: Measure  # how much one run shows of it; NaN where it does not apply
-
-
-def describe(signal: Signal, sides: Sides) -> Described | None:
-    """None unless the plain figures show it: the test compares like tasks, and they do not."""
-    described = _DESCRIBERS[signal.kind](signal, sides)
-    before, after = described.change.before, described.change.after
-    rise = (after - before) * (1 if signal.z > 0 else -1)
-    return described if rise > 0.1 * max(before, after) else None
+def describe(signal: Signal, sides: Sides) -> Described:
+    return _DESCRIBERS[signal.kind](signal, sides)
 
 
 def new_paths(sides: Sides) -> Described:
