@@ -156,12 +156,12 @@ def _reports_of_pruned(
         return {}
     found = reports.find(tx, reports.Filter(after=as_of - TICK, until=as_of))
     stored = {(report.agent_name, report.configured): report for report in found}
-    standing = {}
+    standing, whole_from = {}, max(pruned.cut, horizon.newest_pruned_run(tx) or pruned.cut)
     for name in names:
         settings = config.canary_for(name)
         report = stored.get((name, method in (None, settings.method)))
         # A report's onset may rest on the window before its own.
         reach = settings.window * (2 if report else 1)
-        if window_ending(as_of, reach, config.zone).start < pruned.cut:
+        if window_ending(as_of, reach, config.zone).start < (whole_from if report else pruned.cut):
             standing[name] = report
     return standing

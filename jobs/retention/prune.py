@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from monitor.config.schedule import latest_slot, window_end, window_ending
 from monitor.config.settings import Config
+from monitor.detectors.active_version import DAY
 from monitor.detectors.audits.entries import LISTING_DELAY
 from monitor.errors import InputError
 from monitor.model.records import Value
 from monitor.store import Store, Transaction
 from monitor.store.audits import checkpoints
-from monitor.store.retention import horizon, pruning
+from monitor.store.retention import horizon, pruning, wrong_clock
 from monitor.store.retention.horizon import Horizon
 from monitor.store.retention.pruning import Selection
 from monitor.store.runs import agents
@@ -61,6 +62,28 @@ def check_cut(store: Store, config: Config, cut: datetime, now: datetime) -> Non
             f"it need the runs since {date(latest, UTC)}; give --before {date(latest, UTC)}T00:00Z "
             f"or earlier{', or let `driftline tick` catch up' if is_behind else ''}"
         )
+
+
+def apply_retention(store: Store, config: Config, retention: timedelta, now: datetime) -> Pruned:
+    """Prune what is older than the retention, by the clock and by the stored records alike."""
+    with store.read() as tx:
+        reached = wrong_clock.time_reached(tx, with_events=True)
+    if reached is None:
+        return Pruned(EPOCH, dry_run=False)
+    return prune(store, config, min(now, reached) - retention, min(now, reached + DAY))
+
+
+def loss_message(store: Store) -> str | None:
+    """Say why fresh runs are being passed over, if they are."""
+    with store.read() as tx:
+        lost, pruned = wrong_clock.lost_runs(tx), horizon.get(tx)
+    if not (lost and pruned):
+        return None
+    return (
+        f"{plural(lost, 'new run')} could not be "
+        f"stored, as all time before {date(pruned.cut, UTC)} has been pruned. If this host's clock "
+        "is fast, set it right: the next `driftline tick` then reads the sources again."
+    )
 
 
 def prune(
@@ -123,7 +146,7 @@ class _Prune:
             with self.store.write() as tx:
                 found.freeze(tx)
         with self.store.write() as tx:
-            checkpoints.settle(tx, agent, settled)
+            checkpoints.settle(tx, agent, max(settled, checkpoints.settled(tx, agent)))
         save_checkpoints(self.store, agent, self.config.audits_for(agent), settled)
 
     def _runs(

@@ -9,6 +9,7 @@ from monitor.errors import StoreError
 from monitor.model.records import Value
 from monitor.model.results import Judged
 from monitor.store import Store, Transaction
+from monitor.store.retention import wrong_clock
 from monitor.store.runs import agents
 from monitor.store.schedule import job_runs, slots
 from monitor.store.schedule.slots import Slot
@@ -16,7 +17,7 @@ from monitor.store.schedule.slots import Slot
 from ..audits.nightly import Audited
 from ..canary.weekly import judge_again
 from ..ingest.sources import ingest_sources, survey
-from ..retention.prune import prune
+from ..retention.prune import apply_retention, loss_message
 from .job_log import describe, failure_text, journal
 from .runner import Runner
 
@@ -76,6 +77,11 @@ def run_weekly(runner: Runner, slot: Slot) -> Done:
     return _done(slot, judged)
 
 
+def repair_horizon(tick: Tick) -> None:
+    with tick.runner.store.write() as tx:
+        wrong_clock.move_horizon_back(tx, tick.runner.config, tick.runner.clock())
+
+
 def read_sources(tick: Tick) -> None:
     runner, store, config = tick.runner, tick.runner.store, tick.runner.config
 
@@ -126,10 +132,17 @@ def prune_after_nightly(tick: Tick) -> None:
     def run() -> Done:
         now = min(tick.now, runner.clock())  # a mistaken as-of time must not cost data
         with runner.job("prune", slot.as_of) as entry:
-            entry.summary = prune(runner.store, runner.config, now - retention, now).summary
+            entry.summary = apply_retention(runner.store, runner.config, retention, now).summary
         return Done("prune", slot.as_of, entry.summary)
 
     tick.attempt("prune", slot.as_of, run)
+
+
+def report_lost_runs(tick: Tick) -> None:
+    error = loss_message(tick.runner.store)
+    if error:
+        tick.done.append(Done("retention", tick.now, error, failed=True))
+    tick.runner.silent.report("retention", error, tick.now)
 
 
 def _judge_again(tick: Tick, slot: Slot, late: Mapping[str, int]) -> Done:

@@ -34,5 +34,5 @@ def jobs(config: Config) -> list[Job]:
 
 
 # Every tick takes these steps, and each finds out for itself whether it has work.
-BEFORE_SLOTS = (steps.read_sources, steps.finish_interrupted_weekly)
-AFTER_SLOTS = (steps.judge_late_runs, steps.prune_after_nightly)
+BEFORE_SLOTS = (steps.repair_horizon, steps.read_sources, steps.finish_interrupted_weekly)
+AFTER_SLOTS = (steps.judge_late_runs, steps.prune_after_nightly, steps.report_lost_runs)

@@ -29,13 +29,16 @@ from monitor.readers.parsing import parse_record
 from monitor.store import Store, Transaction
 from monitor.store.audits import events
 from monitor.store.db.columns import to_json
-from monitor.store.retention import horizon
+from monitor.store.retention import horizon, wrong_clock
 from monitor.store.runs import rejections, run_writes, runs, versions
 
 # A batch ends at about this many bytes of memory, which bounds its transaction too.
 BATCH_WEIGHT = 12 * 2**20
 _RECORD, _CALL = 700, 100
 _PASSED_OVER = "a record was passed over, as it is from a time that has been pruned"
+_LOST = (
+    "a new run was rejected, as its time has been pruned; check the clock of the host that prunes"
+)
 
 
 @dataclass
@@ -157,9 +160,10 @@ class _Batch:
 
     def write(self, tx: Transaction, written: Written) -> None:
         kept = list(range(len(self.runs)))
-        if (pruned := horizon.get(tx)) and (count := self._pass_over(tx, kept, pruned.cut)):
-            written.counts += Counts(duplicates=count)
-            written.notes[_PASSED_OVER] += count
+        if pruned := horizon.get(tx):
+            count, lost = self._pass_over(tx, kept, pruned.cut)
+            written.counts += Counts(duplicates=count - lost, rejected=lost)
+            written.notes += Counter({_PASSED_OVER: count - lost, _LOST: lost})
         new_events = events.add(tx, self.events)
         if new_events:
             written.listed |= {a for (a, _), (e,) in self.events.items() if e.kind == "tools"}
@@ -173,8 +177,11 @@ class _Batch:
         events.add_toolsets(tx, self.listings.toolsets)
         written.unlisted |= self.listings.unlisted
 
-    def _pass_over(self, tx: Transaction, kept: list[int], cut: datetime) -> int:
-        """Take out what is from before the cut, and count it. `kept` holds indexes of runs."""
+    def _pass_over(self, tx: Transaction, kept: list[int], cut: datetime) -> tuple[int, int]:
+        """Take out what is from before the cut, and from `kept`, which holds indexes of runs.
+
+        Count all of it, and the runs among it that are fresh.
+        """
         assumed_time = self.assumed_time
         old_runs = horizon.runs_behind(tx, self.runs, cut, assumed_time)
         kept[:] = [index for index in kept if index not in old_runs]
@@ -196,7 +203,10 @@ class _Batch:
         old_traces = horizon.traces_behind(tx, starts, cut)
         for trace_id in old_traces:
             del self.traces[trace_id]
-        return len(old_runs) + len(old_events) + len(old_traces)
+        times = [self.runs[index].started_at for index in old_runs]
+        times += [starts[trace_id] for trace_id in old_traces]
+        lost = wrong_clock.note_loss(tx, [at for at in times if at < cut and at != assumed_time])
+        return len(times) + len(old_events), lost
 
     def _write_runs(self, tx: Transaction, kept: list[int]) -> int:
         new, turned_down = run_writes.add(tx, [self.runs[index] for index in kept], identity.merged)

@@ -6,6 +6,7 @@ can record several things at once, or none of them.
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from monitor.config.settings import Config
 from monitor.model.records import Counts, Record
 from monitor.store.db import engines, locks, upgrade
+from monitor.store.retention import wrong_clock
 
 __all__ = ["Counts", "Store"]
 
@@ -28,6 +30,11 @@ class Store:
         self.location = engines.describe(self._engine.url)
         try:
             self.format_found = upgrade.upgrade(self._engine)
+            with self.read() as tx:
+                needs_repair = wrong_clock.is_horizon_ahead(tx, now := datetime.now(UTC))
+            if needs_repair:
+                with self.write() as tx:
+                    wrong_clock.move_horizon_back(tx, self._config, now)
         except BaseException:
             self.close()
             raise

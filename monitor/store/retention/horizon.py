@@ -28,10 +28,16 @@ def get(tx: sa.Connection) -> Horizon | None:
 
 
 def advance(tx: sa.Connection, to: Horizon) -> None:
-    """It never moves back."""
+    """Move the horizon forward, and never back."""
     if (stored := get(tx)) is None or stored.cut < to.cut:
         tx.execute(sa.delete(horizons))
         tx.execute(sa.insert(horizons), to._asdict())
+
+
+def newest_pruned_run(tx: sa.Connection) -> datetime | None:
+    """Return its start, which lies past the cut only after a prune under a wrong clock."""
+    at: datetime | None = tx.scalar(sa.select(sa.func.max(_pruned.started_at)))
+    return at
 
 
 def remember(tx: sa.Connection, dropped: Iterable[tuple[str, int, bool, datetime]]) -> None:
@@ -44,7 +50,7 @@ def runs_behind(
     tx: sa.Connection, runs: Sequence[Experiment], cut: datetime, assumed_time: datetime | None
 ) -> set[int]:
     """The indexes of those that must not come back. A file's time moves, so there the id tells."""
-    known = _pruned_among(tx, {run.id for run in runs if run.started_at == assumed_time})
+    known = _pruned_among(tx, cut, {run.id for run in runs if run.started_at == assumed_time})
     return {
         index
         for index, run in enumerate(runs)
@@ -62,18 +68,21 @@ def traces_behind(tx: sa.Connection, arrived: Mapping[str, datetime], cut: datet
             sa.select(traces.c.key, traces.c.at).where(traces.c.key.in_(keys))
         )
     }
-    return {trace_id for _, trace_id in _pruned_among(tx, arrived.keys() - stored.keys())} | {
+    return {trace_id for _, trace_id in _pruned_among(tx, cut, arrived.keys() - stored.keys())} | {
         trace_id for trace_id, start in arrived.items() if stored.get(trace_id, start) < cut
     }
 
 
-def _pruned_among(tx: sa.Connection, run_ids: Collection[str]) -> set[tuple[str, str]]:
+def _pruned_among(
+    tx: sa.Connection, cut: datetime, run_ids: Collection[str]
+) -> set[tuple[str, str]]:
     """Each with its agent."""
     ids = {_digest(key_of(run_id)): run_id for run_id in run_ids}
     query = (
         sa.select(agents.c.name, _pruned.digest)
         .join_from(pruned_runs, prompt_versions, _pruned.version_id == prompt_versions.c.id)
         .join(agents)
+        .where(_pruned.started_at < cut)  # a later one was pruned under a wrong clock
     )
     return {
         (agent, ids[digest])
