@@ -29,7 +29,7 @@ _FROM_REPORTS: tuple[IncidentKind, ...] = ("drift", "quiet", "traces-stopped", "
 def follow_reports(
     tx: Transaction, config: Config, judged: Sequence[Report], newest: Mapping[str, datetime]
 ) -> None:
-    """Only an agent's newest window, judged by the configured method, moves its incidents."""
+    """Open and close incidents by each agent's newest report of the configured method."""
     already = _open_by_agent(tx, *_FROM_REPORTS)
     for report in judged:
         agent = report.agent_name
@@ -44,7 +44,7 @@ def follow_reports(
 def retire_all_but(
     tx: Transaction, agents: Collection[str], as_of: datetime, newest: Mapping[str, datetime]
 ) -> None:
-    """An agent that is disabled or long quiet gets no more reports that could end its incidents."""
+    """Retire the incidents of the other agents, which get no more reports that could end them."""
     for agent, own in _open_by_agent(tx, *_FROM_REPORTS).items():
         if agent is not None and agent not in agents and newest.get(agent, as_of) <= as_of:
             _reconcile(tx, agent, own, (), as_of, lambda _: "retired")
@@ -53,7 +53,7 @@ def retire_all_but(
 def follow_findings(
     tx: Transaction, config: Config, found: Sequence[Finding], at: datetime
 ) -> None:
-    """`found` are all the open findings."""
+    """Open and close incidents to match `found`, which are all the open findings."""
     troubles: defaultdict[str | None, list[Trouble]] = defaultdict(list)
     for each in found:
         if each.alerts:
@@ -96,7 +96,7 @@ def acknowledge(tx: Transaction, which: str, now: datetime, note: str = "") -> l
 def silence(
     tx: Transaction, which: str, now: datetime, until: datetime, note: str = ""
 ) -> list[Incident]:
-    """No reminder, note or new alert about this until then."""
+    """Hold back every reminder, note and new alert about it until then."""
     return _annotate(tx, which, Note(now, "silenced", note), silenced_until=until)
 
 

@@ -57,10 +57,10 @@ def nightly(
     slot: Slot | None = None,
     now: datetime | None = None,
 ) -> Audited:
-    """No event at or after `as_of` is looked at."""
+    """Audit what happened before `as_of`, and move the incidents of the findings."""
     with store.write() as tx:
         planner.catch_up(tx)
-        _take_up_again(tx, config, max(as_of, now or as_of))
+        _reopen_closed_early(tx, config, max(as_of, now or as_of))
     with store.read() as tx:
         agents = sorted({*streams.agents_to_audit(tx, as_of), *findings.agents_to_review(tx)})
     seen = Coverage()
@@ -69,7 +69,7 @@ def nightly(
         if config.agent(agent).enabled:
             with isolated(agent, failures):
                 seen += replay_changes(store, agent, config.audits_for(agent), as_of)
-                _review(store, agent, config.audits_for(agent), as_of)
+                _update_findings(store, agent, config.audits_for(agent), as_of)
     with store.write() as tx:
         findings.add_coverage(tx, as_of, Coverage())  # a night with nothing new has still run
         found = findings.find(tx, findings.Filter(status="open"))
@@ -82,8 +82,8 @@ def nightly(
     return Audited(as_of, enabled, seen, tuple(failures))
 
 
-def _take_up_again(tx: Transaction, config: Config, now: datetime) -> None:
-    """Findings that have been closed before their time, by an audit as of the future."""
+def _reopen_closed_early(tx: Transaction, config: Config, now: datetime) -> None:
+    """Mark for review the findings that an audit as of the future closed too early."""
     longest = max(config.audits_for(agent).close_after for agent in ("", *config.agents))
     for each in findings.find(tx, findings.Filter(status="closed", after=now - longest)):
         is_early = each.last_seen + config.audits_for(each.agent_name).close_after > now
@@ -91,14 +91,14 @@ def _take_up_again(tx: Transaction, config: Config, now: datetime) -> None:
             findings.mark_stale(tx, each.agent_name, [each.id])
 
 
-def _review(store: Store, agent: str, config: AuditsConfig, as_of: datetime) -> None:
+def _update_findings(store: Store, agent: str, config: AuditsConfig, as_of: datetime) -> None:
     """Sum up the findings whose sightings changed, and close those that are over."""
     with store.write() as tx:
         causes = _check_schemas(tx, agent, config)
 
     def settle(finding: Finding, *, is_supported: bool = True) -> Finding:
         has_cause = finding.kind not in _FROM_LISTINGS or (finding.kind, finding.subject) in causes
-        return grouping.as_of(
+        return grouping.with_status(
             finding, as_of, config.close_after, has_cause=has_cause and is_supported
         )
 
@@ -106,7 +106,7 @@ def _review(store: Store, agent: str, config: AuditsConfig, as_of: datetime) -> 
         with store.write() as tx:
             stale = findings.stale(tx, agent, _AT_ONCE)
             for finding_id, before in stale.items():
-                if now := _summed_up(tx, agent, finding_id, config):
+                if now := _finding_from_sightings(tx, agent, finding_id, config):
                     findings.save(tx, settle(now))
                 elif before:
                     findings.save(tx, settle(before, is_supported=False))
@@ -119,7 +119,7 @@ def _review(store: Store, agent: str, config: AuditsConfig, as_of: datetime) -> 
                 return
 
 
-def _summed_up(
+def _finding_from_sightings(
     tx: Transaction, agent: str, finding_id: str, config: AuditsConfig
 ) -> Finding | None:
     tally = sightings.tally(tx, finding_id, config.close_after)

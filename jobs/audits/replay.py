@@ -39,7 +39,7 @@ _LONG_SESSION = 200  # a shorter one is cheaper to replay again than to keep a s
 
 
 def replay_changes(store: Store, agent: str, config: AuditsConfig, as_of: datetime) -> Coverage:
-    """Each batch commits by itself, so an interrupted night goes on where it stopped."""
+    """Replay the changed streams in batches, each committed alone so that a night can resume."""
     total = Coverage()
     for kind, replayer in _REPLAYERS.items():
         after, limit = -1, 8
@@ -98,7 +98,7 @@ class _Batch:
         if self.kind == "tools":
             since = min(each.changed_from or EPOCH for each in self.changed)
             events.revisit_calls(tx, agent, hour_of(since - LISTING_DELAY), LAST_HOUR)
-        undone = {each.id for each in self.changed if not _can_go_on(each)}
+        undone = {each.id for each in self.changed if not _can_resume(each)}
         sightings.forget(tx, agent, undone, self._settled)
         saved = checkpoints.load(tx, agent, undone)
         done, afresh = {}, {}
@@ -107,27 +107,27 @@ class _Batch:
             start = start._replace(changed_from=each.changed_from)
             if start.state_at:
                 rest = events.facts(tx, agent, [each.id], Window(start.state_at + TICK, as_of))
-                done[each.id] = self._through(start, rest)
+                done[each.id] = self._replay_stream(start, rest)
             else:
                 done[each.id] = afresh[each.id] = start
         whole = events.facts(tx, agent, afresh, Window(EPOCH, as_of))
         for stream, facts in groupby(whole, key=lambda pair: pair[0]):
-            done[stream] = self._through(afresh[stream], facts)
+            done[stream] = self._replay_stream(afresh[stream], facts)
         self._flush()
         later = events.next_times(tx, agent, done, as_of)
         left = [each._replace(changed_from=later.get(each.id)) for each in done.values()]
         streams.save(tx, agent, self.kind, left)
 
     def state_after(self, start: Stream, since: datetime, until: datetime) -> str:
-        """Nothing that is noticed on the way is recorded."""
+        """Return the state after the facts of a span, and record no sighting."""
         replayer = _REPLAYERS[self.kind]
         state = msgspec.json.decode(start.state, type=replayer.state) if start.state else None
         facts = events.facts(self.tx, self.agent, [start.id], Window(since, until))
         readable = [fact for _, fact in facts if not isinstance(fact, Unread)]
         return msgspec.json.encode(replayer.step(self, readable, state)[1]).decode()
 
-    def _through(self, stream: Stream, facts: Iterable[tuple[int, Any]]) -> Stream:
-        """The stream with its new state, if that is worth keeping."""
+    def _replay_stream(self, stream: Stream, facts: Iterable[tuple[int, Any]]) -> Stream:
+        """Audit the facts, and return the stream with its new state if that is worth keeping."""
         replayer, count, last = _REPLAYERS[self.kind], 0, stream.state_at
         state = msgspec.json.decode(stream.state, type=replayer.state) if stream.state else None
         remaining = (fact for _, fact in facts)
@@ -179,8 +179,8 @@ class _Batch:
         return found, None
 
 
-def _can_go_on(stream: Stream) -> bool:
-    """From its saved state, as no fact has landed before that."""
+def _can_resume(stream: Stream) -> bool:
+    """Whether its saved state still holds, as no fact has landed before it."""
     return bool(stream.state_at and stream.changed_from and stream.state_at < stream.changed_from)
 
 

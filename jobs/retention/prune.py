@@ -89,7 +89,7 @@ def loss_message(store: Store) -> str | None:
 def prune(
     store: Store, config: Config, cut: datetime, now: datetime, *, dry_run: bool = False
 ) -> Pruned:
-    """Never past what the newest windows need. It also finishes any earlier prune."""
+    """Drop what is older than the cut and no coming window needs, and finish any earlier prune."""
     with store.read() if dry_run else store.write() as tx:
         end, earlier = _newest_window_end(tx, config, now), horizon.get(tx)
         cut = max(min(_midnight(cut), _latest_cut(config, end)), earlier.cut if earlier else EPOCH)
@@ -113,10 +113,10 @@ class _Prune:
     def prune_agent(self, agent: str, newest_end: datetime) -> None:
         with self.store.read() as tx:
             needs = needs_of(tx, self.config, agent, self.cut, newest_end)
-            settled = self._settled(tx, agent)
+            settled = self._audited_until(tx, agent)
         if not self.dry_run:
             self._preserve(agent, needs, settled)
-        for old, unneeded in self._runs(agent, needs, settled):
+        for old, unneeded in self._old_runs(agent, needs, settled):
             self.counts["kept_runs"] += self._count(old) - self._drop("runs", unneeded)
         listings_from = min(settled, needs.listings_from)
         self._drop("events", pruning.facts(agent, settled, listings_from, planned=self.dry_run))
@@ -133,8 +133,8 @@ class _Prune:
         for some in sent:
             self._drop("messages", some)
 
-    def _settled(self, tx: Transaction, agent: str) -> datetime:
-        """The time up to which the audits are done. None will ever come to a disabled agent."""
+    def _audited_until(self, tx: Transaction, agent: str) -> datetime:
+        """Return the time up to which the audits are done; a disabled agent waits for none."""
         waiting = checkpoints.first_unaudited(tx, agent)
         if waiting is None or waiting >= self.cut or not self.config.agent(agent).enabled:
             return self.cut
@@ -149,10 +149,10 @@ class _Prune:
             checkpoints.settle(tx, agent, max(settled, checkpoints.settled(tx, agent)))
         save_checkpoints(self.store, agent, self.config.audits_for(agent), settled)
 
-    def _runs(
+    def _old_runs(
         self, agent: str, needs: Needs, settled: datetime
     ) -> Iterator[tuple[Selection, Selection]]:
-        """Those before the cut, and those of them that can go."""
+        """Select the runs before the cut, and those of them that can go."""
         for version, traces_from in needs.traces_from.items():
             for traced, before in ((True, traces_from), (False, self.cut)):
                 yield (
@@ -171,7 +171,7 @@ class _Prune:
 
 
 def _newest_window_end(tx: Transaction, config: Config, now: datetime) -> datetime:
-    """A schedule that has fallen behind has yet to judge the windows after its newest."""
+    """Return the end of the newest window that is due, or that a lagging schedule has judged."""
     end, done = _scheduled_window_end(config, now), slots.newest(tx, "weekly")
     return min(end, done.as_of) if done else end
 
@@ -181,11 +181,11 @@ def _scheduled_window_end(config: Config, now: datetime) -> datetime:
 
 
 def _latest_cut(config: Config, newest_end: datetime) -> datetime:
-    """Late runs have the newest window judged again, and an onset may lie in the one before."""
+    """Spare two windows: the newest may be judged again, and an onset lie in the one before."""
     longest = max(config.canary_for(agent).window for agent in ("", *config.agents))
     return _midnight(window_ending(newest_end, 2 * longest, config.zone).start)
 
 
 def _midnight(time: datetime) -> datetime:
-    """Searches are counted by the day in UTC, so a cut never splits one."""
+    """Round down to a day in UTC, which searches are counted by."""
     return window_end(time, UTC)

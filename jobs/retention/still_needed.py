@@ -35,25 +35,25 @@ class Needs:
 def needs_of(
     tx: Transaction, config: Config, agent: str, cut: datetime, newest_end: datetime
 ) -> Needs:
-    """`newest_end` is that of the earliest window that may still be judged."""
+    """Find what must outlive the cut, for the windows that end from `newest_end` on."""
     length = config.canary_for(agent).window
     window = window_ending(newest_end, length, config.zone)
     seen = runs.activity(tx, agent, FOR_EVER)
     recent = reports.find(tx, reports.Filter(agent, after=window.start - TICK, configured=True))
-    needs = Needs({each.version: cut for each in seen}, min((cut, *_onsets(recent))))
+    needs = Needs({each.version: cut for each in seen}, min((cut, *_onset_times(recent))))
     for each in seen:
         version = each.version
         if runs.nth_trace_at(tx, agent, version, Window(EPOCH, cut), 1):
-            _for_baselines(tx, needs, agent, version, cut)
-        if each.last_run_at >= window.start and not _is_followed(recent, version, window):
+            _keep_baselines(tx, needs, agent, version, cut)
+        if each.last_run_at >= window.start and not _has_both_reports(recent, version, window):
             needs.keep(version, window.start - UNJUDGED_WINDOWS * length)
         if each.last_run_at >= window.start or version in in_use(seen):
-            _for_evolution(tx, needs, agent, version, seen, window)
+            _keep_previous_version(tx, needs, agent, version, seen, window)
     return needs
 
 
-def _for_baselines(tx: Transaction, needs: Needs, agent: str, version: str, cut: datetime) -> None:
-    """One that is complete by the cut is frozen now. Any other keeps its runs."""
+def _keep_baselines(tx: Transaction, needs: Needs, agent: str, version: str, cut: datetime) -> None:
+    """Freeze each baseline that is complete by the cut, and keep the runs of any other."""
     entries = [e for e in stored_baselines.entries(tx, agent) if e.prompt_version == version]
     handovers = {entry.acceptance.applies_after for entry in entries if entry.acceptance}
     for end in (*(each for each in handovers if each > cut), FOR_EVER):
@@ -66,25 +66,25 @@ def _for_baselines(tx: Transaction, needs: Needs, agent: str, version: str, cut:
             needs.to_freeze.append(found)
 
 
-def _is_followed(recent: Sequence[Report], version: str, window: Window) -> bool:
-    """Without a report on the window before, an onset is looked for further back."""
+def _has_both_reports(recent: Sequence[Report], version: str, window: Window) -> bool:
+    """Whether this window and the last were judged on one baseline, so no onset lies earlier."""
     judged = [(report.window_end, report.on_version(version)) for report in recent]
     used = {end: own.baseline_id for end, own in judged if own and own.baseline_id}
     return window.end in used and used[window.end] == used.get(window.start)
 
 
-def _for_evolution(
+def _keep_previous_version(
     tx: Transaction, needs: Needs, agent: str, new: str, seen: Sequence[Activity], window: Window
 ) -> None:
-    """While a version's baseline grows, it is compared with the newest runs of the one before."""
+    """Keep the runs that a new version is compared with while its baseline grows."""
     baseline = baselines.find(tx, agent, new, window).baseline
     old = None if baseline and baseline.complete else version_before(seen, new)
     if old and (compared := runs.newest(tx, agent, old, window.end, MAX_BASELINE_RUNS)):
         needs.keep(old, compared[0].started_at)
 
 
-def _onsets(recent: Sequence[Report]) -> Iterator[datetime]:
-    """Drift that goes on keeps its onset, and a tool that changed about then stays a suspect."""
+def _onset_times(recent: Sequence[Report]) -> Iterator[datetime]:
+    """Yield the day before each onset: a tool that changed since then stays a suspect."""
     for report in recent:
         for each in (report, *report.other_versions):
             if each.evidence and each.evidence.onset:

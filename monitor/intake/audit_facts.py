@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from monitor.config.schedule import Window
 from monitor.config.settings import Config
 from monitor.detectors.audits.entries import LISTING_DELAY, fact_in, listing_entry
-from monitor.model.findings import CallNote, Checked, Entry, Offered
+from monitor.model.findings import CallNote, Checked, FiledFact, Offered
 from monitor.model.records import Experiment, ToolCall, ToolDefinition, Tools
 from monitor.privacy.redact import is_whole, kept_run
 from monitor.store import Transaction
@@ -48,7 +48,7 @@ class Listings:
         self.unlisted: set[str] = set()  # agents whose arguments met no listing
         self._offered: defaultdict[str, list[Offered]] = defaultdict(list)
 
-    def add(self, listing: Tools, position: int) -> Entry:
+    def add(self, listing: Tools, position: int) -> FiledFact:
         entry = listing_entry(listing, position)
         assert isinstance(entry.fact, Offered)
         self.toolsets.setdefault(entry.fact.toolset, listing.tools)

@@ -20,7 +20,7 @@ from monitor.errors import InputError
 from monitor.intake import identity, traces
 from monitor.intake.assembly import start_of
 from monitor.intake.audit_facts import Inspected, Listings
-from monitor.model.findings import OWN_RECORD, Entry
+from monitor.model.findings import OWN_RECORD, FiledFact
 from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rejected, Tools
 from monitor.model.spans import Span, from_nanos
 from monitor.privacy.redact import has_content, kept_header, kept_rejection
@@ -92,11 +92,11 @@ class _Batch:
         self.config, self.keys, self.assumed_time = config, keys, assumed_time
         self.runs: list[Experiment] = []
         self.inspected: dict[int, Inspected] = {}  # by index in `runs`
-        self.entries: dict[int, list[Entry]] = {}  # likewise
+        self.entries: dict[int, list[FiledFact]] = {}  # likewise
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         self.traces: dict[str, traces.Rebuilt] = {}
         self.versions: list[PromptVersion] = []
-        self.events: dict[events.Origin, list[Entry]] = {}
+        self.events: dict[events.Origin, list[FiledFact]] = {}
         self.event_count = 0
         self.listings = Listings()
         self.rejected: list[Rejected] = []
@@ -210,8 +210,8 @@ class _Batch:
 
     def _write_runs(self, tx: Transaction, kept: list[int]) -> int:
         new, turned_down = run_writes.add(tx, [self.runs[index] for index in kept], identity.merged)
-        fresh: dict[events.Origin, list[Entry]] = {}
-        exported: dict[events.Origin, list[Entry]] = {}
+        fresh: dict[events.Origin, list[FiledFact]] = {}
+        exported: dict[events.Origin, list[FiledFact]] = {}
         for place, index in enumerate(kept if self.entries else ()):
             if (entries := self.entries.get(index)) and place not in turned_down:
                 each = self.inspected[index]

@@ -8,7 +8,7 @@ from monitor.config.settings import Config
 from monitor.detectors.audits.entries import entries_of
 from monitor.intake.assembly import assemble
 from monitor.intake.audit_facts import Inspected, Listings
-from monitor.model.findings import RUNS_TOOLS, CallNote, Entry
+from monitor.model.findings import RUNS_TOOLS, CallNote, FiledFact
 from monitor.model.records import ToolDefinition
 from monitor.model.spans import NO_RUN, Span, from_nanos, merge
 from monitor.privacy.redact import PrivacyConfig, kept_call, kept_id, kept_task, kept_text
@@ -39,7 +39,7 @@ class Rebuilt:
         self.listing = (
             [toolsets.listings.add(made.tools, RUNS_TOOLS)] if made and made.tools else []
         )
-        self.entries: list[Entry] = []
+        self.entries: list[FiledFact] = []
 
     def finish(self, toolsets: "_Toolsets", config: Config) -> None:
         """Cut and mask the new spans, and make the audits' entries."""
@@ -100,7 +100,7 @@ def save(tx: Transaction, changed: Mapping[str, Rebuilt]) -> int:
     known = {trace_id for trace_id, each in changed.items() if each.before}
     traces.save(tx, {trace_id: each.kept for trace_id, each in changed.items()}, known)
     made, moved = [], 0
-    entries: dict[events.Origin, list[Entry]] = {}
+    entries: dict[events.Origin, list[FiledFact]] = {}
     for trace in changed.values():
         if trace.inspected is None:
             continue

@@ -93,7 +93,7 @@ StreamKind = Literal["tools", "contracts", "recalls", "searches", "calls"]
 OWN_RECORD, RUNS_ARGUMENTS, RUNS_TOOLS = -1, -2, -3
 
 
-class Entry(Value, frozen=True):
+class FiledFact(Value, frozen=True):
     """A fact in its stream: the facts of one agent that are replayed together, in time order."""
 
     kind: StreamKind

@@ -16,7 +16,7 @@ from monitor.model.findings import (
     Called,
     CallFact,
     CallNote,
-    Entry,
+    FiledFact,
     Offered,
     Recalled,
     Searched,
@@ -50,24 +50,24 @@ def stream_of(*names: str | None) -> int:
     return LAST_HOUR + 1 + int(digest_of(*names, size=8), 16) // 4
 
 
-def entry_of(event: Recall | Search | Contract, privacy: PrivacyConfig) -> Entry:
+def entry_of(event: Recall | Search | Contract, privacy: PrivacyConfig) -> FiledFact:
     match event:
         case Recall():
             stream = stream_of(
                 "recalls", kept_id(event.session_id), event.tenant_id, event.pipeline
             )
-            return Entry("recalls", stream, OWN_RECORD, _kept(memory.fact_of(event), privacy))
+            return FiledFact("recalls", stream, OWN_RECORD, _kept(memory.fact_of(event), privacy))
         case Search():
             stream = stream_of("searches", kept_id(event.session_id))
-            return Entry("searches", stream, OWN_RECORD, _kept(search.fact_of(event), privacy))
+            return FiledFact("searches", stream, OWN_RECORD, _kept(search.fact_of(event), privacy))
     fact = Agreed(ts=event.ts, contract=event)
-    return Entry("contracts", stream_of("contracts"), OWN_RECORD, fact)
+    return FiledFact("contracts", stream_of("contracts"), OWN_RECORD, fact)
 
 
-def listing_entry(listing: Tools, position: int) -> Entry:
+def listing_entry(listing: Tools, position: int) -> FiledFact:
     server, toolset = masked(listing.server or ""), digest_of(listing.tools)
     fact = Offered(ts=listing.ts, server=server, toolset=toolset, partial=listing.partial)
-    return Entry("tools", stream_of("tools", server), position, fact)
+    return FiledFact("tools", stream_of("tools", server), position, fact)
 
 
 def fact_in(call: ToolCall, config: AuditsConfig, privacy: PrivacyConfig) -> CallFact | None:
@@ -86,7 +86,9 @@ def fact_in(call: ToolCall, config: AuditsConfig, privacy: PrivacyConfig) -> Cal
     return _kept(search.fact_of(event), privacy) if event else Unread(ts=EPOCH)
 
 
-def entries_of(run: Experiment, notes: Mapping[int, CallNote], config: AuditsConfig) -> list[Entry]:
+def entries_of(
+    run: Experiment, notes: Mapping[int, CallNote], config: AuditsConfig
+) -> list[FiledFact]:
     """`run` is as it will be stored, and `notes` are on its calls by position."""
     calls = run.trajectory.tool_calls if run.trajectory else ()
     entries = []
@@ -102,16 +104,16 @@ def entries_of(run: Experiment, notes: Mapping[int, CallNote], config: AuditsCon
         called = Called(
             ts=run.started_at, run_id=run.id, calls=len(with_arguments), checked=checked
         )
-        entries.append(Entry("calls", hour_of(run.started_at), RUNS_ARGUMENTS, called))
+        entries.append(FiledFact("calls", hour_of(run.started_at), RUNS_ARGUMENTS, called))
     return entries
 
 
-def _placed(fact: CallFact, kind: StreamKind, run: Experiment, position: int) -> Entry:
+def _placed(fact: CallFact, kind: StreamKind, run: Experiment, position: int) -> FiledFact:
     """Calls have no time of their own, so they follow the run's start a tick apart."""
     session = run.session_id or run.id
     names = (session, None, None) if kind == "recalls" else (session,)
     fact = replace(fact, ts=run.started_at + position * TICK, session_id=session, run_id=run.id)
-    return Entry(kind, stream_of(kind, *names), position, fact)
+    return FiledFact(kind, stream_of(kind, *names), position, fact)
 
 
 def _kept(fact: Asked, privacy: PrivacyConfig) -> Asked:

@@ -67,7 +67,7 @@ _PATTERN_IN_ONE_SESSION = 5
 
 
 def is_pattern(irrelevant: int, searches: int, most_in_a_session: int) -> bool:
-    """Any engine gives an irrelevant answer now and then."""
+    """Whether irrelevant answers are more than the odd one that any engine gives."""
     is_common = irrelevant >= max(_PATTERN_AT_LEAST, _PATTERN_SHARE * searches)
     return is_common or most_in_a_session >= _PATTERN_IN_ONE_SESSION
 
@@ -99,7 +99,9 @@ def finding_of(agent: str, tally: Tally) -> Finding:
     )
 
 
-def as_of(finding: Finding, time: datetime, close_after: timedelta, *, has_cause: bool) -> Finding:
+def with_status(
+    finding: Finding, time: datetime, close_after: timedelta, *, has_cause: bool
+) -> Finding:
     if not has_cause:
         return replace(finding, status="closed", closed_because="cause-gone")
     if finding.kind not in _STANDING and finding.last_seen + close_after <= time:

@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from monitor.config.schedule import Window
-from monitor.model.findings import AnyFact, Entry, Offered
+from monitor.model.findings import AnyFact, FiledFact, Offered
 from monitor.model.records import ToolDefinition
 from monitor.store.audits import streams
 from monitor.store.db.bulk import chunks, insert_new, last_id
@@ -29,7 +29,7 @@ _decode = msgspec.json.Decoder(AnyFact).decode
 _decode_tools = msgspec.json.Decoder(tuple[ToolDefinition, ...]).decode
 
 
-def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[Entry]]) -> int:
+def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> int:
     """Count the entries that were not there yet."""
     rows = _rows(entries, agents.agent_ids(tx, {agent for agent, _ in entries}))
     if not rows:
@@ -40,7 +40,7 @@ def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[Entry]]) -> int:
     return added
 
 
-def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[Entry]]) -> None:
+def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> None:
     """Make these the entries of runs that may have had others."""
     ids = agents.agent_ids(tx, {agent for agent, _ in entries})
     wanted = _rows(entries, ids)
@@ -65,7 +65,9 @@ def remove(tx: sa.Connection, agent: str, key: str) -> None:
     tx.execute(sa.delete(events).where(*own), {"agent": agent})
 
 
-def _rows(entries: Mapping[Origin, Sequence[Entry]], ids: dict[str, int]) -> list[tuple[Any, ...]]:
+def _rows(
+    entries: Mapping[Origin, Sequence[FiledFact]], ids: dict[str, int]
+) -> list[tuple[Any, ...]]:
     return [
         (ids[agent], key, e.position, e.kind, e.stream, to_micros(e.fact.ts), to_json(e.fact))
         for (agent, key), found in entries.items()

@@ -44,7 +44,7 @@ def agents_to_review(tx: sa.Connection) -> list[str]:
 
 
 def stale(tx: sa.Connection, agent: str, limit: int) -> dict[str, Finding | None]:
-    """As they were before their sightings changed."""
+    """Load findings whose sightings changed, as they were before."""
     query = sa.select(_table.id, _table.body).where(_table.agent_id == AGENT_ID, _table.stale)
     found = tx.execute(query.limit(limit), {"agent": agent})
     return {row.id: _decode(row.body) if row.body else None for row in found}
@@ -87,7 +87,7 @@ def count(tx: sa.Connection, where: Filter) -> int:
 
 
 def open_by_agent(tx: sa.Connection) -> dict[str, int]:
-    """For every agent, also those with none."""
+    """Count the open findings of every agent."""
     own = (_table.agent_id == agent_table.c.id, _table.status == "open")
     query = sa.select(agent_table.c.name, sa.select(sa.func.count()).where(*own).scalar_subquery())
     return {row.name: row[1] for row in tx.execute(query.order_by(agent_table.c.name))}

@@ -41,7 +41,7 @@ def add(
     found: Sequence[tuple[int, Sighting]],
     searches: Sequence[tuple[int, Searched]] = (),
 ) -> None:
-    """Both come with their stream. `searches` are all that were replayed, noticed or not."""
+    """Store sightings, and count all replayed searches. Each comes with its stream."""
     agent_id = agents.agent_ids(tx, [agent])[agent]
     rows = [
         (
@@ -84,7 +84,7 @@ _NEWEST = (
 
 
 def tally(tx: sa.Connection, finding: str, recent: timedelta) -> Tally | None:
-    """Only the `recent` time up to its last sighting says whether it alerts."""
+    """Sum up a finding's sightings. It alerts if one within `recent` of the last one does."""
     count, saved, alerted, first, last = tx.execute(_SUMS, {"id": finding}).one()
     if not count:
         return None

@@ -26,7 +26,7 @@ class Stream(NamedTuple):
 
 
 def mark_changed(tx: sa.Connection, earliest: Mapping[tuple[int, str, int], int]) -> None:
-    """Takes agent id, kind and stream, and the time of the change in microseconds."""
+    """Mark streams, each by agent id, kind and id, as changed from a time in microseconds."""
     if not earliest:
         return
     marks = ", ".join(["?" if tx.dialect.name == "sqlite" else "%s"] * 4)
@@ -39,7 +39,7 @@ def mark_changed(tx: sa.Connection, earliest: Mapping[tuple[int, str, int], int]
 
 
 def agents_to_audit(tx: sa.Connection, before: datetime) -> list[str]:
-    """Those with a change, and those with contracts, which are checked every time."""
+    """List the agents with a changed stream, or with contracts, which are checked every time."""
     waits = sa.or_(_table.changed_from < before, _table.kind == "contracts")
     query = sa.select(agents.c.name).where(sa.exists().where(_table.agent_id == agents.c.id, waits))
     return sorted(tx.scalars(query))

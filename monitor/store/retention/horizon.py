@@ -41,7 +41,7 @@ def newest_pruned_run(tx: sa.Connection) -> datetime | None:
 
 
 def remember(tx: sa.Connection, dropped: Iterable[tuple[str, int, bool, datetime]]) -> None:
-    """Takes each run's key, version's id, whether it was traced, and start."""
+    """Record pruned runs, each by its key, version's id, whether it was traced, and start."""
     rows = [(_digest(key), version, traced, to_micros(at)) for key, version, traced, at in dropped]
     insert_new(tx, pruned_runs, ("digest", "version_id", "traced", "started_at"), rows)
 
@@ -49,7 +49,7 @@ def remember(tx: sa.Connection, dropped: Iterable[tuple[str, int, bool, datetime
 def runs_behind(
     tx: sa.Connection, runs: Sequence[Experiment], cut: datetime, assumed_time: datetime | None
 ) -> set[int]:
-    """The indexes of those that must not come back. A file's time moves, so there the id tells."""
+    """Return the indexes of the runs from pruned time; by id, for those dated by their file."""
     known = _pruned_among(tx, cut, {run.id for run in runs if run.started_at == assumed_time})
     return {
         index
@@ -59,7 +59,7 @@ def runs_behind(
 
 
 def traces_behind(tx: sa.Connection, arrived: Mapping[str, datetime], cut: datetime) -> set[str]:
-    """Takes each trace's start. A pruned one is behind too, or its late spans would make a run."""
+    """Return the traces, given with their starts, that began before the cut or were pruned."""
     ids = {key_of(trace_id): trace_id for trace_id in arrived}
     stored = {
         ids[key]: at
@@ -76,7 +76,7 @@ def traces_behind(tx: sa.Connection, arrived: Mapping[str, datetime], cut: datet
 def _pruned_among(
     tx: sa.Connection, cut: datetime, run_ids: Collection[str]
 ) -> set[tuple[str, str]]:
-    """Each with its agent."""
+    """Return the agent and id of those that were pruned."""
     ids = {_digest(key_of(run_id)): run_id for run_id in run_ids}
     query = (
         sa.select(agents.c.name, _pruned.digest)

@@ -41,7 +41,7 @@ def count(tx: sa.Connection, chosen: Selection) -> int:
 
 
 def drop(store: Store, chosen: Selection) -> int:
-    """The search may be long, so it is done outside the transactions that make others wait."""
+    """Delete the rows in batches and count them. The search for them holds no write lock."""
     table = chosen.order.table
     (key,) = table.primary_key
     query = sa.select(key, chosen.order).where(*chosen.conditions).order_by(chosen.order)
@@ -78,7 +78,7 @@ def _delete(
 def runs(
     agent: str, version: str, *, traced: bool, before: datetime, settled: datetime | None = None
 ) -> Selection:
-    """With their spans. After `settled`, one whose arguments may yet be validated stays."""
+    """Select old runs, but not those after `settled` whose arguments await validation."""
     table = experiments.c
     conditions = [
         table.version_id == VERSION_ID,
@@ -93,7 +93,7 @@ def runs(
 
 
 def facts(agent: str, before: datetime, listings_from: datetime, *, planned: bool) -> Selection:
-    """Those that no replay starts from: of streams that are over, or that have a checkpoint.
+    """Select the facts that no replay needs: of streams that are over, or have a checkpoint.
 
     Contracts stay, and so do the listings that applied from `listings_from` on. `planned` counts on
     the checkpoints that long streams have yet to get.
@@ -119,7 +119,7 @@ def facts(agent: str, before: datetime, listings_from: datetime, *, planned: boo
 
 
 def forget_empty_streams(tx: sa.Connection, agent: str, before: datetime) -> None:
-    """For an agent that is never audited, whose marks nothing else would clear."""
+    """Clear the marks of pruned streams, for an agent that no audit will come to."""
     table = schema.streams.c
     own = (events.c.agent_id == table.agent_id, events.c.stream == table.stream)
     marks = (table.agent_id == AGENT_ID, table.changed_from < before, table.state.is_(None))
@@ -127,7 +127,7 @@ def forget_empty_streams(tx: sa.Connection, agent: str, before: datetime) -> Non
 
 
 def stray_traces(before: datetime) -> Selection:
-    """Those that never made a run, and so name no agent."""
+    """Select old traces that never made a run, and so name no agent."""
     return Selection(traces.c.at, (traces.c.at < before, traces.c.body.startswith("[null,")))
 
 
@@ -136,12 +136,12 @@ def rejected_lines(before: datetime) -> Selection:
 
 
 def date_rejected_lines(tx: sa.Connection, now: datetime) -> None:
-    """One that came without a file's time is at least as old as the first prune that sees it."""
+    """Give rejected lines without a time that of the first prune to see them."""
     tx.execute(sa.update(rejected).where(rejected.c.at.is_(None)).values(at=now))
 
 
 def job_records(before: datetime) -> Selection:
-    """The health checks read each job's newest record, and its newest success."""
+    """Select old job records, but not the newest of each job and status, which health reads."""
     other = job_runs.alias("other").c
     newest = sa.select(sa.func.max(other.id)).group_by(other.job, other.status)
     return Selection(job_runs.c.id, (job_runs.c.started_at < before, job_runs.c.id.not_in(newest)))
@@ -152,7 +152,7 @@ class _Dated(Value, frozen=True):
 
 
 def sent_messages(tx: sa.Connection, before: datetime) -> list[Selection]:
-    """With their deliveries, once none of those waits."""
+    """Select old messages of which no delivery waits."""
     table = messages.c
     is_sent = table.id.not_in(sa.select(outbox.c.message_id).where(outbox.c.status == "waiting"))
     found = tx.execute(sa.select(table.id, table.body).execution_options(yield_per=100))
