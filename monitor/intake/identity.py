@@ -23,6 +23,9 @@ from monitor.text.hashing import digest_of
 
 FORMATS_WITH_DERIVED_IDS = ("openai-chat", "openai-responses", "anthropic")
 _IN_MEMORY = 100_000
+_COUNT = (
+    "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
+)
 
 
 class ContentKeys:
@@ -62,13 +65,7 @@ class ContentKeys:
                     "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;"
                     "CREATE TABLE seen (content TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID"
                 )
-            execute = self._overflow.execute
-            if execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", (content,)).rowcount:
-                return 1
-            execute("UPDATE seen SET count = count + 1 WHERE content = ?", (content,))
-            return int(
-                execute("SELECT count FROM seen WHERE content = ?", (content,)).fetchone()[0]
-            )
+            return int(self._overflow.execute(_COUNT, (content,)).fetchone()[0])
         except sqlite3.Error as error:
             raise StoreError(f"cannot write a temporary file: {error}; check TMPDIR") from None
 

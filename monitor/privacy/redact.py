@@ -46,15 +46,14 @@ def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
 
 
 def kept_call(call: ToolCall, config: PrivacyConfig) -> ToolCall:
-    args, result, error = call.args, call.result_summary, call.error_message
-    if args is None and result is None and error is None and call.error_class is None:
+    if _is_harmless(call, config):
         return call
     return replace(
         call,
-        args=_kept_arguments(args, config),
-        result_summary=kept_text(result, config),
+        args=_kept_arguments(call.args, config),
+        result_summary=kept_text(call.result_summary, config),
         error_class=_label(call.error_class),
-        error_message=kept_text(error, config),
+        error_message=kept_text(call.error_message, config),
     )
 
 
@@ -63,10 +62,7 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
     if trace is not None and not _is_harmless((trace.tool_calls, trace.errors), config):
         trace = replace(
             trace,
-            tool_calls=tuple(
-                call if _is_harmless(call, config) else kept_call(call, config)
-                for call in trace.tool_calls
-            ),
+            tool_calls=tuple(kept_call(call, config) for call in trace.tool_calls),
             errors=tuple(
                 TurnError(_label(error.error_class), kept_text(error.message, config), error.turn)
                 for error in trace.errors
@@ -155,8 +151,7 @@ def _kept_arguments(args: Any, config: PrivacyConfig) -> Any:
         return None
     if isinstance(args, str):
         return _short(args, config.max_length)
-    text = _encode(args).decode()
-    if len(text) <= config.max_length and not may_hold_secrets(text):
+    if _is_harmless(args, config):
         return args
     for share in (1, 2, 8):
         args = _within(args, max(config.max_length // share, 2 * len(CUT)))

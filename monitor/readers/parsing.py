@@ -79,18 +79,6 @@ def parse_record(mapping: object, *, timezone: tzinfo = UTC) -> Record:
     return _parse(record, mapping, timezone)
 
 
-def tidy_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
-    """Keep every metric, with the two that driftline reads as numbers under their own names."""
-    tidy = {}
-    for key, value in _json(metrics, UTC).items():
-        if known := METRICS.get(fold(key)):
-            is_unknown = _is_blank(value) or str(value).lower() in _NOT_MEASURED
-            tidy[known] = None if is_unknown else _within(f".{known}", _number, value, UTC)
-        else:
-            tidy[key] = value
-    return tidy
-
-
 @lru_cache(maxsize=4096)
 def fold(key: str) -> str:
     """One spelling for `agentName`, `agent_name` and `Agent Name`."""
@@ -236,9 +224,16 @@ def _time(value: Any, zone: tzinfo) -> Any:
 
 
 def _metrics(value: Any, _zone: tzinfo) -> dict[str, Any]:
+    """Keep every metric, with the two that driftline reads as numbers under their own names."""
     if not isinstance(value, Mapping):
         raise _MisfitError(f"expected an object, got {_show(value)}")
-    return tidy_metrics(value)
+    tidy = {}
+    for key, item in _json(value, UTC).items():
+        if known := METRICS.get(fold(key)):
+            is_unknown = _is_blank(item) or str(item).lower() in _NOT_MEASURED
+            item = None if is_unknown else _within(f".{known}", _number, item, UTC)
+        tidy[known or key] = item
+    return tidy
 
 
 def _json(value: Any, zone: tzinfo, depth: int = 0) -> Any:

@@ -43,6 +43,18 @@ def insert_new(
     return added
 
 
+def update_all(
+    tx: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[Any], *, keys: int
+) -> None:
+    """Update rows from driver-ready values, of which the first `keys` find the row."""
+    each = [f'"{name}" = {"?" if tx.dialect.name == "sqlite" else "%s"}' for name in columns]
+    statement = (
+        f"UPDATE {table.name} SET {', '.join(each[keys:])} WHERE {' AND '.join(each[:keys])}"
+    )
+    if rows:
+        tx.exec_driver_sql(statement, [row[keys:] + row[:keys] for row in rows])
+
+
 def stream_into(
     tx: sa.Connection, table: str, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]
 ) -> None:

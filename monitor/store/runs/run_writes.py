@@ -9,8 +9,8 @@ import msgspec
 import sqlalchemy as sa
 
 from monitor.model.records import Experiment
-from monitor.store.db.bulk import chunks, insert_new, last_id
-from monitor.store.db.columns import to_micros
+from monitor.store.db.bulk import chunks, insert_new, last_id, update_all
+from monitor.store.db.columns import to_json, to_micros
 from monitor.store.db.schema import experiments
 from monitor.store.runs import agents
 from monitor.store.runs.agents import AGENT_ID
@@ -21,7 +21,6 @@ from monitor.store.schedule import slots
 Merge = Callable[[Experiment, Experiment], Experiment | None]
 
 _COLUMNS = ("agent_id", "key", "version_id", "traced", "started_at", "body")
-_encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c
 _BODIES = sa.select(_runs.key, _runs.body).where(
@@ -36,23 +35,16 @@ def add(
 
     Gives the number of new runs, and the indexes of those that were turned down.
     """
-    ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in runs})
-    rows = []
-    for run in runs:
-        agent_id, version_id = ids[run.agent_name, run.prompt_version]
-        traced, started_at = run.trace is not None, to_micros(run.started_at)
-        rows.append(
-            (agent_id, key_of(run.id), version_id, traced, started_at, _encode(run).decode())
-        )
+    rows = _rows(tx, runs)
     before = last_id(tx, experiments)
     # Agent by agent, each page of an index is visited once.
     added = insert_new(tx, experiments, _COLUMNS, sorted(rows, key=itemgetter(0)))
-    replaced, turned_down = (
-        ([], set()) if added == len(rows) else _merge_known(tx, rows, runs, merge)
-    )
+    changed, turned_down = ([], ()) if added == len(rows) else _merged(tx, rows, runs, merge)
+    replaced = _rows(tx, changed)
+    update_all(tx, experiments, _COLUMNS, replaced, keys=2)
     if (added or replaced) and (judged := slots.judged_until(tx)):
         late = sa.select(_runs.agent_id).where(_runs.id > before, _runs.started_at < judged)
-        again = {agent_id for agent_id, run in replaced if run.started_at < judged}
+        again = {row[0] for row in replaced if row[4] < to_micros(judged)}
         slots.mark_late(tx, again.union(tx.scalars(late)))
     return added, turned_down
 
@@ -62,10 +54,20 @@ def remove(tx: sa.Connection, agent: str, run_id: str) -> int:
     return tx.execute(sa.delete(experiments).where(*own), {"agent": agent}).rowcount
 
 
-def _merge_known(
+def _rows(tx: sa.Connection, runs: Sequence[Experiment]) -> list[tuple[Any, ...]]:
+    ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in runs})
+    rows = []
+    for run in runs:
+        agent_id, version_id = ids[run.agent_name, run.prompt_version]
+        traced, started_at = run.trace is not None, to_micros(run.started_at)
+        rows.append((agent_id, key_of(run.id), version_id, traced, started_at, to_json(run)))
+    return rows
+
+
+def _merged(
     tx: sa.Connection, rows: Sequence[tuple[Any, ...]], runs: Sequence[Experiment], merge: Merge
-) -> tuple[list[tuple[int, Experiment]], set[int]]:
-    """Gives the runs that changed, each with its agent's id, and the indexes of the turned down."""
+) -> tuple[list[Experiment], Collection[int]]:
+    """Return the stored runs that change, and the indexes of the runs that are turned down."""
     stored: dict[tuple[int, str], str] = {}
     for agent_id, group in groupby(sorted(row[:2] for row in rows), key=lambda pair: pair[0]):
         for keys in chunks([key for _, key in group]):
@@ -80,16 +82,4 @@ def _merge_known(
                 best[place] = merged
             else:
                 turned_down.add(index)
-    changed = {place: run for place, run in best.items() if run != _decode(stored[place])}
-    ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in changed.values()})
-    for (agent_id, key), run in changed.items():
-        values = {
-            "version_id": ids[run.agent_name, run.prompt_version][1],
-            "traced": run.trace is not None,
-            "started_at": run.started_at,
-            "body": _encode(run).decode(),
-        }
-        tx.execute(
-            sa.update(experiments).where(_runs.agent_id == agent_id, _runs.key == key), values
-        )
-    return [(agent_id, run) for (agent_id, _), run in changed.items()], turned_down
+    return [run for place, run in best.items() if run != _decode(stored[place])], turned_down

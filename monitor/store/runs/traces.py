@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from monitor.model.findings import CallNote
 from monitor.model.records import Value
 from monitor.model.spans import Span
-from monitor.store.db.bulk import chunks, insert_new
+from monitor.store.db.bulk import chunks, insert_new, update_all
 from monitor.store.db.columns import to_json, to_micros
 from monitor.store.db.schema import traces
 from monitor.store.runs.runs import key_of
@@ -31,7 +31,7 @@ _decode = msgspec.json.Decoder(KeptTrace).decode
 _BY_KEY = sa.select(traces.c.key, traces.c.body).where(
     traces.c.key.in_(sa.bindparam("keys", expanding=True))
 )
-_UPDATE = sa.update(traces).where(traces.c.key == sa.bindparam("trace"))
+_COLUMNS = ("key", "at", "body")
 
 
 def load(tx: sa.Connection, trace_ids: Collection[str]) -> dict[str, KeptTrace]:
@@ -44,12 +44,6 @@ def load(tx: sa.Connection, trace_ids: Collection[str]) -> dict[str, KeptTrace]:
 
 
 def save(tx: sa.Connection, changed: Mapping[str, KeptTrace], known: Collection[str]) -> None:
-    new = [(key_of(i), to_micros(t.at), to_json(t)) for i, t in changed.items() if i not in known]
-    insert_new(tx, traces, ("key", "at", "body"), new)
-    grown = [
-        {"trace": key_of(i), "at": t.at, "body": to_json(t)}
-        for i, t in changed.items()
-        if i in known
-    ]
-    if grown:
-        tx.execute(_UPDATE, grown)
+    rows = {i: (key_of(i), to_micros(trace.at), to_json(trace)) for i, trace in changed.items()}
+    insert_new(tx, traces, _COLUMNS, [row for i, row in rows.items() if i not in known])
+    update_all(tx, traces, _COLUMNS, [row for i, row in rows.items() if i in known], keys=1)
