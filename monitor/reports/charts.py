@@ -4,7 +4,6 @@ Positions are percentages from the top left, so a chart fits any width and its t
 """
 
 import math
-from datetime import datetime
 from functools import partial
 from itertools import pairwise
 
@@ -12,13 +11,14 @@ from monitor.model.records import Value
 from monitor.model.results import Report
 from monitor.reports.series import (
     Band,
+    Dot,
     Measure,
     extent,
     is_drawable,
+    place,
     readings,
     share_of_calls,
     share_of_runs,
-    stretches,
 )
 from monitor.reports.trend import Row
 
@@ -30,23 +30,12 @@ _MEASURES: dict[str, Measure] = {
 }
 
 
-class Point(Value, frozen=True):
-    x: float
-    y: float
-    end: datetime
-    value: float
-    runs: int
-    baseline: float | None
-    drifted: bool
-
-
 class Chart(Value, frozen=True):
     title: str
     bottom: float  # the values at the two ends of the axis
     top: float
-    step: float  # the width of a week
-    points: tuple[Point, ...]
-    lines: tuple[tuple[Point, Point], ...]  # none across a gap
+    points: tuple[Dot, ...]
+    lines: tuple[tuple[Dot, Dot], ...]  # none across a gap
     bands: tuple[Band, ...]
 
 
@@ -88,24 +77,9 @@ def _chart(title: str, measure: Measure, row: Row) -> Chart:
     def y(value: float) -> float:
         return round(100 * (top - value) / (top - bottom), 1)
 
-    points = {
-        week: Point(
-            x=round((week + 0.5) * step, 1),
-            y=y(now.mean),
-            end=report.window_end,
-            value=now.mean,
-            runs=now.count,
-            baseline=baseline,
-            drifted=report.status == "drift",
-        )
-        for week, (report, now, baseline, _) in weeks.items()
-    }
-    bands = tuple(
-        Band(places.start * step, y(high), len(places) * step, y(low) - y(high))
-        for places, low, high in stretches(weeks, len(row))
-    )
+    points, bands = place(weeks, [round((week + 0.5) * step, 1) for week in range(len(row))], y)
     lines = tuple((points[a], points[b]) for a, b in pairwise(points) if b == a + 1)
-    return Chart(title, bottom, top, step, tuple(points.values()), lines, bands)
+    return Chart(title, bottom, top, tuple(points.values()), lines, bands)
 
 
 def _round_up(value: float) -> float:

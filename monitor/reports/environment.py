@@ -8,8 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from monitor.reports import cards, charts, commands, finding_text, phrases
-from monitor.reports.acceptances import unaccepted
-from monitor.reports.links import report_name
 from monitor.reports.slugs import slug
 from monitor.text import wording
 
@@ -45,9 +43,7 @@ def environment(zone: tzinfo) -> Environment:
         finding_text=finding_text,
         on_version=charts.on_version,
         phrases=phrases,
-        report_name=report_name,
         span=partial(phrases.span, zone=zone),
-        unaccepted=unaccepted,
     )
     return jinja
 

@@ -1,8 +1,8 @@
 """One measure of an agent, window by window: what the digest's and the pages' charts draw."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -17,6 +17,17 @@ class Reading(NamedTuple):
     now: Spread
     baseline: float | None  # its mean
     usual: tuple[float, float] | None  # where a window's mean lies if nothing has changed
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    left: float  # where hovering over it starts
+    width: float
+    report: Report
+    value: float
+    runs: int
+    baseline: float | None
 
 
 class Band(Value, frozen=True):
@@ -35,16 +46,16 @@ def readings(
 ) -> dict[int, Reading]:
     """By the place of each report that has the measure."""
     known: dict[int, tuple[Report, Spread, Spread | None]] = {}
-    for place, report in enumerate(reports):
+    for i, report in enumerate(reports):
         if report and report.profile and (now := measure(report.profile)) and is_drawable(now):
             before = measure(report.baseline.profile) if compared and report.baseline else None
-            known[place] = report, now, before if is_drawable(before) else None
+            known[i] = report, now, before if is_drawable(before) else None
     volume = median(now.count for _, now, _ in known.values()) if known else 0
     return {
-        place: Reading(report, now, before.mean, _usual_range(before, volume, most))
+        i: Reading(report, now, before.mean, _usual_range(before, volume, most))
         if before
         else Reading(report, now, None, None)
-        for place, (report, now, before) in known.items()
+        for i, (report, now, before) in known.items()
     }
 
 
@@ -53,13 +64,25 @@ def extent(series: Mapping[int, Reading]) -> list[float]:
     return [value for each in series.values() for value in (each.now.mean, *(each.usual or ()))]
 
 
-def stretches(series: Mapping[int, Reading], length: int) -> Iterator[tuple[range, float, float]]:
-    """Each row of places that share their usual range, with its low and high ends."""
-    ranges = {place: each.usual for place, each in series.items()}
-    for usual, group in groupby(range(length), ranges.get):
+def place(
+    series: Mapping[int, Reading], xs: Sequence[float], y: Callable[[float], float]
+) -> tuple[dict[int, Dot], tuple[Band, ...]]:
+    """Make a dot of each reading, and a band of each row of them that shares its usual range."""
+    edges = [0, *(round((a + b) / 2, 2) for a, b in pairwise(xs)), 100]
+
+    def width(first: int, last: int) -> float:
+        return round(edges[last + 1] - edges[first], 2)
+
+    dots = {
+        i: Dot(xs[i], y(now.mean), edges[i], width(i, i), report, now.mean, now.count, baseline)
+        for i, (report, now, baseline, _) in series.items()
+    }
+    bands = []
+    for usual, group in groupby(range(len(xs)), lambda i: series[i].usual if i in series else None):
         if usual:
-            places = list(group)
-            yield range(places[0], places[-1] + 1), *usual
+            row, low, high = list(group), y(usual[0]), y(usual[1])
+            bands.append(Band(edges[row[0]], high, width(row[0], row[-1]), low - high))
+    return dots, tuple(bands)
 
 
 def share_of_calls(tool: str, profile: Profile) -> Spread | None:

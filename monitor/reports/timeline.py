@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from monitor.model.records import Value
 from monitor.model.results import Profile, Report, Spread
 from monitor.model.versions import Activity, BaselineEntry
 from monitor.reports.phrases import figure
-from monitor.reports.series import Band, Measure, extent, readings, share_of_calls, stretches
+from monitor.reports.series import Band, Dot, Measure, extent, place, readings, share_of_calls
 
 _TOOLS = 6
 _DATES = 4
@@ -27,16 +27,6 @@ class Milestone(Value, frozen=True):
     at: datetime
     text: str  # names are in backticks
     note: str = ""
-
-
-class Dot(NamedTuple):
-    x: float
-    y: float
-    left: float  # where hovering over it starts
-    width: float
-    report: Report
-    value: float
-    baseline: float | None
 
 
 class Plot(Value, frozen=True):
@@ -108,9 +98,9 @@ def timeline_of(reports: Sequence[Report], milestones: Sequence[Milestone]) -> T
         for tool in _telling_tools(reports)
     )
     dates: list[tuple[float, datetime]] = []
-    for place, report in zip(reversed(places), reversed(reports), strict=True):
-        if not dates or dates[-1][0] - place >= 90 / _DATES:
-            dates.append((place, report.window_end))
+    for at, report in zip(reversed(places), reversed(reports), strict=True):
+        if not dates or dates[-1][0] - at >= 90 / _DATES:
+            dates.append((at, report.window_end))
     pins: list[tuple[float, list[Milestone]]] = []
     for milestone in milestones:
         if first.window_start <= milestone.at <= end:
@@ -159,22 +149,11 @@ def _plot(
         return None
     values = extent(series)
     ticks = _ticks(min(0, *values), max(lowest_top, *values))
-    edges = [0, *(round((a + b) / 2, 2) for a, b in pairwise(places)), 100]
 
     def y(value: float) -> float:
         return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
 
-    def width(first: int, last: int) -> float:
-        return round(edges[last + 1] - edges[first], 2)
-
-    bands = tuple(
-        Band(edges[within.start], y(high), width(within[0], within[-1]), y(low) - y(high))
-        for within, low, high in stretches(series, len(reports))
-    )
-    dots = {
-        i: Dot(places[i], y(now.mean), edges[i], width(i, i), report, now.mean, baseline)
-        for i, (report, now, baseline, _) in series.items()
-    }
+    dots, bands = place(series, places, y)
     lines = tuple((dots[a], dots[b]) for a, b in pairwise(dots) if _adjoin(reports, a, b))
     marks = tuple((y(tick), tick) for tick in ticks)
     return Plot(title, unit, marks, tuple(dots.values()), lines, bands, dots.get(len(reports) - 1))

@@ -23,24 +23,12 @@ def weekly_trend(reports: Sequence[Report], as_of: datetime, zone: tzinfo) -> Tr
 
     People judge windows at any hour, so a week may have many reports, or none.
     """
-    import pandas as pd  # slow to load, and most commands draw no trend
-
     now = as_of.astimezone(zone)  # times in one zone subtract by the wall clock
-    frame = pd.DataFrame(
-        {
-            "agent": pd.Series([report.agent_name for report in reports], dtype=object),
-            "age": [(now - report.window_end.astimezone(zone)) / _WEEK for report in reports],
-        }
-    )
-    frame["week"] = ((frame["age"] + 0.5) // 1).astype(int)
-    frame["miss"] = (frame["age"] - frame["week"]).abs()
-    chosen = (
-        frame[(frame["age"] >= 0) & (frame["week"] < WEEKS)]
-        .sort_values(["miss", "age"])
-        .drop_duplicates(["agent", "week"])
-    )
-    count = max(_FEWEST_WEEKS, max(chosen["week"], default=0) + 1)
-    rows: dict[str, list[Report | None]] = {r.agent_name: [None] * count for r in reports}
-    for position, week in zip(chosen.index, chosen["week"], strict=True):
-        rows[reports[position].agent_name][-1 - week] = reports[position]
-    return Trend(tuple(now - back * _WEEK for back in reversed(range(count))), dict(rows))
+    aged = [((now - report.window_end.astimezone(zone)) / _WEEK, report) for report in reports]
+    chosen: dict[tuple[str, int], Report] = {}
+    for age, report in sorted(aged, key=lambda pair: (abs(pair[0] - int(pair[0] + 0.5)), pair[0])):
+        if 0 <= age < WEEKS - 0.5:
+            chosen.setdefault((report.agent_name, int(age + 0.5)), report)
+    weeks = range(max(_FEWEST_WEEKS, *(week + 1 for _, week in chosen), 0))[::-1]
+    rows = {r.agent_name: [chosen.get((r.agent_name, week)) for week in weeks] for r in reports}
+    return Trend(tuple(now - week * _WEEK for week in weeks), dict(rows))

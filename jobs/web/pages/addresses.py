@@ -89,17 +89,15 @@ def version(agent_name: str, name: str) -> str:
     return agent(agent_name, f"/versions/{slug(name)}")
 
 
-def report(report_id: str) -> str | None:
+def report(report_id: str, name: str | None = None) -> str | None:
     if (site := export()) and report_id not in site.reports:
         return None
-    return page(f"/reports/{report_id}")
+    return page(f"/reports/{name or report_id}")
 
 
 def verdict(whole: Report, version: str | None) -> str | None:
     """The report, opened on one of its versions."""
-    if (site := export()) and whole.id not in site.reports:
-        return None
-    return page(f"/reports/{report_name(whole, version)}")
+    return report(whole.id, report_name(whole, version))
 
 
 def run(agent_name: str, run_id: str, report_id: str | None = None) -> str:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from flask import Blueprint, Response, g, request
 from jinja2 import Environment
 from markupsafe import Markup
+from werkzeug.exceptions import HTTPException
 
 from monitor.reports import page_text
 from monitor.reports.environment import environment
@@ -35,6 +36,12 @@ def stylesheet() -> Response:
     response.add_etag()
     response.make_conditional(request)
     return response
+
+
+@blueprint.app_errorhandler(HTTPException)
+def error_page(error: HTTPException) -> Response:
+    """Say why a page cannot be shown, without reading from the store."""
+    return Response(render("error", error=error), error.code, error.get_headers())
 
 
 @cache
