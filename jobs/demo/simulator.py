@@ -1,8 +1,12 @@
 """Simulates the runs of one agent. The same generator gives the same runs."""
 
+import tomllib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from pathlib import Path
 from random import Random
+
+from msgspec import convert
 
 from monitor.model.records import Experiment, TokenUsage, ToolCall, Trace, TurnError, Value
 
@@ -30,35 +34,28 @@ _ANGLES = (
 
 
 class Fault(Value, frozen=True):
-    error_class: str
-    message: str
-
-
-TIMEOUT = Fault("Timeout", "no response within the deadline")
+    rate: float = 0.015  # of a tool's calls
+    error_class: str = "Timeout"
+    message: str = "no response within the deadline"
 
 
 class Tool(Value, frozen=True):
     """Its texts may name the run's `{subject}` and `{ref}`, a small `{count}` and the `{query}`."""
 
-    name: str
     args: dict[str, str]
     result: str
-    median_ms: int = 300
-    failure_rate: float = 0.015
-    fault: Fault = TIMEOUT
+    median_ms: int
 
 
 class ToolUse(Value, frozen=True):
-    tool: Tool
     chance: float = 1.0  # that a run takes this step
     again: float = 0.0  # that a call which worked is followed by one more, in a median run
 
 
 class Task(Value, frozen=True):
-    type: str
     weight: float
     text: str
-    steps: tuple[ToolUse, ...]
+    steps: dict[str, ToolUse]  # by tool, in order
 
 
 class Agent(Value, frozen=True, kw_only=True):
@@ -67,9 +64,18 @@ class Agent(Value, frozen=True, kw_only=True):
     version: str = "v1"
     runs_a_week: float
     off_hours: float = 0.15  # traffic at night and at weekends, relative to office hours
-    quality: float = 0.85
+    quality: float
     subjects: tuple[str, ...]
-    tasks: tuple[Task, ...]
+    tasks: dict[str, Task]  # by type
+    tools: dict[str, Tool]
+    faults: dict[str, Fault]  # by tool
+
+
+def load_fleet() -> dict[str, Agent]:
+    """The agents of fleet.toml, by name."""
+    fleet = tomllib.loads(Path(__file__).with_name("fleet.toml").read_text("utf-8"))
+    agents = fleet.pop("agents")
+    return {name: convert({"name": name, **fleet, **agents[name]}, Agent) for name in agents}
 
 
 def simulate_runs(agent: Agent, start: datetime, end: datetime, rng: Random) -> list[Experiment]:
@@ -88,9 +94,10 @@ def _arrivals(agent: Agent, start: datetime, end: datetime, rng: Random) -> Iter
 
 
 def _run(agent: Agent, at: datetime, rng: Random) -> Experiment:
-    (task,) = rng.choices(agent.tasks, [task.weight for task in agent.tasks])
+    (task_type,) = rng.choices(list(agent.tasks), [task.weight for task in agent.tasks.values()])
+    task = agent.tasks[task_type]
     words = {"subject": rng.choice(agent.subjects), "ref": str(rng.randint(10_000, 99_999))}
-    calls, finished = _calls(task, words, rng)
+    calls, finished = _calls(agent, task, words, rng)
     turns = (calls[-1].turn or 0) + 1 if calls else 1
     errors = []
     if rng.random() < _OVERLOAD_CHANCE:
@@ -112,7 +119,7 @@ def _run(agent: Agent, at: datetime, rng: Random) -> Experiment:
         started_at=at,
         completed_at=at + timedelta(milliseconds=duration_ms),
         task=task.text.format_map(words),
-        task_type=task.type,
+        task_type=task_type,
         model=agent.model,
         session_id=f"session-{key}",
         success=finished and quality > 0.65,
@@ -124,7 +131,9 @@ def _run(agent: Agent, at: datetime, rng: Random) -> Experiment:
     )
 
 
-def _calls(task: Task, words: dict[str, str], rng: Random) -> tuple[list[ToolCall], bool]:
+def _calls(
+    agent: Agent, task: Task, words: dict[str, str], rng: Random
+) -> tuple[list[ToolCall], bool]:
     """The calls of one run, and whether it got to the end."""
     calls: list[ToolCall] = []
     turn = 0
@@ -132,7 +141,7 @@ def _calls(task: Task, words: dict[str, str], rng: Random) -> tuple[list[ToolCal
         if not calls or rng.random() >= _PARALLEL_CHANCE:
             turn += 1
         for attempt in range(1, _MAX_ATTEMPTS + 1):
-            calls.append(_call(tool, turn, words, rng))
+            calls.append(_call(agent, tool, turn, words, rng))
             if calls[-1].outcome == "success":
                 break
             if attempt == _MAX_ATTEMPTS or rng.random() >= _RETRY_CHANCE:
@@ -141,29 +150,30 @@ def _calls(task: Task, words: dict[str, str], rng: Random) -> tuple[list[ToolCal
     return calls, True
 
 
-def _plan(task: Task, rng: Random) -> Iterator[Tool]:
+def _plan(task: Task, rng: Random) -> Iterator[str]:
     # A hard case repeats all of its steps more, which gives run lengths their long tail.
     difficulty = rng.lognormvariate(0, 0.35)
-    for number, step in enumerate(task.steps):
+    for number, (tool, step) in enumerate(task.steps.items()):
         if number and rng.random() < _DETOUR_CHANCE:
-            yield rng.choice(task.steps[:number]).tool
+            yield rng.choice(list(task.steps)[:number])
         if rng.random() < step.chance:
-            yield step.tool
+            yield tool
             while rng.random() < min(0.85, step.again * difficulty):
-                yield step.tool
+                yield tool
 
 
-def _call(tool: Tool, turn: int, words: dict[str, str], rng: Random) -> ToolCall:
+def _call(agent: Agent, name: str, turn: int, words: dict[str, str], rng: Random) -> ToolCall:
     count = rng.randint(2, 12)
     query = f"{words['subject']} {_ANGLES[count - 2]} {2015 + turn}"
     words = words | {"count": str(count), "query": query}
-    fault = tool.fault if rng.random() < tool.failure_rate else None
+    tool, usual = agent.tools[name], agent.faults.get(name, Fault())
+    fault = usual if rng.random() < usual.rate else None
     return ToolCall(
-        tool=tool.name,
+        tool=name,
         outcome="error" if fault else "success",
         turn=turn,
         duration_ms=round(tool.median_ms * rng.lognormvariate(0, 0.6)),
-        args={name: text.format_map(words) for name, text in tool.args.items()},
+        args={key: text.format_map(words) for key, text in tool.args.items()},
         result_summary=None if fault else tool.result.format_map(words),
         error_class=fault.error_class if fault else None,
         error_message=fault.message.format_map(words) if fault else None,

@@ -1,6 +1,6 @@
 """What happens to each simulated agent in twelve weeks. A new story is an entry in `STORIES`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from random import Random
 
@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from monitor.model.records import PromptVersion, Record, ToolDefinition, Tools, Value
 
-from . import agents, tools
-from .simulator import Agent, Fault, Tool, ToolUse, simulate_runs
+from .simulator import Agent, Fault, ToolUse, load_fleet, simulate_runs
 
 WEEKS = 12
 SPAN = timedelta(weeks=WEEKS)
@@ -61,21 +60,28 @@ def _when(week: int, day: str, hour: int) -> timedelta:
     return timedelta(weeks=week - 1, days=_DAYS.index(day), hours=hour)
 
 
-def _with_steps(agent: Agent, change: Callable[[ToolUse], ToolUse]) -> Agent:
-    tasks = (replace(task, steps=tuple(map(change, task.steps))) for task in agent.tasks)
-    return replace(agent, tasks=tuple(tasks))
-
-
-def _with_habits(agent: Agent, *habits: ToolUse) -> Agent:
+def _with_habits(agent: Agent, **habits: ToolUse) -> Agent:
     """The agent with these steps in place of those that use the same tools."""
-    new = {habit.tool.name: habit for habit in habits}
-    return _with_steps(agent, lambda step: new.get(step.tool.name, step))
+    tasks = {
+        kind: replace(task, steps={tool: habits.get(tool, use) for tool, use in task.steps.items()})
+        for kind, task in agent.tasks.items()
+    }
+    return replace(agent, tasks=tasks)
 
 
-def _with_outage(agent: Agent, tool: Tool, failure_rate: float, fault: Fault) -> Agent:
-    broken = replace(tool, failure_rate=failure_rate, fault=fault)
-    return _with_steps(agent, lambda s: replace(s, tool=broken) if s.tool == tool else s)
+def _with_faults(agent: Agent, **faults: Fault) -> Agent:
+    return replace(agent, faults=agent.faults | faults)
 
+
+def _with_results(agent: Agent, **results: str) -> Agent:
+    tools = {name: replace(agent.tools[name], result=text) for name, text in results.items()}
+    return replace(agent, tools=agent.tools | tools)
+
+
+_FLEET = load_fleet()
+_ANALYST, _INVOICES = _FLEET["sql-analyst"], _FLEET["invoice-processor"]
+_LEADS, _RESEARCH = _FLEET["lead-enricher"], _FLEET["research-assistant"]
+_REVIEWER, _TRAVEL = _FLEET["code-reviewer"], _FLEET["travel-booker"]
 
 _ANALYST_PROMPT = """\
 You answer questions about the analytics warehouse.
@@ -86,68 +92,61 @@ _ANALYST_V1 = _ANALYST_PROMPT.format(method="List the tables, then query the one
 _ANALYST_V2 = _ANALYST_PROMPT.format(
     method="Describe every table before you query it. Never guess the name of a column."
 )
+_FEWER_BAD_QUERIES = replace(_ANALYST.faults["run_query"], rate=0.02)
 _CAREFUL_ANALYST = _with_habits(
-    replace(agents.ANALYST, version="v2", quality=0.85),
-    ToolUse(tools.LIST_TABLES, chance=0.25),
-    ToolUse(tools.DESCRIBE_TABLE, chance=0.97, again=0.35),
-    ToolUse(replace(tools.RUN_QUERY, failure_rate=0.02), again=0.25),
+    replace(_with_faults(_ANALYST, run_query=_FEWER_BAD_QUERIES), version="v2", quality=0.85),
+    list_tables=ToolUse(chance=0.25),
+    describe_table=ToolUse(chance=0.97, again=0.35),
+    run_query=ToolUse(again=0.25),
 )
 _SWAPPED_REVIEWER = _with_habits(
-    replace(agents.REVIEWER, model="claude-haiku-4-5"),
-    ToolUse(tools.SEARCH_CODE, chance=0.85, again=0.55),
-    ToolUse(tools.RUN_TESTS, chance=0.3),
+    replace(_REVIEWER, model="claude-haiku-4-5"),
+    search_code=ToolUse(chance=0.85, again=0.55),
+    run_tests=ToolUse(chance=0.3),
 )
-_STUCK_RESULTS = {
-    tools.RECALL_MEMORY.name: '[{{"id": "note-style-guide"}}]',
-    tools.WEB_SEARCH.name: tools.search_results("example.com/popular", "Most read: {subject}"),
-}
-_LOCKED_OUT_INVOICES = _with_outage(
-    agents.INVOICES, tools.LOOKUP_VENDOR, 0.7, Fault("AuthError", "401: the API key has expired")
+_LOCKED_OUT_INVOICES = _with_faults(
+    _INVOICES, lookup_vendor=Fault(0.7, "AuthError", "401: the API key has expired")
 )
-_GROUNDED_TRAVEL = _with_outage(
-    agents.TRAVEL,
-    tools.SEARCH_FLIGHTS,
-    0.65,
-    Fault("HTTPError", "400 Bad Request: unknown cabin"),
+_GROUNDED_TRAVEL = _with_faults(
+    _TRAVEL, search_flights=Fault(0.65, "HTTPError", "400 Bad Request: unknown cabin")
 )
-_STUCK_RESEARCH = _with_steps(
-    agents.RESEARCH,
-    lambda step: replace(
-        step,
-        tool=replace(step.tool, result=_STUCK_RESULTS.get(step.tool.name, step.tool.result)),
-    ),
+_POPULAR_HITS = _RESEARCH.tools["web_search"].result.replace("/{query}/", "/popular/")
+_STUCK_RESEARCH = _with_results(
+    _RESEARCH,
+    recall_memory='[{{"id": "note-style-guide"}}]',
+    web_search=_POPULAR_HITS.replace("{query}", "Most read: {subject}"),
 )
 
 
 def _fares(*cabins: str) -> tuple[ToolDefinition, ...]:
     fields = {"to": {"type": "string"}, "cabin": {"enum": list(cabins)}}
-    return (ToolDefinition(tools.SEARCH_FLIGHTS.name, {"type": "object", "properties": fields}),)
+    return (ToolDefinition("search_flights", {"type": "object", "properties": fields}),)
 
 
 STORIES = (
     Story(
         "model swapped in week 11; skips tests, same score",
-        (Phase(agents.REVIEWER), Phase(_SWAPPED_REVIEWER, _when(11, "Wed", 11))),
+        (Phase(_REVIEWER), Phase(_SWAPPED_REVIEWER, _when(11, "Wed", 11))),
     ),
     Story(
         "search_flights changed its schema in week 12, and fails",
         (
-            Phase(agents.TRAVEL, offered=_fares("economy", "business")),
+            Phase(_TRAVEL, offered=_fares("economy", "business")),
             Phase(_GROUNDED_TRAVEL, _when(12, "Tue", 14), offered=_fares("Y", "J")),
         ),
     ),
     Story(
         "lookup_vendor broke in week 6, then recovered",
         (
-            Phase(agents.INVOICES),
+            Phase(_INVOICES),
             Phase(_LOCKED_OUT_INVOICES, _when(6, "Tue", 9)),
-            Phase(agents.INVOICES, _when(6, "Sun", 16)),
+            Phase(_INVOICES, _when(6, "Sun", 16)),
         ),
     ),
     Story(
         "new prompt in week 11; works differently, by design",
         (
-            Phase(agents.ANALYST, prompt=_ANALYST_V1),
+            Phase(_ANALYST, prompt=_ANALYST_V1),
             Phase(
                 _CAREFUL_ANALYST,
                 _when(11, "Thu", 15),
@@ -158,12 +157,12 @@ STORIES = (
     ),
     Story(
         "stopped running in week 10",
-        (Phase(agents.LEADS), Phase(replace(agents.LEADS, runs_a_week=0), _when(10, "Fri", 17))),
+        (Phase(_LEADS), Phase(replace(_LEADS, runs_a_week=0), _when(10, "Fri", 17))),
     ),
     Story(
         "from week 12, one memory and one page of hits for every query",
-        (Phase(agents.RESEARCH), Phase(_STUCK_RESEARCH, _when(12, "Mon", 10))),
+        (Phase(_RESEARCH), Phase(_STUCK_RESEARCH, _when(12, "Mon", 10))),
     ),
-    Story("steady", (Phase(agents.SUPPORT),)),
-    Story("steady", (Phase(agents.TRIAGE),)),
+    Story("steady", (Phase(_FLEET["support-desk"]),)),
+    Story("steady", (Phase(_FLEET["incident-triage"]),)),
 )

@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from monitor.jobs.cli import run
-from monitor.jobs.demo import agents, job
-from monitor.jobs.demo.simulator import simulate_runs
+from monitor.jobs.demo import job
+from monitor.jobs.demo.simulator import load_fleet, simulate_runs
 from monitor.jobs.demo.stories import STORIES, simulate_story
 from monitor.model.records import Experiment, PromptVersion
 
@@ -38,7 +38,7 @@ def failure_rate(runs, tool):
 
 def test_the_seed_decides_the_runs():
     def simulate(seed):
-        return simulate_runs(agents.SUPPORT, START, START + WEEK, Random(seed))
+        return simulate_runs(load_fleet()["support-desk"], START, START + WEEK, Random(seed))
 
     assert simulate(1) == simulate(1) != simulate(2)
 
@@ -53,7 +53,7 @@ def test_the_runs_are_the_same_whatever_the_date():
 
 def test_runs_vary_and_follow_office_hours():
     runs = runs_of("research-assistant", *range(1, 13))
-    assert len(runs) == pytest.approx(12 * agents.RESEARCH.runs_a_week, rel=0.15)
+    assert len(runs) == pytest.approx(12 * load_fleet()["research-assistant"].runs_a_week, rel=0.15)
     assert len({tuple(call.tool for call in each.trace.tool_calls) for each in runs}) > 100
     assert mean(each.started_at.weekday() >= 5 for each in runs) < 0.17
 
