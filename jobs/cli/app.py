@@ -28,8 +28,6 @@ _MODULES = (
     "incidents",
     "unattended",
     "serve",
-    "site",
-    "checks",
     "database",
 )
 

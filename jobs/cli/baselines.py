@@ -12,12 +12,12 @@ from .output import print_json, say
 from .session import Agent, AsJson, NoteText, session_of
 from .tables import print_table
 
-commands = typer.Typer()
-baseline_commands = typer.Typer(help="Show an agent's baselines, or accept a change as normal.")
-commands.add_typer(baseline_commands, name="baseline")
+commands = typer.Typer(
+    name="baseline", help="Show an agent's baselines, or accept a change as normal."
+)
 
 
-@baseline_commands.command()
+@commands.command()
 def show(context: typer.Context, agent: Agent, as_json: AsJson = False) -> None:
     """Show the baseline of the newest report, and every stored one."""
     from monitor.store.canary import baselines, reports
@@ -73,7 +73,7 @@ def _row(entry: BaselineEntry, zone: tzinfo) -> tuple[object, ...]:
     )
 
 
-@baseline_commands.command()
+@commands.command()
 def accept(
     context: typer.Context,
     agent: Agent,

@@ -15,12 +15,10 @@ from .session import AsJson, AsOf, Session, session_of
 if TYPE_CHECKING:
     from monitor.store import Store
 
-commands = typer.Typer()
-db_commands = typer.Typer(help="Upgrade, back up, move or prune the store.")
-commands.add_typer(db_commands, name="db")
+commands = typer.Typer(name="db", help="Upgrade, back up, move or prune the store.")
 
 
-@db_commands.command()
+@commands.command()
 def upgrade(context: typer.Context, as_json: AsJson = False) -> None:
     """Bring the store to this release's format now. Any other command would do so too."""
     from monitor.store.db.upgrade import revisions
@@ -37,7 +35,7 @@ def upgrade(context: typer.Context, as_json: AsJson = False) -> None:
         say(f"Upgraded {store.location} from format {found} to {newest}.")
 
 
-@db_commands.command()
+@commands.command()
 def backup(
     context: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", show_default=False)],
@@ -59,7 +57,7 @@ def backup(
         say(f"Backed up {store.location} to {target} ({size / 10**6:,.1f} MB).")
 
 
-@db_commands.command()
+@commands.command()
 def copy(
     context: typer.Context,
     url: Annotated[str, typer.Argument(metavar="URL|PATH", show_default=False)],
@@ -78,7 +76,7 @@ def copy(
         say("To use it, set `url` under [database] in the config.")
 
 
-@db_commands.command()
+@commands.command()
 def prune(
     context: typer.Context,
     before: Annotated[

@@ -15,16 +15,14 @@ from .output import print_json, say, warn
 from .session import AsJson, AsOf, NoteText, OnlyAgent, Session, session_of
 from .tables import print_table
 
-commands = typer.Typer()
-incident_commands = typer.Typer(help="List, acknowledge and silence incidents.")
-commands.add_typer(incident_commands, name="incidents")
+commands = typer.Typer(name="incidents", help="List, acknowledge and silence incidents.")
 
 Which = Annotated[
     str, typer.Argument(metavar="ID|AGENT", help="An agent stands for all of its open incidents.")
 ]
 
 
-@incident_commands.command("list")
+@commands.command("list")
 def list_incidents(
     context: typer.Context,
     agent: OnlyAgent = None,
@@ -43,7 +41,7 @@ def list_incidents(
     _show(session, found, session.now(), as_json)
 
 
-@incident_commands.command()
+@commands.command()
 def ack(context: typer.Context, which: Which, note: NoteText = "", as_json: AsJson = False) -> None:
     """Say that someone is on it. The digest still shows it, as acknowledged."""
     from ..alerts.incidents import acknowledge
@@ -54,7 +52,7 @@ def ack(context: typer.Context, which: Which, note: NoteText = "", as_json: AsJs
     _show(session, changed, session.now(), as_json)
 
 
-@incident_commands.command()
+@commands.command()
 def silence(
     context: typer.Context,
     which: Which,

@@ -14,14 +14,12 @@ from .output import Format, print_json, say, wants_csv, write_bytes
 from .session import AsJson, AsOf, OnlyAgent, session_of
 from .tables import print_table
 
-commands = typer.Typer()
-reports_commands = typer.Typer(help="List past reports, or show one.")
-commands.add_typer(reports_commands, name="reports")
+commands = typer.Typer(name="reports", help="List past reports, or show one.")
 
 _SHOWN_REPORTS = 100
 
 
-@reports_commands.command("list")
+@commands.command("list")
 def list_reports(
     context: typer.Context,
     agent: OnlyAgent = None,
@@ -82,7 +80,7 @@ def list_reports(
         say("", f"These are the newest {limit}; --limit shows more.")
 
 
-@reports_commands.command("show")
+@commands.command("show")
 def show_report(
     context: typer.Context,
     which: Annotated[str, typer.Argument(metavar="AGENT|ID", show_default=False)],

@@ -6,12 +6,10 @@ from .output import print_json, say, write_bytes
 from .session import AsJson, Limit, OnlyAgent, session_of
 from .tables import print_table
 
-commands = typer.Typer()
-runs_commands = typer.Typer(help="Export the stored runs, or see what was rejected.")
-commands.add_typer(runs_commands, name="runs")
+commands = typer.Typer(name="runs", help="Export the stored runs, or see what was rejected.")
 
 
-@runs_commands.command()
+@commands.command()
 def export(context: typer.Context, agent: OnlyAgent = None, as_json: AsJson = False) -> None:
     """Print every stored run as native JSON Lines, oldest first."""
     from monitor.store.runs import agents, runs
@@ -29,7 +27,7 @@ def export(context: typer.Context, agent: OnlyAgent = None, as_json: AsJson = Fa
         write_bytes(b"\n]}\n")
 
 
-@runs_commands.command()
+@commands.command()
 def rejected(context: typer.Context, limit: Limit = 100, as_json: AsJson = False) -> None:
     """List the lines that could not be read, newest first. --json has their text."""
     from monitor.store.runs import rejections

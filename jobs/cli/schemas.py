@@ -11,12 +11,10 @@ from .output import print_json, say
 from .session import AsJson
 from .tables import print_table
 
-commands = typer.Typer()
-schema_commands = typer.Typer(help="Compare JSON Schemas.")
-commands.add_typer(schema_commands, name="schema")
+commands = typer.Typer(name="schema", help="Compare JSON Schemas.")
 
 
-@schema_commands.command()
+@commands.command()
 def check(
     superset: Annotated[
         Path, typer.Argument(metavar="SUPERSET", help="Such as a tool's new input schema.")

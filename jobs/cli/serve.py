@@ -1,13 +1,16 @@
-"""The command that serves the pages and the API."""
+"""Commands that show the history pages: served, or as static files."""
 
 import os
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
 from msgspec.structs import replace
+
+from monitor.text.wording import plural
 
 from .output import print_json, say, warn
 from .session import AsJson, session_of
@@ -64,3 +67,21 @@ def serve(
                 say(f"Serving on {url} (Ctrl-C stops it)")
             sys.stdout.flush()
             stop.wait()
+
+
+@commands.command()
+def site(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", show_default=False)],
+    as_json: AsJson = False,
+) -> None:
+    """Write the history pages as static files. Open them from disk, or put them on any web host."""
+    from ..web.backend import Backend
+    from ..web.site import write_site
+
+    session = session_of(context)
+    written = write_site(Backend(session.store, session.config, session.now), folder.expanduser())
+    if as_json:
+        print_json(written)
+    else:
+        say(f"Wrote {plural(written.files, 'file')}. Open {written.index}")

@@ -1,15 +1,22 @@
-"""Commands for getting started."""
+"""Commands that start and check a set-up."""
 
+from datetime import datetime
 from importlib.resources import files
+from uuid import uuid4
 
 import typer
 
-from monitor.errors import InputError
+from monitor.errors import ConfigError, InputError, JobError
+from monitor.model.messages import Content, Item, Message
+from monitor.text.wording import plural
 
-from .output import print_json, say
+from .output import print_json, say, warn
 from .session import DEFAULT_CONFIG, AsJson, session_of
+from .tables import print_table
 
 commands = typer.Typer()
+notify_commands = typer.Typer(help="Try the channels.")
+commands.add_typer(notify_commands, name="notify")
 
 
 @commands.command()
@@ -31,3 +38,70 @@ def init(context: typer.Context, as_json: AsJson = False) -> None:
             "Next: name your logs in it under [[sources]], and say where to send alerts.",
             "Then check with `driftline doctor`, and call `driftline tick` from cron.",
         )
+
+
+@commands.command()
+def doctor(context: typer.Context, as_json: AsJson = False) -> None:
+    """Check the config, store, sources and mail login. Sends nothing."""
+    from ..status.doctor import examine
+
+    session = session_of(context)
+    file = session.config_path or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+    found = examine(file, lambda: session.config, lambda: session.store, session.now())
+    failed = [check for check in found.checks if check.status == "failed"]
+    if as_json:
+        print_json({"ok": not failed, "checks": found.checks, "nextDue": found.next_due})
+    else:
+        rows = ((check.name, check.status, check.message) for check in found.checks)
+        print_table(("check", "status", "message"), rows)
+    if failed:
+        more = f" (and {plural(len(failed) - 1, 'more failure')})" if failed[1:] else ""
+        warn(f"error: {failed[0].message}{more}")
+        raise typer.Exit(found.exit_code)
+
+
+@notify_commands.command("test")
+def notify_test(context: typer.Context, as_json: AsJson = False) -> None:
+    """Send a test message through every channel, to the agents' owners too."""
+    from monitor import notify
+
+    session = session_of(context)
+    everyone = notify.audience(session.config)
+    if not everyone:
+        raise ConfigError(
+            "there is no one to notify; set email.to, slack.url or webhook.url in the config"
+        )
+    message = _test_message(session.now())
+    tried = []
+    for channel in dict.fromkeys(name for name, _ in everyone):
+        recipients = [recipient for name, recipient in everyone if name == channel]
+        refusals = notify.send(session.config, channel, message, recipients)
+        errors = {recipient: refusal.error for recipient, refusal in refusals.items()}
+        tried += [(channel, recipient, errors.get(recipient)) for recipient in recipients]
+    if as_json:
+        deliveries = [
+            {"channel": channel, "recipient": to, "sent": not error, "error": error}
+            for channel, to, error in tried
+        ]
+        print_json({"deliveries": deliveries})
+    else:
+        rows = [
+            (channel, to or None, "failed" if error else "sent", error)
+            for channel, to, error in tried
+        ]
+        print_table(("channel", "recipient", "status", "error"), rows)
+    if failures := [error for _, _, error in tried if error]:
+        raise JobError(f"{len(failures)} of {len(tried)} did not get the message: {failures[0]}")
+
+
+def _test_message(now: datetime) -> Message:
+    text = "Someone ran `driftline notify test`. Messages from driftline will arrive here."
+    content = Content(
+        kind="test",
+        subject="Test message from driftline",
+        text=f"{text}\n",
+        html=f"<p>{text.replace('`', '')}</p>\n",
+        items=(Item("This channel works", text),),
+        data={},
+    )
+    return Message(uuid4().hex, now, content)

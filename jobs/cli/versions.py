@@ -13,15 +13,13 @@ from .output import print_json, say
 from .session import Agent, AsJson, session_of
 from .tables import print_table
 
-commands = typer.Typer()
-version_commands = typer.Typer(help="List, declare and activate prompt versions.")
-commands.add_typer(version_commands, name="versions")
+commands = typer.Typer(name="versions", help="List, declare and activate prompt versions.")
 
 Version = Annotated[str, typer.Argument(metavar="VERSION", show_default=False)]
 At = Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")]
 
 
-@version_commands.command("list")
+@commands.command("list")
 def list_versions(
     context: typer.Context,
     agent: Annotated[str | None, typer.Argument(metavar="AGENT", show_default=False)] = None,
@@ -57,7 +55,7 @@ def list_versions(
     )
 
 
-@version_commands.command()
+@commands.command()
 def add(
     context: typer.Context,
     agent: Agent,
@@ -101,7 +99,7 @@ def _read_prompt(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-@version_commands.command()
+@commands.command()
 def activate(
     context: typer.Context, agent: Agent, version: Version, at: At = None, as_json: AsJson = False
 ) -> None:
