@@ -17,8 +17,6 @@ from monitor.model.results import Failure
 from monitor.store import Store, Transaction
 from monitor.store.audits import events, findings, sightings, streams
 from monitor.store.db import planner
-from monitor.store.schedule import slots
-from monitor.store.schedule.slots import Slot
 from monitor.text.wording import plural
 
 from ..alerts import incidents
@@ -54,7 +52,6 @@ def nightly(
     as_of: datetime,
     *,
     notify_at: datetime | None = None,
-    slot: Slot | None = None,
     now: datetime | None = None,
 ) -> Audited:
     """Audit what happened before `as_of`, and move the incidents of the findings."""
@@ -74,8 +71,6 @@ def nightly(
         findings.add_coverage(tx, as_of, Coverage())  # a night with nothing new has still run
         found = findings.find(tx, findings.Filter(status="open"))
         enabled = tuple(each for each in found if config.agent(each.agent_name).enabled)
-        if slot:
-            slots.claim(tx, slot)
         incidents.follow_findings(tx, config, enabled, as_of)
     if notify_at:
         announce_incidents(store, config, notify_at)

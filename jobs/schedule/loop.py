@@ -1,7 +1,7 @@
 """Ticks once a minute, in a process that stays."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -25,10 +25,18 @@ def ticking(store: Store, config: Config, clock: Clock, *, second: str = "0") ->
     slot that fell due while it was down; `tick` does both from the store. `second` is the beat,
     as a cron field.
     """
+
+    def beat() -> None:
+        try:
+            tick(store, config, clock(), clock)
+        except Exception as error:
+            is_bug = not isinstance(error, DriftlineError)
+            log.error("%s; trying again in a minute", describe(error), exc_info=is_bug)
+
     logging.getLogger("apscheduler").setLevel(logging.ERROR)  # a long tick is no cause for warning
     scheduler = BackgroundScheduler(timezone=UTC)
     scheduler.add_job(
-        _surviving(lambda: tick(store, config, clock(), clock)),
+        beat,
         "cron",
         second=second,
         next_run_time=datetime.now(UTC),  # the beat is real time, whatever `clock` says
@@ -42,14 +50,3 @@ def ticking(store: Store, config: Config, clock: Clock, *, second: str = "0") ->
     finally:
         scheduler.shutdown()
         log.info("scheduler stopped")
-
-
-def _surviving(action: Callable[[], object]) -> Callable[[], None]:
-    def run() -> None:
-        try:
-            action()
-        except Exception as error:
-            is_bug = not isinstance(error, DriftlineError)
-            log.error("%s; trying again in a minute", describe(error), exc_info=is_bug)
-
-    return run

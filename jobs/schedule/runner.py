@@ -62,15 +62,10 @@ class Runner:
             entry.summary, entry.failures = judged.summary, list(judged.failures)
             return judged, self.write_digest(judged, out, agent, method)
 
-    def nightly(self, as_of: datetime, *, slot: Slot | None = None) -> Audited:
-        with self.job("nightly", as_of, is_scheduled=bool(slot)) as entry:
+    def nightly(self, as_of: datetime, *, is_scheduled: bool = False) -> Audited:
+        with self.job("nightly", as_of, is_scheduled=is_scheduled) as entry:
             audited = nightly(
-                self.store,
-                self.config,
-                as_of,
-                notify_at=self.notify_at,
-                slot=slot,
-                now=self.clock(),
+                self.store, self.config, as_of, notify_at=self.notify_at, now=self.clock()
             )
             entry.summary, entry.failures = audited.summary, list(audited.failures)
             return audited

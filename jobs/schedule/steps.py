@@ -60,7 +60,7 @@ class Tick:
 
 
 def run_nightly(runner: Runner, slot: Slot) -> Done:
-    return _done(slot, runner.nightly(slot.as_of, slot=slot))
+    return _done(slot, runner.nightly(slot.as_of, is_scheduled=True))
 
 
 def run_weekly(runner: Runner, slot: Slot) -> Done:

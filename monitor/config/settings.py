@@ -21,11 +21,7 @@ NotNegative = Annotated[float, Meta(ge=0)]
 _RULE = Thresholds()
 
 
-class Section(Struct, frozen=True):
-    """A table of the config file."""
-
-
-class DatabaseConfig(Section, frozen=True):
+class DatabaseConfig(Struct, frozen=True):
     url: str = "sqlite:///driftline.db"
     retention_days: Annotated[int, Meta(ge=0, le=9999)] = 0
 
@@ -37,7 +33,7 @@ class DatabaseConfig(Section, frozen=True):
         return "DatabaseConfig(url=…)"  # it may hold a password
 
 
-class ReadingConfig(Section, frozen=True, kw_only=True):
+class ReadingConfig(Struct, frozen=True, kw_only=True):
     """How to read a log, and what to take where it does not say."""
 
     format: str | None = None
@@ -60,16 +56,16 @@ class SourceConfig(ReadingConfig, frozen=True):
         return "SourceConfig(…)"  # a database's URL may hold a password
 
 
-class ScheduleConfig(Section, frozen=True):
+class ScheduleConfig(Struct, frozen=True):
     weekly: str = "0 8 * * 1"
     nightly: str = "0 2 * * *"
 
 
-class DigestConfig(Section, frozen=True):
+class DigestConfig(Struct, frozen=True):
     dir: str = "reports"
 
 
-class ServeConfig(Section, frozen=True):
+class ServeConfig(Struct, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 8321
     token: str = ""
@@ -79,7 +75,7 @@ class ServeConfig(Section, frozen=True):
         return "ServeConfig(…)"  # it holds the token
 
 
-class CanaryConfig(Section, frozen=True):
+class CanaryConfig(Struct, frozen=True):
     method: Method = "auto"
     false_alarm_rate: Annotated[float, Meta(ge=0.0001, le=0.5)] = 0.005
     window_days: Annotated[int, Meta(ge=1, le=366)] = 7
@@ -104,7 +100,7 @@ class CanaryConfig(Section, frozen=True):
         )
 
 
-class AgentConfig(Section, frozen=True):
+class AgentConfig(Struct, frozen=True):
     enabled: bool = True
     to: tuple[str, ...] = ()  # its owners
     canary: CanaryConfig | None = None  # whole: the loader fills it up from [canary]
