@@ -65,8 +65,8 @@ def ingest(
         try:
             job.read(log)
         except InputError as error:
-            if not job.skips_side_file(error, log.address in found.side):
-                job.done.problems.append(job.describe(error))
+            if problem := job.problem_of(log, error):
+                job.done.problems.append(problem)
     # Among files with records, an empty one is only a log that has just been rotated.
     if job.empty and job.done.counts == Counts() and not job.done.problems:
         job.done.problems.append(f"{job.empty[0]} is empty, or holds no agent's run")
@@ -123,15 +123,13 @@ class Ingest:
                 self.done.counts += Counts(missed.runs, missed.events, duplicates=-mistaken)
         return self.done
 
-    def skips_side_file(self, error: InputError, is_side_file: bool) -> bool:
-        if is_harmless := is_side_file and isinstance(error, UnknownFormatError):
-            self.done.notes["skipped a side file in no known format"] += 1
-        return is_harmless
-
-    def describe(self, error: InputError) -> str:
-        """Word an error. Of many files in no known format, only the first gets the cure."""
+    def problem_of(self, log: Log, error: InputError) -> str | None:
+        """Word an error, unless it is harmless. Only the first unknown format gets the cure."""
         if not isinstance(error, UnknownFormatError):
             return str(error)
+        if log.is_side:
+            self.done.notes["skipped a side file in no known format"] += 1
+            return None
         is_first, self._met_unknown_format = not self._met_unknown_format, True
         return str(error) if is_first else error.cause
 

@@ -10,7 +10,7 @@ from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.sources import source_of
 from monitor.sources.protocol import Found, Log
-from monitor.sources.tail import StandardInput
+from monitor.sources.tail import LogFile
 
 
 def locate(
@@ -23,10 +23,10 @@ def locate(
     logs, located = dict[str, Log](), Found()
     for path in paths:
         found = _find(path, flags or ReadingConfig())
-        logs |= {log.address: log for log in found.logs}
-        located.side |= found.side
+        logs |= {
+            log.address: log for log in found.logs if not (log.is_side and log.address in logs)
+        }
         located.notes += found.notes
-    located.side -= {str(Path(path).resolve()) for path in paths}
     for source in reversed(sources):
         with suppress(InputError):  # told when the source itself is read
             for log in source_of(source).find().logs:
@@ -38,7 +38,7 @@ def locate(
 
 def _find(path: str, flags: ReadingConfig) -> Found:
     if path == "-":
-        return Found([StandardInput(flags)])
+        return Found([LogFile(None, flags)])
     found = source_of(SourceConfig(path=path, **asdict(flags))).find()
     if not found.logs:
         cause = "holds no log file" if Path(path).is_dir() else "matches no file"

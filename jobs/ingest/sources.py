@@ -36,13 +36,12 @@ class Survey:
     addresses: dict[SourceConfig, list[str]] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)  # by address, or by a source's path
     unmatched: list[str] = field(default_factory=list)  # sources that have never had a file
-    side: set[str] = field(default_factory=set)
     notes: Counter[str] = field(default_factory=Counter)
 
     def breakdown(self) -> str | None:
         """Say why a source gives nothing at all. One bad file among good ones is only a warning."""
         for source, addresses in self.addresses.items():
-            logs = [each for each in addresses if each not in self.side] or [source.path]
+            logs = addresses or [source.path]
             if all(each in self.problems for each in logs):
                 return self.problems[logs[0]]
         return None
@@ -53,7 +52,7 @@ def survey(store: Store, config: Config) -> Survey:
     found, logs = Survey(), dict[str, Log]()
     for source in config.sources:
         own = _logs_of(store, source, found)
-        found.addresses[source] = [log.address for log in own]
+        found.addresses[source] = [log.address for log in own if not log.is_side]
         for log in own:
             logs.setdefault(log.address, log)  # the first source that holds it says how to read it
     keys = {address: _key(log, config) for address, log in logs.items()}
@@ -79,7 +78,6 @@ def _logs_of(store: Store, config: SourceConfig, found: Survey) -> list[Log]:
     except InputError as error:
         found.problems[config.path] = str(error)
         return []
-    found.side |= matched.side
     found.notes += matched.notes
     key = digest_of(ascii(source.address))
     with store.read() as tx:
@@ -106,10 +104,9 @@ def ingest_sources(
             found.problems[log.address] = str(error)
             continue
         except InputError as error:
-            mark = Mark(signature)
-            if not job.skips_side_file(error, log.address in found.side):
-                found.problems[log.address] = str(error)
-                mark = Mark(signature, problem=str(error))
+            mark = Mark(signature, problem=job.problem_of(log, error))
+            if mark.problem:
+                found.problems[log.address] = mark.problem
         if log.address in job.doubts:
             held_back[key] = mark
         else:

@@ -46,7 +46,7 @@ class Darwin:
 
     name = "the database"  # its URL may hold a password
     time: datetime | None = None
-    is_repeatable = True
+    is_repeatable, is_side = True, False
 
     def __init__(self, config: SourceConfig) -> None:
         self.location, self.address = config.path, _PASSWORD.sub("", config.path)
@@ -64,7 +64,9 @@ class Darwin:
         with suppress(DriftlineError), _snapshot(self.location) as connection:
             if connection.dialect.name == "postgresql":
                 # `xmin` is the transaction that last wrote a row. A view has none, and so fails.
-                for table, columns in _Database(connection, "", UTC).tables().items():
+                database = _Database(connection, "", UTC)
+                for name, columns in database.columns.items():
+                    table = database.prefix + name
                     figures.append(int(digest_of(sorted(columns), size=4), 16))
                     query = f"SELECT count(*), sum(xmin::text::bigint), max(tableoid) FROM {table}"
                     figures += (int(each or 0) for each in connection.exec_driver_sql(query).one())
@@ -142,13 +144,18 @@ class _Database:
         self.connection = connection
         self.source = source
         self.zone = zone
-        self.inspector = sa.inspect(connection)
-        self.prefix = "darwin_" if self.inspector.has_table("darwin_experiments") else ""
+        inspector = sa.inspect(connection)
+        self.prefix = "darwin_" if inspector.has_table("darwin_experiments") else ""
+        self.columns = {  # of the tables that are there
+            table: {column["name"] for column in inspector.get_columns(self.prefix + table)}
+            for table in ("experiments", "prompt_versions", "state")
+            if inspector.has_table(self.prefix + table)
+        }
         # The first and last sign of each version of each agent.
         self.seen: dict[str, dict[str, tuple[datetime, datetime]]] = {}
 
     def records(self, activated: Mapping[str, Activation]) -> Iterator[Record | Rejected]:
-        if not {"agent_name", "started_at"} <= self._columns("experiments"):
+        if not {"agent_name", "started_at"} <= self.columns.get("experiments", set()):
             raise InputError(
                 f"{self.source} is not a darwin-agents database: it has no table of its experiments"
             )
@@ -172,19 +179,8 @@ class _Database:
                 row = {"agent_name": agent, "version": version, "created_at": at, "active": True}
                 yield self._parsed("state", 1, row | {"type": "promptVersion"})
 
-    def tables(self) -> dict[str, set[str]]:
-        """Those that are there, with their columns."""
-        names = ("experiments", "prompt_versions", "state")
-        return {self.prefix + name: columns for name in names if (columns := self._columns(name))}
-
-    def _columns(self, table: str) -> set[str]:
-        if not self.inspector.has_table(self.prefix + table):
-            return set()
-        return {column["name"] for column in self.inspector.get_columns(self.prefix + table)}
-
     def _rows(self, table: str, wanted: tuple[str, ...]) -> Iterator[dict[str, Any]]:
-        present = self._columns(table)
-        if columns := [name for name in wanted if name in present]:
+        if columns := [name for name in wanted if name in self.columns.get(table, ())]:
             query = sa.table(self.prefix + table, *map(sa.column, columns)).select()
             rows = self.connection.execute(query.execution_options(yield_per=500)).mappings()
             yield from map(dict, rows)

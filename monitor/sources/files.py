@@ -41,14 +41,15 @@ class Files:
         for match in sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
             for file in _within(match) if match.is_dir() else [match]:
                 is_log[file] = file == match or bool(_LOG_NAME.fullmatch(file.name))
-        logs = [LogFile(file, self.config) for file in is_log if is_log[file]]
-        side = {log.address for log in logs if _is_side_file(log.path)}
-        notes = +Counter({_SKIPPED: len(is_log) - len(logs)})
-        return Found([*logs], side if len(side) < len(logs) else set(), notes)
+        logs = {file: LogFile(file, self.config) for file in is_log if is_log[file]}
+        if not all(map(_is_side_file, logs)):
+            for file, log in logs.items():
+                log.is_side = _is_side_file(file)
+        return Found([*logs.values()], +Counter({_SKIPPED: len(is_log) - len(logs)}))
 
     def probe(self, options: ReadOptions) -> Diagnosis:
-        pattern, found = self.config.path, self.find()
-        files = [Path(log.address) for log in found.logs if log.address not in found.side]
+        pattern = self.config.path
+        files = [Path(log.address) for log in self.find().logs if not log.is_side]
         if not files:
             cure = "check the path, relative to the config file"
             raise InputError(f"{pattern} matches no file; {cure}")

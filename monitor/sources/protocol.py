@@ -48,6 +48,7 @@ class Log(Protocol):
     settings: ReadingConfig
     time: datetime | None  # for records that have none
     is_repeatable: bool  # unlike a pipe
+    is_side: bool  # kept beside logs, so it need not be in a known format
 
     def signature(self) -> tuple[int, ...]:
         """Return figures that change whenever the log does, or none if there is no telling."""
@@ -59,7 +60,6 @@ class Log(Protocol):
 @dataclass
 class Found:
     logs: list[Log] = field(default_factory=list)
-    side: set[str] = field(default_factory=set)  # addresses that need not be in a known format
     notes: Counter[str] = field(default_factory=Counter)
 
 

@@ -5,9 +5,10 @@ import io
 import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -27,55 +28,40 @@ from monitor.text.wording import one_line
 _BLOCK = 2**20
 
 
-class StandardInput:
-    name = address = "standard input"
-    time: datetime | None = None
-    is_repeatable = False
-
-    def __init__(self, settings: ReadingConfig) -> None:
-        self.settings = settings
-
-    def signature(self) -> tuple[int, ...]:
-        return ()
-
-    def read(self, request: Request) -> Iterator[Part]:
-        yield _whole(sys.stdin.buffer, self.name, request)
-
-
 class LogFile:
-    def __init__(self, path: Path, settings: ReadingConfig) -> None:
-        self.path, self.settings = path, settings
-        self.name, self.address = one_line(str(path)), os.path.realpath(path)
-        self.is_repeatable = path.is_file()
+    """A file, or without a path standard input."""
+
+    def __init__(self, path: Path | None, settings: ReadingConfig) -> None:
+        self.path, self.settings, self.is_side = path, settings, False
+        self.name = one_line(str(path or "standard input"))
+        self.address = os.path.realpath(path) if path else "-"
         self.time = None
-        with suppress(OSError):  # told when it is read
-            if self.is_repeatable:
-                self.time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        if path and path.is_file():
+            self.time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        self.is_repeatable = self.time is not None
 
     def signature(self) -> tuple[int, ...]:
         signature: tuple[int, ...] = ()
         with suppress(OSError, ValueError):
-            for file in (self.path, f"{self.path}-wal"):  # where SQLite keeps its latest changes
+            for file in (
+                str(self.path),
+                f"{self.path}-wal",
+            ):  # where SQLite keeps its latest changes
                 stat = Path(file).stat()
                 signature += (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         return signature
 
     def read(self, request: Request) -> Generator[Part, None, None]:
-        if darwin.is_sqlite(self.path):
+        if self.path and darwin.is_sqlite(self.path):
             yield from darwin.Darwin(SourceConfig(path=str(self.path))).read(request)
             return
-        with self.path.open("rb") as stream:
+        with self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer) as stream:
             if request.follows:
                 yield _continued(stream, self.name, request)
-            elif self.is_repeatable:
-                yield _whole(_Rest(stream, 0, request.progress).as_stream(), self.name, request)
-            else:
-                yield _whole(stream, self.name, request)
-
-
-def _whole(stream: IO[bytes], name: str, request: Request) -> Part:
-    reading = readers.read(stream, name, request.options)
-    return Part(reading.format, reading, reading.notes)
+                return
+            whole = _Rest(stream, 0, request.progress) if self.is_repeatable else stream
+            reading = readers.read(cast(IO[bytes], whole), self.name, request.options)
+            yield Part(reading.format, reading, reading.notes)
 
 
 def _continued(stream: IO[bytes], name: str, request: Request) -> Part:
@@ -87,7 +73,7 @@ def _continued(stream: IO[bytes], name: str, request: Request) -> Part:
     offset, lines = (place.offset, place.lines) if place else (0, 0)
     rest = _Rest(stream, offset, request.progress)
     options = dataclasses.replace(request.options, format=place.format) if place else None
-    reading = readers.read(rest.as_stream(), name, options or request.options)
+    reading = readers.read(cast(IO[bytes], rest), name, options or request.options)
 
     def finished(items: Iterable[Item]) -> Iterator[Item]:
         # A cursor pins the format, so some record must have borne that out.
@@ -104,7 +90,8 @@ def _continued(stream: IO[bytes], name: str, request: Request) -> Part:
             part.notes["an unfinished last record waits for the rest"] += 1
         if reading.resumable and is_plain and is_proven and not rest.has_bare_returns:
             read = unfinished - 1 if unfinished else rest.newlines
-            end = _after_newlines(stream, offset, read) if unfinished else rest.end
+            stream.seek(offset)
+            end = offset + sum(map(len, islice(stream, read))) if unfinished else rest.end
             part.cursor = Place(reading.format, end, lines + read, _fingerprint(stream, end))
 
     part = Part(reading.format, finished(reading), reading.notes, is_continued=bool(place))
@@ -130,9 +117,6 @@ class _Rest(io.RawIOBase):
         """They end lines too, so lines could not be found again by counting newlines."""
         return self._returns > self.newlines
 
-    def as_stream(self) -> IO[bytes]:
-        return cast(IO[bytes], self)
-
     def readable(self) -> bool:
         return True
 
@@ -144,15 +128,6 @@ class _Rest(io.RawIOBase):
         self._returns += data.count(b"\r")
         self._progress(1 - self._left / (self.end or 1))
         return len(data)
-
-
-def _after_newlines(stream: IO[bytes], offset: int, count: int) -> int:
-    stream.seek(offset)
-    while count and (block := stream.read(_BLOCK)):
-        if (found := block.count(b"\n")) >= count:
-            return offset + len(block) - len(block.split(b"\n", count)[-1])
-        offset, count = offset + len(block), count - found
-    return offset
 
 
 def _fingerprint(stream: IO[bytes], end: int) -> str:
