@@ -12,7 +12,6 @@ from monitor.config.settings import Config
 from monitor.errors import ConfigError, DriftlineError, InputError
 from monitor.model.records import Value
 from monitor.notify import email
-from monitor.notify.channel import probe_url
 from monitor.sources import source_of
 from monitor.store import Store
 from monitor.store.runs import agents
@@ -81,7 +80,9 @@ def _probes(
     yield "digest", partial(_digest_folder, Path(config.digest.dir))
     yield from ((name, each.probe) for name, each in notify.channels(config).items() if each.is_on)
     yield "recipients", partial(_recipients, config)
-    yield "heartbeat", partial(_heartbeat, config.heartbeat.url)
+    if not config.heartbeat.is_on:
+        silent = "none is set, so a dead monitor would look like a quiet week; set heartbeat.url"
+        yield "heartbeat", lambda: ("warning", silent)
 
 
 def _store(open_store: Callable[[], Store], config: Config) -> _Result:
@@ -118,12 +119,3 @@ def _recipients(config: Config) -> _Result:
         return "warning", f"{who} alerts; set email.to, slack.url or webhook.url"
     names = ", ".join(recipient or channel for channel, recipient in everyone)
     return "ok", f"{names}; `driftline notify test` tries them"
-
-
-def _heartbeat(url: str) -> _Result:
-    if url:
-        return probe_url("heartbeat.url", url)
-    return (
-        "warning",
-        "none is set, so a dead monitor would look like a quiet week; set heartbeat.url",
-    )

@@ -18,7 +18,6 @@ from monitor import notify
 from monitor.config.schedule import cron_problem
 from monitor.config.settings import Config
 from monitor.errors import ConfigError, InputError
-from monitor.notify.channel import url_problems
 from monitor.text.encoding import decode_file
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
@@ -180,8 +179,8 @@ def _check_meaning(config: Config) -> None:
             raise ConfigError(f"{key}: {error}") from None
     if config.base_url and not re.match(r"https?://[^\s/]+\S*$", config.base_url):
         raise ConfigError("base_url must be an address that starts with http:// or https://")
-    if problems := [*notify.problems(config), *url_problems("heartbeat.url", config.heartbeat.url)]:
-        raise ConfigError(problems[0])
+    if problem := next(notify.problems(config), None):
+        raise ConfigError(problem)
 
 
 def _with_paths_resolved(config: Config, folder: Path) -> Config:

@@ -10,7 +10,6 @@ from monitor.config.audits import AuditsConfig
 from monitor.config.reading import ReadOptions
 from monitor.model.results import Thresholds
 from monitor.notify import Channels
-from monitor.notify.heartbeat import Heartbeat
 from monitor.privacy.redact import PrivacyConfig
 
 Method = Literal["auto", "rule"]
@@ -122,7 +121,6 @@ class Config(Channels, frozen=True):
     digest: DigestConfig = DigestConfig()
     canary: CanaryConfig = CanaryConfig()
     audits: AuditsConfig = AuditsConfig()
-    heartbeat: Heartbeat = Heartbeat()
     serve: ServeConfig = ServeConfig()
     agents: dict[str, AgentConfig] = field(default_factory=dict)
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from monitor.model.messages import Message, Recipient
 from monitor.notify.channel import Channel, Refusal
 from monitor.notify.email import Email
+from monitor.notify.heartbeat import Heartbeat
 from monitor.notify.slack import Slack
 from monitor.notify.webhook import Webhook
 
@@ -20,6 +21,7 @@ class Channels(Struct, frozen=True, kw_only=True):
     email: Email = Email()
     slack: Slack = Slack()
     webhook: Webhook = Webhook()
+    heartbeat: Heartbeat = Heartbeat()
 
     @property
     def owners(self) -> Mapping[str, Sequence[str]]:

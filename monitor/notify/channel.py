@@ -54,9 +54,41 @@ class Channel(Struct, frozen=True):
         return f"{type(self).__name__}(…)"  # the settings hold secrets
 
 
-def url_problems(key: str, url: str) -> Iterator[str]:
-    if url and not _is_web_address(url.strip()):
-        yield f"{key} must be an address that starts with http:// or https://"
+class UrlChannel(Channel, frozen=True):
+    """A channel that makes requests to one secret URL."""
+
+    url: str = ""
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.url)
+
+    @property
+    def _key(self) -> str:
+        return f"{type(self).__name__.lower()}.url"
+
+    def problems(self) -> Iterator[str]:
+        if self.url and not _is_web_address(self.url.strip()):
+            yield f"{self._key} must be an address that starts with http:// or https://"
+
+    def probe(self) -> Probed:
+        parts = urlsplit(self.url.strip())
+        if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+            return "warning", f"{self._key} is not encrypted; use https://"
+        return "ok", f"{self._key} is well formed (not called)"
+
+    def call(self, method: str, **options: Any) -> dict[str, Refusal]:
+        """Request the URL, and return as `send` does. Anything but a 2xx is a refusal."""
+        from monitor import http
+
+        try:
+            reply = http.request(
+                method, self.url, name=self._key, seconds=URL_SECONDS, max_bytes=0, **options
+            )
+        except http.NoReply as error:
+            return {"": Refusal(str(error), channel_down=True)}
+        answer = f"{self._key} answered {reply.status_line}; {_cure(reply.status)}"
+        return {} if reply.ok else {"": Refusal(answer, channel_down=reply.status == 401)}
 
 
 def _is_web_address(url: str) -> bool:
@@ -66,27 +98,6 @@ def _is_web_address(url: str) -> bool:
     except ValueError:
         return False
     return has_server and parts.scheme in ("http", "https") and url.isprintable() and " " not in url
-
-
-def probe_url(key: str, url: str) -> Probed:
-    parts = urlsplit(url.strip())
-    if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
-        return "warning", f"{key} is not encrypted; use https://"
-    return "ok", f"{key} is well formed (not called)"
-
-
-def call_url(method: str, key: str, url: str, **options: Any) -> Refusal | None:
-    """Request the URL that the config holds under `key`. Anything but a 2xx is a refusal."""
-    from monitor import http
-
-    try:
-        reply = http.request(method, url, name=key, seconds=URL_SECONDS, max_bytes=0, **options)
-    except http.NoReply as error:
-        return Refusal(str(error), channel_down=True)
-    if reply.ok:
-        return None
-    error_line = f"{key} answered {reply.status_line}; {_cure(reply.status)}"
-    return Refusal(error_line, channel_down=reply.status == 401)
 
 
 def _cure(status: int) -> str:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import ada_url
 from msgspec import Meta, field
 
-from monitor.errors import ConfigError, JobError
+from monitor.errors import ConfigError
 from monitor.model.messages import Message
 from monitor.notify import smtp
 from monitor.notify.channel import HOST, Channel, Probed, Refusal
@@ -78,9 +78,8 @@ class Email(Channel, frozen=True):
             yield f"{key} names recipients, but email.host is not set; name your mail server there"
 
     def probe(self) -> Probed:
-        if problem := smtp.login_problem(self):
-            raise JobError(problem)
-        done = f"{'logged in' if self.password else 'connected'} to {self.host}"
+        with smtp.session(self):
+            done = f"{'logged in' if self.password else 'connected'} to {self.host}"
         done += f":{self.port_in_use} (security: {self.security_in_use})"
         if self.password and self.security_in_use == "none":
             cure = 'set email.security = "starttls"'

@@ -1,18 +1,13 @@
 """Tells a dead man's switch that driftline is alive."""
 
-from msgspec import Struct
-
-from monitor.notify.channel import call_url
+from monitor.notify.channel import UrlChannel
 
 
-class Heartbeat(Struct, frozen=True):
-    url: str = ""
-
-    def __repr__(self) -> str:
-        return "Heartbeat(…)"  # the URL is a secret
+class Heartbeat(UrlChannel, frozen=True):
+    team = ()  # it gets no messages
 
 
 def beat(settings: Heartbeat) -> str | None:
     """Call the URL, if there is one, and return what went wrong."""
-    refusal = call_url("GET", "heartbeat.url", settings.url) if settings.url else None
-    return refusal.error if refusal else None
+    refusals = settings.call("GET") if settings.url else {}
+    return refusals[""].error if refusals else None

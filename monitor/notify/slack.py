@@ -2,12 +2,12 @@
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
 from monitor.model.messages import Content, Item, Message
-from monitor.notify.channel import Channel, Probed, Refusal, call_url, probe_url, url_problems
+from monitor.notify.channel import Refusal, UrlChannel
 from monitor.text.wording import one_line
 
 # Slack takes 50 blocks of 3,000 characters, but has refused messages of about 13,000 in all.
@@ -22,22 +22,9 @@ _IN_BLOCKS = re.compile(r"(?<=:)(?=//)|(?<=@)(?=here|channel|everyone)", re.IGNO
 _IN_FALLBACK = re.compile(r"(?<=[:@#])(?=\S)|(?<=\.)(?=[^\W\d])")
 
 
-class Slack(Channel, frozen=True):
-    url: str = ""
-
-    @property
-    def is_on(self) -> bool:
-        return bool(self.url)
-
-    def problems(self) -> Iterator[str]:
-        return url_problems("slack.url", self.url)
-
-    def probe(self) -> Probed:
-        return probe_url("slack.url", self.url)
-
+class Slack(UrlChannel, frozen=True):
     def send(self, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
-        refusal = call_url("POST", "slack.url", self.url, json=_payload(message.content))
-        return dict.fromkeys(recipients, refusal) if refusal else {}
+        return self.call("POST", json=_payload(message.content))
 
 
 def _payload(content: Content) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from monitor.errors import DriftlineError
+from monitor.errors import JobError
 from monitor.network import describe_failure, was_caused_by
 from monitor.notify.channel import Refusal
 from monitor.text.wording import one_line
@@ -21,30 +21,17 @@ _MOST_REPLY = 200
 _QUIT_SECONDS = 2
 
 
-class _Unusable(DriftlineError):
-    """No mail can go through this server as things are."""
-
-
-def login_problem(settings: Email) -> str | None:
-    """Connect and log in, but send nothing."""
-    try:
-        with _session(settings):
-            return None
-    except _Unusable as error:
-        return str(error)
-
-
 def transmit(
     settings: Email, sender: str, recipients: Sequence[str], mail: bytes
 ) -> dict[str, Refusal]:
     """Send in one transaction, and return those who did not get the mail."""
     refused: dict[str, Refusal] = {}
     try:
-        with _session(settings) as server:
+        with session(settings) as server:
             code, reply = server.mail(sender)
             if code != 250:
                 cure = "set email.password" if code == 530 else "check email.from"
-                raise _Unusable(_refused(settings, "the sender", code, reply, cure))
+                raise JobError(_refused(settings, "the sender", code, reply, cure))
             for recipient in recipients:
                 code, reply = server.rcpt(recipient)
                 if code not in (250, 251):
@@ -55,7 +42,7 @@ def transmit(
                 if code != 250:
                     raise smtplib.SMTPDataError(code, reply)
         return refused
-    except _Unusable as error:
+    except JobError as error:
         others = Refusal(str(error), channel_down=True)
     except smtplib.SMTPResponseException as error:
         cure = "ask whoever runs the server"
@@ -69,7 +56,8 @@ def transmit(
 
 
 @contextmanager
-def _session(settings: Email) -> Iterator[smtplib.SMTP]:
+def session(settings: Email) -> Iterator[smtplib.SMTP]:
+    """Connect and log in. Raises `JobError` if no mail can go through this server."""
     with _plain_errors(settings):
         server = _connect(settings)
     with closing(server):
@@ -97,7 +85,7 @@ def _trust(settings: Email) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=settings.ca_file or None)
     except OSError as error:
         cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise _Unusable(
+        raise JobError(
             f"cannot read email.ca_file {settings.ca_file}: {cause}; name a PEM file there"
         ) from None
 
@@ -106,7 +94,7 @@ def _greet(server: smtplib.SMTP, settings: Email) -> None:
     server.ehlo_or_helo_if_needed()
     if settings.security_in_use == "starttls":
         if not server.has_extn("starttls"):
-            raise _Unusable(
+            raise JobError(
                 f"{_name(settings)} does not offer STARTTLS, so nothing was sent; check "
                 'email.port, or set email.security = "none" for a relay that you trust'
             )
@@ -128,13 +116,13 @@ def _log_in(server: smtplib.SMTP, settings: Email) -> None:
             if code == 334:
                 code, _ = server.docmd(answer)
     else:
-        raise _Unusable(
+        raise JobError(
             f"{_name(settings)} offers no login by PLAIN or LOGIN; "
             "check email.security and email.port, or remove email.password"
         )
     if code != 235:  # its words are left out, as they may quote the password
         cure = _cure(code, "check email.username and email.password")
-        raise _Unusable(f"{_name(settings)} refused the login ({code}); {cure}")
+        raise JobError(f"{_name(settings)} refused the login ({code}); {cure}")
 
 
 def _credentials(settings: Email) -> list[str]:
@@ -153,11 +141,11 @@ def _plain_errors(settings: Email) -> Iterator[None]:
         yield
     except smtplib.SMTPResponseException as error:
         code, reply = error.smtp_code, error.smtp_error
-        raise _Unusable(_refused(settings, "the connection", code, reply, cure)) from None
+        raise JobError(_refused(settings, "the connection", code, reply, cure)) from None
     except (OSError, UnicodeError) as error:
         if isinstance(error, ssl.SSLCertVerificationError):
             cure = "check email.host, or name your own authority's certificate in email.ca_file"
-        raise _Unusable(
+        raise JobError(
             f"cannot reach {_name(settings)}: {describe_failure(error)}; {cure}"
         ) from None
 

@@ -9,24 +9,19 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from monitor.model.messages import Message
-from monitor.notify.channel import Channel, Probed, Refusal, call_url, probe_url, url_problems
+from monitor.notify.channel import Probed, Refusal, UrlChannel
 
 
-class Webhook(Channel, frozen=True):
-    url: str = ""
+class Webhook(UrlChannel, frozen=True):
     secret: str = ""
 
-    @property
-    def is_on(self) -> bool:
-        return bool(self.url)
-
     def problems(self) -> Iterator[str]:
-        yield from url_problems("webhook.url", self.url)
+        yield from super().problems()
         if self.secret and not _key(self.secret):
             yield "webhook.secret starts with whsec_, but no base64 follows; copy it again, whole"
 
     def probe(self) -> Probed:
-        status, words = probe_url("webhook.url", self.url)
+        status, words = super().probe()
         if status == "ok" and not self.secret:
             return "warning", "its messages are not signed; set webhook.secret"
         return status, words
@@ -41,8 +36,7 @@ class Webhook(Channel, frozen=True):
             signed = f"{message.id}.{timestamp}.".encode() + body
             digest = hmac.digest(_key(self.secret), signed, "sha256")
             headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
-        refusal = call_url("POST", "webhook.url", self.url, content=body, headers=headers)
-        return dict.fromkeys(recipients, refusal) if refusal else {}
+        return self.call("POST", content=body, headers=headers)
 
 
 def _key(secret: str) -> bytes:

@@ -153,7 +153,7 @@ def test_slack_gets_no_more_than_it_takes(web_server, text):
 
 def test_the_heartbeat_is_a_get_that_reports_its_failure(web_server):
     web_server.statuses = [200, 404]
-    settings = Heartbeat(web_server.url(PATH))
+    settings = Heartbeat(url=web_server.url(PATH))
     assert beat(Heartbeat()) is beat(settings) is None
     assert [(request.method, request.path) for request in web_server.requests] == [("GET", PATH)]
     assert beat(settings).startswith("heartbeat.url answered 404 Not Found; check")
