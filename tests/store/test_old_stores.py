@@ -14,7 +14,7 @@ from monitor.jobs.audits.nightly import nightly
 from monitor.jobs.canary.weekly import weekly
 from monitor.model.records import ToolDefinition, Tools
 from monitor.store import Store
-from monitor.store.alerts import incidents, outbox
+from monitor.store.alerts import digests, incidents, outbox
 from monitor.store.audits import checkpoints, events, findings, sightings, streams
 from monitor.store.canary import baselines, reports
 from monitor.store.db import upgrade
@@ -34,6 +34,7 @@ DIGESTS = {
     "0003": "c9a6f15e10b32ced",
     "0004": "1424086e5a3d332f",
     "0005": "59c88717d6ddabd8",
+    "0006": "0f40ef6748fe4e32",
 }
 
 
@@ -97,6 +98,7 @@ def read_back(tx):
         "coverage.body": [findings.coverage_since(tx, EPOCH, day(99))],
         "incidents.body": incidents.find(tx, incidents.Filter()),
         "messages.body": [outbox.message(tx, each) for each in column(tx, "messages.id")],
+        "digests.body": [digests.get(tx, each) for each in column(tx, "digests.as_of")],
         "outbox.body": outbox.waiting(tx),
         "traces.body": list(traces.load(tx, column(tx, "traces.key")).values()),
         "source_marks.body": list(source_marks.load(tx, column(tx, "source_marks.key")).values()),

@@ -287,3 +287,10 @@ checkpoints = sa.Table(
     sa.Column("state_at", Time, nullable=False),  # it takes in every fact up to and at this time
     sa.Column("state", sa.Text, nullable=False),
 )
+
+digests = sa.Table(
+    "digests",
+    metadata,
+    sa.Column("as_of", Time, primary_key=True, autoincrement=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
