@@ -87,11 +87,23 @@ def judge_agent(
         )
         report = _judge_version(tx, inputs, active)
         report = replace(report, other_versions=others, evolution=_evolution(tx, inputs, report))
+        report = _with_unjudged(tx, inputs, report)
     if report.configured and inputs.to_freeze:
         with store.write() as tx:
             for found in inputs.to_freeze:
                 found.freeze(tx)
     return report
+
+
+def _with_unjudged(tx: Transaction, inputs: _Inputs, report: Report) -> Report:
+    """Add the figures of the versions with too few runs, so that charts show the whole week."""
+    rest = [version for version in inputs.counts if report.on_version(version) is None]
+    traced = [run for each in rest for run in runs.traced(tx, inputs.agent, each, inputs.window)]
+    return replace(
+        report,
+        unjudged_runs=sum(inputs.counts[each] for each in rest),
+        unjudged_profile=profile_of(traced) if traced else None,
+    )
 
 
 def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Report:

@@ -26,6 +26,7 @@ def profile_of(runs: Sequence[Experiment], also: Collection[str] = ()) -> Profil
         tools=tools,
         models=_shares(Counter([run.model for run in runs if run.model]), _KEPT_MODELS),
         uses={tool: round(users[tool] / max(1, len(traces)), 4) for tool in tools},
+        calls=calls.total(),
     )
 
 

@@ -75,6 +75,7 @@ class Profile(Value, frozen=True):
     tools: dict[str, float]  # the busiest tools' shares of all calls, largest first
     models: dict[str, float]  # the commonest models' shares of all runs, largest first
     uses: dict[str, float] = field(default_factory=dict)  # the share of runs with each of `tools`
+    calls: int = 0
 
 
 class BaselineSummary(Value, frozen=True):
@@ -120,6 +121,13 @@ class Report(CanaryReport, frozen=True, kw_only=True):
     evidence: Evidence | None = None  # with every verdict under `auto`
     evolution: VersionChange | None = None  # soon after one; information, never an alarm
     other_versions: tuple["Report", ...] = ()
+    unjudged_runs: int = 0  # in the window, on versions with too few to be judged beside this one
+    unjudged_profile: Profile | None = None  # of those with a trace
+
+    @property
+    def all_runs(self) -> int:
+        """The agent's runs in the window, on any version."""
+        return self.runs + sum(each.runs for each in self.other_versions) + self.unjudged_runs
 
     @property
     def drifting(self) -> tuple["Report", ...]:
