@@ -97,7 +97,34 @@ def silence(
     tx: Transaction, which: str, now: datetime, until: datetime, note: str = ""
 ) -> list[Incident]:
     """Hold back every reminder, note and new alert about it until then."""
-    return _annotate(tx, which, Note(now, "silenced", note), silenced_until=until)
+    return _annotate(tx, which, Note(now, "silenced", note, until), silenced_until=until)
+
+
+def unsilence(tx: Transaction, which: str, now: datetime, note: str = "") -> list[Incident]:
+    """Lift a silence, also from the earlier incidents that would hand it on to a recurrence."""
+    by_id = incidents.get(tx, which)
+    own = incidents.of_agent(tx, by_id.agent_name if by_id else which)
+    lifted = [
+        replace(each, silenced_until=None, notes=(*each.notes, Note(now, "unsilenced", note)))
+        for each in own
+        if each.is_silenced(now)
+        and (by_id is None or (each.kind, each.subject) == (by_id.kind, by_id.subject))
+    ]
+    if not lifted:
+        raise InputError(f"nothing is silenced under the id or agent {which!r}")
+    for incident in lifted:
+        incidents.update(tx, incident)
+    return lifted
+
+
+def reopen_accepted(tx: Transaction, agent: str, version: str, since: datetime, note: Note) -> None:
+    """Reopen the drift that was closed as accepted at or after `since`, unless it is back."""
+    own = [i for i in incidents.of_agent(tx, agent) if (i.kind, i.subject) == ("drift", version)]
+    closed = [i for i in own if i.ending == "accepted" and i.closed_at and i.closed_at >= since]
+    if closed and all(each.status == "closed" for each in own):
+        last = max(closed, key=lambda each: each.opened_at)
+        notes = (*last.notes, note)
+        incidents.update(tx, replace(last, status="open", ending=None, closed_at=None, notes=notes))
 
 
 def _annotate(tx: Transaction, which: str, note: Note, **changes: datetime) -> list[Incident]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN, BaselineEntry
+from monitor.reports.commands import undo as undo_command
 from monitor.text.wording import minute, plural
 
 from .output import print_json, say
@@ -13,7 +14,7 @@ from .session import Agent, AsJson, NoteText, session_of
 from .tables import print_table
 
 commands = typer.Typer(
-    name="baseline", help="Show an agent's baselines, or accept a change as normal."
+    name="baseline", help="Show an agent's baselines, accept a change as normal, or undo that."
 )
 
 
@@ -107,4 +108,31 @@ def accept(
         say(
             f"The runs of {agent} on {entry.prompt_version} since {minute(accepted.since, zone)} "
             f"are its baseline for windows that end after {minute(accepted.applies_after, zone)}."
+        )
+        say(f"If that was a mistake: {undo_command(agent)}")
+
+
+@commands.command()
+def undo(
+    context: typer.Context,
+    agent: Agent,
+    prompt_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Default: that of the newest acceptance.")
+    ] = None,
+    note: NoteText = "",
+    as_json: AsJson = False,
+) -> None:
+    """Take back the newest acceptance: the old baseline and the incident come back."""
+    from ..canary.undo import undo_acceptance
+
+    session = session_of(context)
+    entry = undo_acceptance(
+        session.store, session.config, agent, session.now(), version=prompt_version, note=note
+    )
+    if as_json:
+        print_json({"agentName": agent, "baseline": entry})
+    elif accepted := entry.acceptance:
+        say(
+            f"Undid the acceptance of {minute(accepted.accepted_at, session.config.zone)}. "
+            f"{agent} on {entry.prompt_version} is compared with its earlier baseline again."
         )

@@ -79,6 +79,19 @@ def silence(
     _show(session, changed, now, as_json)
 
 
+@commands.command()
+def unsilence(
+    context: typer.Context, which: Which, note: NoteText = "", as_json: AsJson = False
+) -> None:
+    """Lift a silence before its time."""
+    from ..alerts.incidents import unsilence
+
+    session = session_of(context)
+    with session.store.write() as tx:
+        changed = unsilence(tx, which, session.now(), note)
+    _show(session, changed, session.now(), as_json)
+
+
 def _show(session: Session, found: Sequence[Incident], now: datetime, as_json: bool) -> None:
     zone = session.config.zone
 

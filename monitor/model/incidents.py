@@ -23,8 +23,9 @@ class Note(Value, frozen=True):
     """What a person did about an incident."""
 
     at: datetime
-    action: Literal["acknowledged", "silenced", "accepted"]
+    action: Literal["acknowledged", "silenced", "unsilenced", "accepted", "reopened"]
     text: str = ""
+    until: datetime | None = None  # the end of a silence
 
 
 class Incident(Value, frozen=True, kw_only=True):

@@ -46,6 +46,7 @@ class Acceptance(Value, frozen=True):
     applies_after: datetime  # windows that end later than this use the accepted baseline
     accepted_at: datetime
     note: str = ""
+    undone_at: datetime | None = None
 
 
 class Baseline(Value, frozen=True):

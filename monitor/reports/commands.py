@@ -18,6 +18,10 @@ def accept(report: Report, drifted: Report) -> str:
     return f"driftline baseline accept {option}{_argument(report.agent_name)}"
 
 
+def undo(agent: str) -> str:
+    return f"driftline baseline undo {_argument(agent)}"
+
+
 def _argument(name: str) -> str:
     return f"-- {_quoted(name)}" if name.startswith("-") else _quoted(name)
 

@@ -37,8 +37,8 @@ _decode_runs = msgspec.json.Decoder(tuple[Experiment, ...]).decode
 
 
 def entries(tx: sa.Connection, agent: str) -> list[BaselineEntry]:
-    """In the order in which they were stored."""
-    return [
+    """List them in the order in which they were stored, without those that were undone."""
+    stored = [
         BaselineEntry(
             id=row.id,
             prompt_version=row.name,
@@ -51,6 +51,7 @@ def entries(tx: sa.Connection, agent: str) -> list[BaselineEntry]:
         )
         for row in tx.execute(_ENTRIES, {"agent": agent})
     ]
+    return [each for each in stored if not (each.acceptance and each.acceptance.undone_at)]
 
 
 def load(tx: sa.Connection, entry: BaselineEntry) -> Baseline:
@@ -72,11 +73,20 @@ def accepted(
         .where(agents.c.name.in_(names), baselines.c.acceptance.is_not(None))
     )
     found = ((a, v, msgspec.json.decode(body, type=Acceptance)) for a, v, body in tx.execute(query))
-    return {(a, v, it.applies_after) for a, v, it in found if not until or it.accepted_at <= until}
+    return {
+        (agent, version, it.applies_after)
+        for agent, version, it in found
+        if not it.undone_at and (not until or it.accepted_at <= until)
+    }
 
 
 def accept(tx: sa.Connection, agent: str, version: str, acceptance: Acceptance) -> None:
     tx.execute(_ADD, {"agent": agent, "version": version, "acceptance": to_json(acceptance)})
+
+
+def amend(tx: sa.Connection, entry: BaselineEntry, acceptance: Acceptance) -> None:
+    statement = sa.update(baselines).where(_table.id == entry.id)
+    tx.execute(statement, {"acceptance": to_json(acceptance)})
 
 
 def freeze(

@@ -3,9 +3,11 @@
 import pytest
 
 from monitor.config.settings import AgentConfig, CanaryConfig, Config
+from monitor.errors import InputError
 from monitor.jobs.alerts import incidents as job
 from monitor.jobs.audits.nightly import nightly
 from monitor.jobs.canary import baselines
+from monitor.jobs.canary.undo import undo_acceptance
 from monitor.jobs.canary.weekly import backfill, weekly
 from monitor.model.records import Recall
 from monitor.notify import audience
@@ -113,6 +115,33 @@ def test_an_accepted_change_stays_closed_when_its_window_is_judged_again(store, 
     baselines.accept(store, "bot", day(15))
     assert [inbox.after(14), inbox.after(21)] == [["resolved"], []]
     assert listed(store) == [("drift", "accepted")]
+
+
+def test_undoing_an_acceptance_brings_back_the_baseline_the_incident_and_the_drift(store, inbox):
+    store.add(weeks(".DDD"))
+    inbox.after(14)
+    baselines.accept(store, "bot", day(15))
+    assert inbox.after(21) == ["resolved"]
+    undo_acceptance(store, CONFIG, "bot", day(22))
+    with store.read() as tx:
+        between = reports.newest(tx, reports.Filter())
+    assert (between.status, between.baseline.kind) == ("drift", "first")
+    assert (listed(store), inbox.after(28)) == ([("drift", None)], ["alert"])
+    with pytest.raises(InputError, match="no such accepted change"):
+        undo_acceptance(store, CONFIG, "bot", day(29))
+
+
+def test_a_lifted_silence_is_not_handed_on_to_a_recurrence(store, inbox):
+    store.add(weeks(".D.D.D"))
+    inbox.after(14)
+    with store.write() as tx:
+        job.silence(tx, "bot", day(15), day(99))
+    assert "alert" not in inbox.after(21) + inbox.after(28)
+    with store.write() as tx:
+        (recurrence,) = incidents.find(tx, incidents.Filter(status="open"))
+        job.unsilence(tx, recurrence.id, day(29))
+    inbox.after(35)
+    assert inbox.after(42) == ["alert"]
 
 
 def test_provisional_drift_alerts_only_in_a_second_window_running(store, inbox):
