@@ -21,7 +21,7 @@ from monitor.text.times import TICK
 from .baselines import evenly
 from .suspects import schema_suspects
 
-_KEPT_COMPARISONS = 1000
+_KEPT_COMPARISONS: dict[Method, int] = {"rule": 1000, "auto": 5}  # only the rule shows them
 _KEPT_REASONS = 10
 UNJUDGED_WINDOWS = 4  # how far back an onset is looked for, where no report covers that time
 
@@ -35,7 +35,7 @@ def with_verdict(
     method: Method,
 ) -> Report:
     settings = config.canary_for(report.agent_name)
-    report = _with_rule_result(report, baseline.runs[0], candidates, settings)
+    report = _with_rule_result(report, baseline.runs[0], candidates, settings, method)
     if method == "rule":
         return report
     verdict = calibrated_verdict(baseline.runs, candidates, settings)
@@ -70,7 +70,11 @@ def calibrated_verdict(
 
 
 def _with_rule_result(
-    report: Report, first: Experiment, candidates: Sequence[Experiment], settings: CanaryConfig
+    report: Report,
+    first: Experiment,
+    candidates: Sequence[Experiment],
+    settings: CanaryConfig,
+    method: Method,
 ) -> Report:
     rule = run_canary_over_experiments(
         report.agent_name,
@@ -83,7 +87,7 @@ def _with_rule_result(
     assert rule.result is not None
     result = replace(
         rule.result,
-        comparisons=rule.result.comparisons[:_KEPT_COMPARISONS],
+        comparisons=rule.result.comparisons[: _KEPT_COMPARISONS[method]],
         reasons=rule.result.reasons[:_KEPT_REASONS],
     )
     return replace(report, result=result, method="rule", status=rule.status, message=rule.message)

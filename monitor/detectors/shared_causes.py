@@ -13,14 +13,14 @@ from monitor.text.wording import listed, quoted
 def with_shared_causes(reports: Sequence[Report]) -> list[Report]:
     """The reports of one window, with a `fleet` suspect wherever others drift alike."""
     drifting = [each for report in reports for each in report.drifting]
-    by_tool, by_model = _agents_by(_tools, drifting), _agents_by(_models, drifting)
+    by_tool, by_model = _agents_by(_tools, drifting), _agents_by(_new_models, drifting)
     model_users = _agents_by(_models, reports)
 
     def suspects(report: Report) -> Iterable[Suspect]:
         for tool in _tools(report):
             if others := _others(by_tool[tool], report):
                 yield Suspect("fleet", tool, f"{quoted(tool)} also changed in {others}")
-        for model in _models(report):
+        for model in _new_models(report):
             users = len(model_users[model] | by_model[model])
             # Two among the many agents on a popular model are a coincidence.
             if (others := _others(by_model[model], report)) and 3 * len(by_model[model]) >= users:
@@ -43,6 +43,12 @@ def with_suspects(report: Report, find: Callable[[Report], Iterable[Suspect]]) -
 def _tools(report: Report) -> Iterable[str]:
     changes = report.evidence.changes if report.evidence else ()
     return dict.fromkeys(change.tool for change in changes if change.tool)
+
+
+def _new_models(report: Report) -> Iterable[str]:
+    """A model that an agent has always had is no suspect, however many others drift on it."""
+    suspects = report.evidence.suspects if report.evidence else ()
+    return [suspect.subject for suspect in suspects if suspect.kind == "model"]
 
 
 def _models(report: Report) -> Iterable[str]:

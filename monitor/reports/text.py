@@ -26,12 +26,13 @@ def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
         )
     if result := report.result:
         p_value = report.evidence and report.evidence.p_value
-        lines += [
-            f"Method    {report.method}" + (f", p = {p_value:.2g}" if p_value else ""),
-            f"Rule      {result.drifted_count} of {result.total} runs past a threshold; "
-            f"median tool overlap {result.median_tool_jaccard:.2f}, "
-            f"turn ratio {result.median_turn_ratio:.2f}",
-        ]
+        lines.append(f"Method    {report.method}" + (f", p = {p_value:.2g}" if p_value else ""))
+        if report.evidence is None:  # under `auto` the rule's count decides nothing
+            lines.append(
+                f"Rule      {result.drifted_count} of {result.total} runs past a threshold; "
+                f"median tool overlap {result.median_tool_jaccard:.2f}, "
+                f"turn ratio {result.median_turn_ratio:.2f}"
+            )
     if report.evidence:
         lines += ["", *evidence_lines(report.evidence, zone)]
     if change := report.evolution:

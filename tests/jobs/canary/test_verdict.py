@@ -1,6 +1,6 @@
 """The calibrated verdict as the weekly job records it."""
 
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import pytest
 
@@ -9,6 +9,7 @@ from monitor.jobs.canary import baselines
 from monitor.jobs.canary.weekly import weekly
 from monitor.model.records import PromptVersion
 from monitor.reports.charts import charts_of
+from monitor.reports.text import report_lines
 from monitor.store import Store
 from tests.builders import day, runs, varied
 
@@ -22,6 +23,8 @@ def test_varied_runs_are_left_alone_though_the_rules_figures_are_kept(store):
     report = judge(store, 21)["bot"]
     assert (report.status, report.method, report.result.alert) == ("ok", "calibrated", True)
     assert report.evidence.sensitivity is not None
+    assert (report.result.total, len(report.result.comparisons)) == (60, 5)
+    assert not any("threshold" in line for line in report_lines(report, (), UTC))
 
 
 def test_the_report_does_not_depend_on_the_database_or_the_order_of_ingest(store):
@@ -55,12 +58,24 @@ def test_agents_that_drift_on_one_tool_name_each_other(store):
     assert suspects["c"] == ()
 
 
-def test_agents_that_drift_on_one_model_name_it(store):
+@pytest.mark.parametrize(
+    ("model_before", "named"),
+    [
+        ("m", []),
+        (
+            "old",
+            [
+                "new model `m` in 100% of runs (baseline `old`)",
+                "2 of the 3 agents on `m` drifted, also `b`",
+            ],
+        ),
+    ],
+)
+def test_agents_that_drift_on_one_model_name_it_only_if_it_is_new(store, model_before, named):
     for agent, broken in (("a", "read"), ("b", "write"), ("c", None)):
-        same = {"agent": agent, "model": "m"}
-        store.add([*varied(60, **same), *varied(60, 7, 14, broken=broken, **same)])
-    (suspect,) = judge(store, 14)["a"].evidence.suspects
-    assert suspect.text == "2 of the 3 agents on `m` drifted, also `b`"
+        store.add(varied(60, agent=agent, model=model_before))
+        store.add(varied(60, 7, 14, agent=agent, model="m", broken=broken))
+    assert [suspect.text for suspect in judge(store, 14)["a"].evidence.suspects] == named
 
 
 def test_a_regular_agent_is_caught_with_three_runs_a_week_provisionally(store):
