@@ -120,7 +120,8 @@ class _Batch:
             self.runs.append(inspected.run)
             return len(to_json((inspected.run, inspected.unchecked)))
         self.runs.append(kept_header(run, self.config.privacy))
-        return _CALL * len(run.trajectory.tool_calls) if run.trajectory else 0
+        calls = len(run.trajectory.tool_calls) if run.trajectory else 0
+        return _CALL * calls + len(self.runs[-1].task or "") + len(self.runs[-1].output or "")
 
     def _put_other(self, item: Record | Span | Rejected) -> int:
         match item:

@@ -16,12 +16,21 @@ from msgspec.structs import asdict, astuple, replace
 from monitor.detectors.audits.entries import listing_entry
 from monitor.errors import StoreError
 from monitor.model.findings import OWN_RECORD
-from monitor.model.records import UNVERSIONED, Experiment, Record, ToolCall, Tools, Trace
+from monitor.model.records import (
+    ADDED_FIELDS,
+    UNVERSIONED,
+    Experiment,
+    Record,
+    ToolCall,
+    Tools,
+    Trace,
+)
 from monitor.store import Transaction
 from monitor.store.runs import runs
 from monitor.text.hashing import digest_of
 
 FORMATS_WITH_DERIVED_IDS = ("openai-chat", "openai-responses", "anthropic")
+_NOT_KEYED = dict.fromkeys(ADDED_FIELDS.intersection(Experiment.__struct_fields__))
 _IN_MEMORY = 100_000
 _COUNT = (
     "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1 RETURNING count"
@@ -46,7 +55,7 @@ class ContentKeys:
     def key(self, record: Record) -> str:
         if type(record) is Tools:  # saying it twice is no second listing
             return digest_of(listing_entry(record, OWN_RECORD).fact)
-        content = digest_of(record)
+        content = digest_of(replace(record, **_NOT_KEYED) if type(record) is Experiment else record)
         if content in self._counts or len(self._counts) < _IN_MEMORY:
             count = self._counts[content] = self._counts.get(content, 0) + 1
         else:
@@ -119,8 +128,8 @@ def merged(held: Experiment, run: Experiment) -> Experiment | None:
     return replace(run, **{name: getattr(held, name) for name in unsaid})
 
 
-def _completeness(run: Experiment) -> tuple[int, int]:
-    """Count a run's calls, and then all else that it says."""
+def _completeness(run: Experiment) -> tuple[int, int, int]:
+    """Rank a run's forms: by the reader's version, its calls, and then all else that it says."""
 
     def count(value: Any) -> int:
         if isinstance(value, msgspec.Struct):
@@ -129,8 +138,9 @@ def _completeness(run: Experiment) -> tuple[int, int]:
             return sum(map(count, value))
         return value not in (None, "unknown", UNVERSIONED)
 
-    calls = len(run.trajectory.tool_calls) if run.trajectory else -1
-    return calls, count(run) + len(run.metrics or ())
+    trace = run.trajectory
+    reader, calls = (trace.reader_version or 0, len(trace.tool_calls)) if trace else (0, -1)
+    return reader, calls, count(run) + len(run.metrics or ())
 
 
 def _stored(tx: Transaction, wanted: Iterable[Experiment]) -> dict[tuple[str, str], Experiment]:

@@ -66,6 +66,7 @@ class Trace(_Logged, frozen=True):
     tool_calls: tuple[ToolCall, ...] = _always(())
     errors: tuple[TurnError, ...] = _always(())
     token_usage: TokenUsage | None = None
+    reader_version: int | None = None  # of the reader that made it from another format
 
 
 class Experiment(_Logged, frozen=True, kw_only=True):
@@ -78,6 +79,9 @@ class Experiment(_Logged, frozen=True, kw_only=True):
     completed_at: Time | None = None
     task: str | None = None
     task_type: str | None = None
+    output: str | None = None  # the final answer
+    environment: Name | None = None
+    labels: dict[str, str] | None = None  # whose traffic it is
     model: str | None = None
     session_id: str | None = None
     success: bool | None = None
@@ -101,6 +105,11 @@ class Experiment(_Logged, frozen=True, kw_only=True):
         """A numeric entry of `metrics`, such as `qualityScore` or `durationMs`."""
         value = self.metrics.get(name) if self.metrics else None
         return float(value) if isinstance(value, int | float) else None
+
+
+# Logs may have had keys of these names for ends of their own, which the first release ignored. So
+# they never cost a run its place, and are no part of the key of a run without an id.
+ADDED_FIELDS = frozenset(("output", "environment", "labels", "reader_version"))
 
 
 def _in_utc(time: datetime) -> datetime:

@@ -84,6 +84,10 @@ def kept_header(run: Experiment, config: PrivacyConfig) -> Experiment:
     changes: dict[str, Any] = {}
     if run.task and (task := kept_task(run.task, config)) != run.task:
         changes["task"] = task
+    if run.output is not None:
+        changes["output"] = kept_text(run.output, config)
+    if run.labels:
+        changes["labels"] = kept_labels(run.labels, config)
     if run.task_type and (task_type := _label(run.task_type)) != run.task_type:
         changes["task_type"] = task_type
     if run.session_id and (session := kept_id(run.session_id)) != run.session_id:
@@ -93,6 +97,12 @@ def kept_header(run: Experiment, config: PrivacyConfig) -> Experiment:
     if run.metrics and not _NUMBERS.issuperset(map(type, run.metrics.values())):
         changes["metrics"] = _within(run.metrics, config.max_length)
     return replace(run, **changes) if changes else run
+
+
+def kept_labels(labels: dict[str, str], config: PrivacyConfig) -> dict[str, str]:
+    """Cut and mask labels. They are no content, so they are kept without it too."""
+    kept: dict[str, str] = _within(labels, config.max_length)
+    return kept
 
 
 def kept_rejection(line: Rejected, config: PrivacyConfig) -> Rejected:

@@ -92,7 +92,11 @@ def _needs_no_tidying(run: Experiment, line: str) -> bool:
     # One character is found many times faster than a word, and most lines have no backslash.
     if run.started_at.year not in YEARS or ("\\" in line and "\\u0000" in line):
         return False
-    if run.agent_name.isspace() or run.prompt_version.isspace():
+    if (
+        run.agent_name.isspace()
+        or run.prompt_version.isspace()
+        or (run.environment or "").isspace()
+    ):
         return False
     for key, value in run.metrics.items() if run.metrics else ():
         if key in _EXACT_METRICS:

@@ -16,6 +16,7 @@ from msgspec import inspect
 
 from monitor.errors import InputError
 from monitor.model.records import (
+    ADDED_FIELDS,
     MAX_COUNT,
     Contract,
     Experiment,
@@ -111,6 +112,8 @@ def _converter(kind: inspect.Type) -> _Convert:
             return _choice(cast(tuple[str, ...], kind.values))
         case inspect.StrType() if kind.max_length:
             return _name(kind.max_length)
+        case inspect.DictType(value_type=inspect.StrType()):
+            return _labels
     return _SCALARS[type(kind)]
 
 
@@ -135,8 +138,13 @@ def _struct(kind: inspect.StructType) -> _Convert:
             field, read = entry
             # Of two spellings of one key, the native one counts.
             shadowed = field.name in values and key != field.encode_name
-            if not shadowed and (field.name in free or not _is_blank(value)):
+            if shadowed or (field.name not in free and _is_blank(value)):
+                continue
+            try:
                 values[field.name] = _within(f".{field.encode_name}", read, value, zone)
+            except _MisfitError:
+                if field.name not in ADDED_FIELDS:
+                    raise
         if missing := [field.encode_name for field in required if values.get(field.name) is None]:
             raise _MisfitError(f"{' and '.join(missing)} missing")
         return kind.cls(**values)
@@ -234,6 +242,13 @@ def _metrics(value: Any, _zone: tzinfo) -> dict[str, Any]:
             item = None if is_unknown else _within(f".{known}", _number, item, UTC)
         tidy[known or key] = item
     return tidy
+
+
+def _labels(value: Any, zone: tzinfo) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise _MisfitError(f"expected an object, got {_show(value)}")
+    labels = _json(value, zone)
+    return {name: _text(label, zone) for name, label in labels.items() if label is not None}
 
 
 def _json(value: Any, zone: tzinfo, depth: int = 0) -> Any:

@@ -108,3 +108,24 @@ def test_the_weekly_job_reads_runs_only_through_an_index():
     assert all("started_at>? AND started_at<?" in step or "rowid=?" in step for step in steps), (
         steps
     )
+
+
+def test_a_runs_answer_environment_and_labels_are_kept_and_leave_its_key_alone(store):
+    line = {"agentName": "bot", "startedAt": day(0)}
+    more = {"Output": {"ok": True}, "environment": "prod", "labels": {"tenant": 7, "x": None}}
+    store.add(line)
+    assert store.add(line | more) == Counts(duplicates=1)
+    [kept] = stored(store)
+    assert (kept.output, kept.environment, kept.labels) == ('{"ok":true}', "prod", {"tenant": "7"})
+
+
+def test_keys_that_were_once_ignored_never_cost_a_run(store):
+    own = {"environment": {"os": "linux"}, "labels": ["urgent"]}
+    store.add({"id": "1", "agentName": "bot", "startedAt": day(0)} | own)
+    assert stored(store) == [run(0, None, id="1", version="unversioned")]
+
+
+def test_a_newer_reader_replaces_a_run_even_with_fewer_calls(store):
+    newer = run(id="1", trajectory=replace(trace("search"), reader_version=1))
+    store.add([run(id="1"), newer, run(id="1")])
+    assert stored(store) == [newer]

@@ -68,7 +68,7 @@ _BY_ROW = sa.select(_runs.body).where(_runs.id.in_(sa.bindparam("rows", expandin
 
 
 def traced(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Experiment]:
-    """The version's runs that have a trace, oldest first, without arguments and results."""
+    """The version's runs that have a trace, oldest first, without arguments, results and answers."""
     return _lean(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
 
 
@@ -111,7 +111,7 @@ def _lean(bodies: Iterable[str]) -> list[Experiment]:
                 for call in run.trajectory.tool_calls
             )
             run = replace(run, trajectory=replace(run.trajectory, tool_calls=calls))
-        runs.append(run)
+        runs.append(run if run.output is None else replace(run, output=None))
     runs.sort(key=lambda run: (run.started_at, run.id))
     return runs
 
