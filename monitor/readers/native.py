@@ -5,15 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from monitor.config.reading import FROM_SYSTEM_PROMPT
 from monitor.errors import InputError
-from monitor.model.records import MAX_COUNT, UNVERSIONED, Experiment, Record, Rejected
+from monitor.model.records import MAX_COUNT, UNVERSIONED, Experiment, Record, Rejected, Value
 from monitor.readers.coerce import Fields, fields, lookup, name
 from monitor.readers.context import Context, Documents
 from monitor.readers.parsing import MAX_DEPTH, METRICS, fold, parse_record
-from monitor.text.times import YEARS
+from monitor.text.times import YEARS, parse_time, rounds_up
 
 _EVENTS = {"promptversion", "recall", "search", "tools", "contract"}
 _SIGNS = {"agentname", "startedat", "promptversion", "trajectory"}
@@ -21,6 +21,14 @@ _READ_KEYS = {"type", *map(fold, Experiment.__struct_fields__)}
 _EXACT_METRICS, _NUMBERS = frozenset(METRICS.values()), frozenset((int, float))
 _exact_run = msgspec.json.Decoder(Experiment).decode
 _plain = msgspec.json.Decoder().decode
+
+
+class _Times(Value, frozen=True, gc=False):
+    started_at: str
+    completed_at: str | None = None
+
+
+_times = msgspec.json.Decoder(_Times).decode
 
 
 def is_certain(row: Fields) -> bool:
@@ -75,7 +83,15 @@ def decode(line: str) -> Any:
         run = _exact_run(line)
     except msgspec.ValidationError:
         return _without_other_keys(_plain(line), line)
-    return run if _needs_no_tidying(run, line) else _plain(line)
+    return _with_exact_times(run, line) if _needs_no_tidying(run, line) else _plain(line)
+
+
+def _with_exact_times(run: Experiment, line: str) -> Experiment:
+    """Undo the C decoder's rounding: every other way in drops digits beyond the microsecond."""
+    start, end = astuple(_times(line))
+    if rounds_up(start) or (end and rounds_up(end)):
+        return replace(run, started_at=parse_time(start), completed_at=end and parse_time(end))
+    return run
 
 
 def _without_other_keys(row: Any, line: str) -> Any:
@@ -84,12 +100,14 @@ def _without_other_keys(row: Any, line: str) -> Any:
         read = {key: value for key, value in row.items() if fold(key) in _READ_KEYS}
         with suppress(msgspec.ValidationError):
             if _needs_no_tidying(run := msgspec.convert(read, Experiment), line):
-                return run
+                return _with_exact_times(run, line)
     return row
 
 
 def _needs_no_tidying(run: Experiment, line: str) -> bool:
     # One character is found many times faster than a word, and most lines have no backslash.
+    if run.completed_at and run.completed_at.year not in YEARS:
+        return False
     if run.started_at.year not in YEARS or ("\\" in line and "\\u0000" in line):
         return False
     if (

@@ -11,7 +11,12 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TICK = timedelta(microseconds=1)  # the smallest step between two times
 # Wide enough for any log, and clear of the ends of `datetime` when a window is added.
 YEARS = range(1970, 3000)
+# An earlier run was dated by a clock that had not been set. It is stored, but never judged.
+EARLIEST = datetime(2015, 1, 1, tzinfo=UTC)
 
+# As epoch numbers, 202601050830 and 20260105083000 would be in 1976 and in 2612.
+_COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})(?:(?<=\d{14})(\d{3}|\d{6}))?(?!\d)")
+_HALF_A_TICK = re.compile(r"\.\d{6}[5-9]")
 _NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
 _YEAR_FIRST = re.compile(r"(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?!\d)")
 _YEAR_LAST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}\b")
@@ -20,7 +25,10 @@ _RFC_2822 = re.compile(r"(\w{3}, )?\d\d? \w{3} \d{4} [\d:]{5,8}( (GMT|UTC?|[+-]\
 
 
 def parse_time(value: object, zone: tzinfo = UTC) -> datetime:
-    """Read ISO 8601, RFC 2822 or an epoch number as UTC. A time without a zone is in `zone`."""
+    """Read ISO 8601, RFC 2822 or an epoch number as UTC. A time without a zone is in `zone`.
+
+    Digits beyond the microsecond are dropped.
+    """
     try:
         time = _read(value)
         time = (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
@@ -32,7 +40,18 @@ def parse_time(value: object, zone: tzinfo = UTC) -> datetime:
         ) from None
     if time.year not in YEARS:
         raise InputError(f"{repr(value)[:60]} is outside the years {YEARS[0]} to {YEARS[-1]}")
-    return time
+    # `fold` means nothing in UTC, and is neither compared nor stored, so it can tell `rounded`.
+    return time.replace(fold=1) if isinstance(value, str) and rounds_up(value) else time
+
+
+def rounds_up(text: str) -> bool:
+    """Whether a time has digits beyond the microsecond that would round it up."""
+    return _HALF_A_TICK.search(text) is not None
+
+
+def rounded(time: datetime) -> datetime:
+    """What `parse_time` would have given, had it rounded to the microsecond."""
+    return time + TICK if time.fold else time
 
 
 def parse_duration(text: str) -> timedelta:
@@ -50,7 +69,9 @@ def _read(value: object) -> datetime:
         case date():
             return datetime.fromisoformat(value.isoformat())
         case int() | float() if not isinstance(value, bool):
-            return _from_epoch(Decimal(str(value)))
+            number = Decimal(str(value))
+            digits = f"{number:f}".removesuffix(".0")
+            return _from_text(digits) if _COMPACT.match(digits) else _from_epoch(number)
         case str():
             return _from_text(value.strip())
     raise ValueError(value)
@@ -67,6 +88,9 @@ def _from_epoch(number: Decimal) -> datetime:
 
 
 def _from_text(text: str) -> datetime:
+    if found := _COMPACT.match(text):
+        fraction = f".{found[3]}" if found[3] else ""
+        text = f"{found[1]}T{found[2]}{fraction}{text[found.end() :]}"
     if _NUMBER.fullmatch(text):
         return _from_epoch(Decimal(text))
     if _RFC_2822.fullmatch(text):

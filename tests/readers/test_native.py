@@ -3,7 +3,7 @@ import io
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec import to_builtins
 
@@ -132,3 +132,19 @@ def test_clean_lines_take_the_fast_path_also_after_a_bad_one(monkeypatch):
 def test_the_quick_way_in_gives_what_parsing_gives(more):
     row = PLAIN[0] | more
     assert read(json.dumps(row).encode() + b"\n") == [parse_record(row)]
+
+
+TIMES = st.builds(
+    "{}{}{}{}".format,
+    st.sampled_from(["2026-01-05T08:30:00", "2026-12-31 23:59:59", "1970-01-01t00:00:00"]),
+    st.just("."),
+    st.text("0459", min_size=1, max_size=12),
+    st.sampled_from(["Z", "z", "+00:00", "-05:30", "-0100"]),
+)
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(TIMES, st.none() | TIMES, st.sampled_from([{}, {"team": "sales"}]))
+def test_the_quick_way_in_reads_times_as_parsing_does(start, end, more):
+    row = PLAIN[0] | {"startedAt": start, "completedAt": end} | more
+    assert repr(native.decode(json.dumps(row))) == repr(parse_record(row))

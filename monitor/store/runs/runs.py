@@ -68,7 +68,7 @@ _BY_ROW = sa.select(_runs.body).where(_runs.id.in_(sa.bindparam("rows", expandin
 
 
 def traced(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Experiment]:
-    """The version's runs that have a trace, oldest first, without arguments, results and answers."""
+    """Load the version's traced runs, oldest first, without arguments, results and answers."""
     return _lean(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
 
 
