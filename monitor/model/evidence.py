@@ -63,6 +63,14 @@ class Context(Value, frozen=True):
     text: str
 
 
+class Notice(Value, frozen=True):
+    """Something to know about an agent, whatever the verdict on it."""
+
+    kind: Literal["model", "success", "score", "new-work"]
+    text: str
+    alerts: bool = False  # a large fall on one prompt version, which opens an incident
+
+
 class Sensitivity(Value, frozen=True):
     """Changes that this many runs would show about four times in five."""
 

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import field
 from msgspec.structs import replace
 
-from monitor.model.evidence import Evidence
+from monitor.model.evidence import Evidence, Notice
 from monitor.model.records import Value
 from monitor.model.versions import BaselineKind
 from monitor.text.wording import plural
@@ -123,6 +123,13 @@ class Report(CanaryReport, frozen=True, kw_only=True):
     other_versions: tuple["Report", ...] = ()
     unjudged_runs: int = 0  # in the window, on versions with too few to be judged beside this one
     unjudged_profile: Profile | None = None  # of those with a trace
+    notices: tuple[Notice, ...] = ()  # the gravest first
+    left_out: dict[str, int] = field(default_factory=dict)  # runs, by environment not judged
+
+    @property
+    def is_self_compared(self) -> bool:
+        """Whether its verdict only held the window's second half against its first."""
+        return self.baseline is not None and self.baseline.kind == "stand-in"
 
     @property
     def all_runs(self) -> int:
