@@ -27,7 +27,11 @@ _FROM_REPORTS: tuple[IncidentKind, ...] = ("drift", "quiet", "traces-stopped", "
 
 
 def follow_reports(
-    tx: Transaction, config: Config, judged: Sequence[Report], newest: Mapping[str, datetime]
+    tx: Transaction,
+    config: Config,
+    judged: Sequence[Report],
+    newest: Mapping[str, datetime],
+    unproven: Collection[str] = (),
 ) -> None:
     """Open and close incidents by each agent's newest report of the configured method."""
     already = _open_by_agent(tx, *_FROM_REPORTS)
@@ -38,7 +42,8 @@ def follow_reports(
             and report.window_end >= newest.get(agent, EPOCH)
             and config.agent(agent).enabled
         ):
-            _follow_report(tx, _situation(tx, config, report), already[agent])
+            situation = replace(_situation(tx, config, report), unproven=unproven)
+            _follow_report(tx, situation, already[agent])
 
 
 def retire_all_but(

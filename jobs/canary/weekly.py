@@ -22,6 +22,7 @@ from ..alerts import incidents
 from ..alerts.enqueue import announce_digest, announce_incidents
 from ..schedule.job_log import isolated
 from .agent_report import judge_agent
+from .recovery import unproven_recoveries
 
 
 def weekly(
@@ -55,11 +56,12 @@ def weekly(
     is_whole = (
         agent is None and not is_pruned and all(report.configured for report in judged.reports)
     )
+    unproven = unproven_recoveries(store, config, judged.reports)
     with store.write() as tx:
         newest = reports.newest_window_ends(tx, now and max(now, as_of))
         is_newest = all(end <= as_of for end in newest.values())
         reports.save(tx, judged.reports)
-        incidents.follow_reports(tx, config, judged.reports, newest)
+        incidents.follow_reports(tx, config, judged.reports, newest, unproven)
         if is_whole:
             seen = {each.agent_name for each in judged.reports + judged.failures}
             if now and as_of > now:
@@ -89,10 +91,11 @@ def judge_again(
     windows = [_judge(store, config, as_of, enabled, None)]
     for end in sorted(set(later.values())):
         windows.append(_judge(store, config, end, [n for n in later if later[n] == end], None))
+    unproven = unproven_recoveries(store, config, (r for each in windows for r in each.reports))
     with store.write() as tx:
         for judged in windows:
             reports.save(tx, judged.reports)
-            incidents.follow_reports(tx, config, judged.reports, newest)
+            incidents.follow_reports(tx, config, judged.reports, newest, unproven)
         failures = tuple(failure for judged in windows for failure in judged.failures)
         return Judged(as_of, tuple(reports.of_window(tx, as_of)), failures)
 

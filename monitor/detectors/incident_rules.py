@@ -26,6 +26,7 @@ class Situation(Value, frozen=True):
     earlier: Sequence[Report | None] = (None, None)  # on the two windows before, the later first
     ran_in_both: bool = False  # of those windows
     accepted: Collection[str] = ()  # versions on which this window's change was accepted
+    unproven: Collection[str] = ()  # the ids of drift incidents that lack evidence of recovery
 
 
 def needs_history(report: Report) -> bool:
@@ -70,6 +71,8 @@ def ending(incident: Incident, situation: Situation) -> Ending | None:
         return "accepted"
     if incident.subject != report.prompt_version and incident.subject not in report.versions_in_use:
         return "superseded"
+    if incident.id in situation.unproven:
+        return None
     judged = report.on_version(incident.subject)
     # A handful of runs would pass as `ok` whatever they did.
     enough = min(_ENOUGH_TO_RECOVER, ceil(incident.runs / 2))

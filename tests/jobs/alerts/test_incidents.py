@@ -163,6 +163,22 @@ def test_a_trial_run_after_a_quiet_saturday_neither_hides_drift_nor_ends_it(stor
     assert [inbox.after(14), inbox.after(21)] == [["alert"], []]
 
 
+def test_a_week_that_hardly_uses_the_broken_tool_is_no_recovery(store, inbox):
+    def week(number, *paths):
+        return [run(7 * number + i / 2, path) for i, path in enumerate(paths)]
+
+    usual, failing = ("search read", "search", "search read"), "search read!"
+    store.add([each for n in range(4) for each in week(n, *usual * 3, failing)])
+    store.add(week(4, *["search read! read!"] * 5, "search", "search"))
+    store.add(week(5, failing, "search read", "search", "search"))
+    store.add(week(6, *usual * 4))
+    assert inbox.after(35) == ["alert"]
+    assert (inbox.after(42), listed(store)) == ([], [("drift", None)])
+    with store.read() as tx:
+        assert reports.newest(tx, reports.Filter("bot")).status == "ok"
+    assert inbox.after(49) == ["resolved"]
+
+
 def test_a_recovery_that_is_over_already_is_not_told(store, inbox):
     store.add(weeks(".D.D"))
     inbox.after(14)
