@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 from monitor.config.audits import AuditsConfig
 from monitor.config.reading import ReadOptions
 from monitor.model.results import Thresholds
+from monitor.model.rules import Rule
 from monitor.notify import Channels
 from monitor.privacy.redact import PrivacyConfig
 
@@ -18,6 +19,9 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 NotNegative = Annotated[float, Meta(ge=0)]
 
 _RULE = Thresholds()
+_NIGHTS_SHARE = 0.3  # of the false alarms that a week may have
+
+EARLY_WINDOW = timedelta(days=3)
 
 
 class DatabaseConfig(Struct, frozen=True):
@@ -77,6 +81,7 @@ class ServeConfig(Struct, frozen=True):
 class CanaryConfig(Struct, frozen=True):
     method: Method = "auto"
     false_alarm_rate: Annotated[float, Meta(ge=0.0001, le=0.5)] = 0.005
+    early_warning: bool = True
     window_days: Annotated[int, Meta(ge=1, le=366)] = 7
     min_candidates: Positive = 3
     min_drifted_to_alert: Positive = 2
@@ -88,6 +93,21 @@ class CanaryConfig(Struct, frozen=True):
     @property
     def window(self) -> timedelta:
         return timedelta(days=self.window_days)
+
+    @property
+    def looks_early(self) -> bool:
+        """The rule has no false-alarm rate to share, and a short window is early by itself."""
+        return self.early_warning and self.method == "auto" and self.window > EARLY_WINDOW
+
+    @property
+    def nightly_rate(self) -> float:
+        """The false alarms allowed to one early look."""
+        return self.false_alarm_rate * _NIGHTS_SHARE / 7 if self.looks_early else 0
+
+    @property
+    def weekly_rate(self) -> float:
+        """What a week's early looks leave of `false_alarm_rate`."""
+        return self.false_alarm_rate * (1 - _NIGHTS_SHARE if self.looks_early else 1)
 
     @property
     def thresholds(self) -> Thresholds:
@@ -102,6 +122,7 @@ class CanaryConfig(Struct, frozen=True):
 class AgentConfig(Struct, frozen=True):
     enabled: bool = True
     to: tuple[str, ...] = ()  # its owners
+    rules: tuple[Rule, ...] = ()
     canary: CanaryConfig | None = None  # whole: the loader fills it up from [canary]
     audits: AuditsConfig | None = None  # likewise
 
