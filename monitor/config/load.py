@@ -18,6 +18,7 @@ from monitor import notify
 from monitor.config.schedule import cron_problem
 from monitor.config.settings import Config
 from monitor.errors import ConfigError, InputError
+from monitor.model.rules import Rule
 from monitor.text.encoding import decode_file
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
@@ -71,6 +72,11 @@ def _checked(value: Any, kind: inspect.Type, key: str, environment: Mapping[str,
             return _checked(value, member, key, environment)
         case inspect.StructType() | inspect.DictType() if not isinstance(value, dict):
             raise ConfigError(f"{key} must be a table of keys, not a single value or a list")
+        case inspect.StructType(cls=cls) if cls is Rule:
+            try:
+                return Rule(**_checked_table(value, kind, key, environment))
+            except ValueError as error:
+                raise ConfigError(f"{key}: {error}") from None
         case inspect.StructType():
             return _checked_table(value, kind, key, environment)
         case inspect.DictType():

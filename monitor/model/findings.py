@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from operator import add
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import field
 from msgspec.structs import astuple
@@ -11,17 +11,25 @@ from monitor.model.records import Contract, Value
 from monitor.text.hashing import digest_of
 
 Audit = Literal["anchoring", "search", "schema"]
+ToolKind = Literal[
+    "tool-failing", "tool-empty", "tool-replies-changed", "argument-lost", "tool-slow"
+]
 Kind = Literal[
     "anchoring",
     "search-collapse",
     "search-irrelevant",
+    "search-empty",
     "contract-mismatch",
     "tool-removed",
     "input-narrowed",
     "output-changed",
     "invalid-arguments",
     "malformed-schema",
+    "parameter-removed",
+    "rule-broken",
+    ToolKind,
 ]
+TOOL_KINDS: tuple[ToolKind, ...] = get_args(ToolKind)
 
 
 class Fact(Value, frozen=True, kw_only=True, omit_defaults=True):
@@ -46,6 +54,7 @@ class Searched(Fact, frozen=True, kw_only=True, tag="search"):
     hits: int
     irrelevant: bool
     query: str  # only to show
+    empty: bool = False
 
 
 class Unread(Fact, frozen=True, kw_only=True, tag="unread"):
@@ -136,7 +145,7 @@ class Finding(Value, frozen=True, kw_only=True):
     agent_name: str
     subject: str
     status: Literal["open", "closed"]
-    closed_because: Literal["cause-gone", "not-recurred"] | None = None
+    closed_because: Literal["cause-gone", "not-recurred", "accepted"] | None = None
     alerts: bool
     count: int
     saved: int  # calls that the search breaker would have skipped
@@ -145,6 +154,10 @@ class Finding(Value, frozen=True, kw_only=True):
     message: str
     advice: str
     examples: tuple[Sighting, ...]
+    closes_when: str = ""  # a sentence
+    tool: str | None = None  # the one whose health this is about
+    title: str = ""  # a few words, where the kind and the subject do not say it well
+    coincided: tuple[str, ...] = ()  # phrases on what else changed as it began
 
 
 class Seen(Value, frozen=True):
@@ -161,6 +174,7 @@ class Coverage(Value, frozen=True):
     anchoring: Seen = Seen()
     search: Seen = Seen()
     schema: Seen = Seen()
+    tools: Seen = Seen()  # calls
 
     def __add__(self, other: "Coverage") -> "Coverage":
         return Coverage(*map(add, astuple(self), astuple(other)))

@@ -17,6 +17,7 @@ class Trouble(NamedTuple):
     title: str
     message: str
     runs: int = 0
+    cause: str = ""
 
 
 class Note(Value, frozen=True):
@@ -37,6 +38,7 @@ class Incident(Value, frozen=True, kw_only=True):
     message: str  # one line, as of the newest report or finding
     report_id: str | None = None  # the newest report that showed it
     runs: int = 0  # the candidates that first showed it
+    cause: str = ""  # the same for incidents of several agents that have one fault
     opened_at: datetime
     closed_at: datetime | None = None
     status: Literal["open", "closed"] = "open"

@@ -108,6 +108,7 @@ class Report(CanaryReport, frozen=True, kw_only=True):
     window_end: datetime
     method: Literal["calibrated", "rule"]  # the one that decided
     configured: bool = True  # false when asked for with another method than the agent's own
+    early: bool = False  # from a look at the last few days, and no part of the weekly history
     provisional: bool = False
     reason: Reason | None = None
     runs: int = 0  # on this version in the window, with a trace or without

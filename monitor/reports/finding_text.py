@@ -18,6 +18,14 @@ KINDS: dict[Kind, str] = {
     "output-changed": "Tool output changed",
     "invalid-arguments": "Invalid arguments",
     "malformed-schema": "Malformed schema",
+    "parameter-removed": "Parameter removed",
+    "search-empty": "Search finds nothing",
+    "tool-failing": "Tool failing",
+    "tool-empty": "Tool returns nothing",
+    "tool-replies-changed": "Tool replies changed",
+    "argument-lost": "Argument lost",
+    "tool-slow": "Tool slow",
+    "rule-broken": "Rule broken",
 }
 
 

@@ -15,7 +15,7 @@ from monitor.jobs.canary.weekly import weekly
 from monitor.model.records import ToolDefinition, Tools
 from monitor.store import Store
 from monitor.store.alerts import digests, incidents, outbox
-from monitor.store.audits import checkpoints, events, findings, sightings, streams
+from monitor.store.audits import checkpoints, daily, events, findings, sightings, streams
 from monitor.store.canary import baselines, reports
 from monitor.store.db import upgrade
 from monitor.store.db.schema import metadata
@@ -35,6 +35,7 @@ DIGESTS = {
     "0004": "1424086e5a3d332f",
     "0005": "59c88717d6ddabd8",
     "0006": "0f40ef6748fe4e32",
+    "0007": "02df33f1e30ae8b6",
 }
 
 
@@ -98,6 +99,9 @@ def read_back(tx):
         "coverage.body": [findings.coverage_since(tx, EPOCH, day(99))],
         "incidents.body": incidents.find(tx, incidents.Filter()),
         "messages.body": [outbox.message(tx, each) for each in column(tx, "messages.id")],
+        "daily_audits.body": [daily.standing(tx, "bot")],
+        "day_tallies.body": daily.days(tx, "bot", always),
+        "early_reports.body": reports.early(tx),
         "digests.body": [digests.get(tx, each) for each in column(tx, "digests.as_of")],
         "outbox.body": outbox.waiting(tx),
         "traces.body": list(traces.load(tx, column(tx, "traces.key")).values()),

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from monitor.model.records import Value
 from monitor.model.results import Report
-from monitor.store.db.bulk import chunks, insert
+from monitor.store.db.bulk import chunks, insert, upsert
 from monitor.store.db.columns import by_bytes, to_json
 from monitor.store.db.conditions import Conditions, between, equal
 from monitor.store.db.schema import agents as agent_table
-from monitor.store.db.schema import reports
+from monitor.store.db.schema import early_reports, reports
 from monitor.store.runs import agents
 from monitor.text.times import TICK
 
@@ -50,9 +50,26 @@ def save(tx: sa.Connection, judged: Sequence[Report]) -> None:
         tx.execute(statement.on_conflict_do_update(index_elements=["id"], set_=replacing), rows)
 
 
+def save_early(tx: sa.Connection, report: Report) -> None:
+    """Keep the report of an early look, apart from the weekly ones."""
+    row = {"id": report.id, "agent_id": agents.AGENT_ID, "window_end": report.window_end}
+    upsert(tx, early_reports, {**row, "body": to_json(report)}, agent=report.agent_name)
+
+
+def early(tx: sa.Connection, agent: str | None = None) -> list[Report]:
+    """Load the reports of early looks, newest first."""
+    query = sa.select(early_reports.c.body).join_from(early_reports, agent_table)
+    query = query.where(*equal(agent_table.c.name, agent))
+    order = early_reports.c.window_end.desc(), early_reports.c.id
+    return [_decode(body) for body in tx.scalars(query.order_by(*order))]
+
+
 def get(tx: sa.Connection, report_id: str) -> Report | None:
-    body = tx.scalar(sa.select(_table.body).where(_table.id == report_id))
-    return None if body is None else _decode(body)
+    """Load a weekly report or an early one."""
+    for table in (_table, early_reports.c):
+        if body := tx.scalar(sa.select(table.body).where(table.id == report_id)):
+            return _decode(body)
+    return None
 
 
 def find(

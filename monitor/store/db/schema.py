@@ -294,3 +294,31 @@ digests = sa.Table(
     sa.Column("as_of", Time, primary_key=True, autoincrement=False),
     sa.Column("body", sa.Text, nullable=False),
 )
+
+# How far the audits that go by the day have got with each agent.
+daily_audits = sa.Table(
+    "daily_audits",
+    metadata,
+    sa.Column("agent_id", sa.ForeignKey("agents.id"), primary_key=True, autoincrement=False),
+    sa.Column("turn", sa.Integer, nullable=False),  # counts the audits that have begun
+    sa.Column("tallied_until", Time, nullable=False),
+    sa.Column("changed_from", Time),  # the earliest run written since the last audit began
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+day_tallies = sa.Table(
+    "day_tallies",
+    metadata,
+    sa.Column("agent_id", sa.Integer, primary_key=True),
+    sa.Column("day", Time, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+early_reports = sa.Table(
+    "early_reports",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("agent_id", sa.ForeignKey("agents.id"), nullable=False),
+    sa.Column("window_end", Time, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
