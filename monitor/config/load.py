@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import available_timezones
@@ -15,6 +16,7 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from monitor import notify
+from monitor.config.probes import PROBE_SUFFIX, probe_problems
 from monitor.config.schedule import cron_problem
 from monitor.config.settings import Config
 from monitor.errors import ConfigError, InputError
@@ -153,7 +155,12 @@ def _variable_value(found: re.Match[str], key: str, environment: Mapping[str, st
 
 
 def _with_agents_filled_in(table: dict[str, Any]) -> dict[str, Any]:
-    for agent in table.get("agents", {}).values():
+    """Give a probe the settings of its agent, and an agent those of the fleet, under their own."""
+    agents = table.get("agents", {})
+    for name in agents.keys() & {probe["agent"] for probe in table.get("probes", ())}:
+        shared = {key: value for key, value in agents[name].items() if key != "enabled"}
+        agents[name + PROBE_SUFFIX] = _overlaid(shared, agents.get(name + PROBE_SUFFIX, {}))
+    for agent in agents.values():
         for section in agent.keys() & {"canary", "audits"}:
             agent[section] = _overlaid(table.get(section, {}), agent[section])
     return table
@@ -185,21 +192,28 @@ def _check_meaning(config: Config) -> None:
             raise ConfigError(f"{key}: {error}") from None
     if config.base_url and not re.match(r"https?://[^\s/]+\S*$", config.base_url):
         raise ConfigError("base_url must be an address that starts with http:// or https://")
-    if problem := next(notify.problems(config), None):
+    if problem := next(chain(notify.problems(config), probe_problems(config.probes)), None):
         raise ConfigError(problem)
 
 
 def _with_paths_resolved(config: Config, folder: Path) -> Config:
+    def resolved(path: str) -> str:
+        return str(folder / Path(path).expanduser())
+
     url = config.database.url
     if file := _SQLITE_FILE.fullmatch(url):
-        url = file[1] + str(folder / Path(file[2]).expanduser())
+        url = file[1] + resolved(file[2])
     pattern_root = Path(glob.escape(str(folder)))
-    ca_file = config.email.ca_file and str(folder / Path(config.email.ca_file).expanduser())
+    ca_file = config.email.ca_file and resolved(config.email.ca_file)
     return replace(
         config,
         email=replace(config.email, ca_file=ca_file),
         database=replace(config.database, url=url),
-        digest=replace(config.digest, dir=str(folder / Path(config.digest.dir).expanduser())),
+        digest=replace(config.digest, dir=resolved(config.digest.dir)),
+        probes=tuple(
+            replace(probe, tasks=resolved(probe.tasks), cwd=resolved(probe.cwd))
+            for probe in config.probes
+        ),
         sources=tuple(
             source
             if "://" in source.path

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
 
 from monitor.config.audits import AuditsConfig
+from monitor.config.probes import ProbeConfig
 from monitor.config.reading import ReadOptions
 from monitor.model.results import Thresholds
 from monitor.model.rules import Rule
@@ -137,6 +139,7 @@ class Config(Channels, frozen=True):
     database: DatabaseConfig = DatabaseConfig()
     sources: tuple[SourceConfig, ...] = ()
     receiver: ReadingConfig = ReadingConfig()
+    probes: tuple[ProbeConfig, ...] = ()
     privacy: PrivacyConfig = PrivacyConfig()
     schedule: ScheduleConfig = ScheduleConfig()
     digest: DigestConfig = DigestConfig()
@@ -152,6 +155,11 @@ class Config(Channels, frozen=True):
     @property
     def owners(self) -> dict[str, tuple[str, ...]]:
         return {name: agent.to for name, agent in self.agents.items()}
+
+    @property
+    def crons(self) -> dict[str, str]:
+        """The schedule of each job that has slots."""
+        return asdict(self.schedule) | {probe.name: probe.schedule for probe in self.probes}
 
     def agent(self, name: str) -> AgentConfig:
         return self.agents.get(name, _ANY_AGENT)

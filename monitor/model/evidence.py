@@ -28,6 +28,23 @@ class ToolPath(Value, frozen=True):
     after: float
 
 
+class TaskPath(Value, frozen=True):
+    """How a run of one task went."""
+
+    tools: tuple[str, ...]  # only the first few where `calls` is larger
+    calls: int
+    failed_tools: tuple[str, ...]
+    failed: bool  # the run itself did
+
+
+class TaskChange(Value, frozen=True):
+    """A task that both sides ran, and did in different ways."""
+
+    task: str
+    before: TaskPath
+    after: TaskPath
+
+
 class Example(Value, frozen=True):
     """A candidate worth opening."""
 
@@ -96,6 +113,7 @@ class Evidence(Value, frozen=True, kw_only=True):
     suspects: tuple[Suspect, ...] = ()
     paths_before: tuple[ToolPath, ...] = ()
     paths_after: tuple[ToolPath, ...] = ()
+    tasks: tuple[TaskChange, ...] = ()  # of a probe or a comparison; the most changed first
     examples: tuple[Example, ...] = ()
     context: tuple[Context, ...] = ()
     sensitivity: Sensitivity | None = None  # only without drift

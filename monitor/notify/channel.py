@@ -68,7 +68,7 @@ class UrlChannel(Channel, frozen=True):
         return f"{type(self).__name__.lower()}.url"
 
     def problems(self) -> Iterator[str]:
-        if self.url and not _is_web_address(self.url.strip()):
+        if self.url and not is_web_address(self.url.strip()):
             yield f"{self._key} must be an address that starts with http:// or https://"
 
     def probe(self) -> Probed:
@@ -91,7 +91,7 @@ class UrlChannel(Channel, frozen=True):
         return {} if reply.ok else {"": Refusal(answer, channel_down=reply.status == 401)}
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         has_server = bool(HOST.fullmatch(parts.hostname or "")) and parts.port != 0

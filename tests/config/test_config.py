@@ -99,6 +99,35 @@ def test_a_mistake_in_a_channel_is_named_but_not_repeated(text, message):
     assert "hunter2" not in str(raised.value)
 
 
+PROBE = "[[probes]]\nagent = 'bot'\ntasks = 'tasks.txt'\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PROBE, "probes[0] needs a command or a url"),
+        (PROBE + "url = 'example.com/hunter2'", "probes[0].url must be an address"),
+        (PROBE + "command = 'a'\nschedule = 'sunday'", "probes[0].schedule: a cron expression"),
+        (PROBE + 'url = "https://example.com"\nheaders = {a = "hunter2\\nb"}', "one line of ASCII"),
+        (2 * (PROBE + "command = 'a'\n"), "probes[1] is a second probe of its agent"),
+    ],
+)
+def test_a_mistake_in_a_probe_is_named_but_not_repeated(text, message):
+    with pytest.raises(ConfigError, match=re.escape(message)) as raised:
+        load(text)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_probe_has_its_agents_settings_under_its_own_and_its_paths_follow_the_file():
+    agent = "[agents.bot]\nenabled = false\ncanary = {window_days = 14, min_candidates = 5}\n"
+    own = "[agents.'bot.probe'.canary]\nwindow_days = 28"
+    config = load(f"{PROBE}command = 'a'\n{agent}{own}", path="etc/d.toml")
+    canary = config.canary_for("bot.probe")
+    assert (canary.window_days, canary.min_candidates) == (28, 5)
+    assert config.agent("bot.probe").enabled
+    assert (config.probes[0].tasks, config.probes[0].cwd) == ("etc/tasks.txt", "etc")
+
+
 def test_the_ca_file_is_relative_to_the_config_file():
     assert load(MAIL + "ca_file = 'ca.pem'", path="etc/d.toml").email.ca_file == "etc/ca.pem"
 
