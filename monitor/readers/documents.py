@@ -19,6 +19,7 @@ from monitor.readers.parsing import MAX_DEPTH
 from monitor.text.encoding import encoding_of, parse_json
 
 MAX_DOCUMENT_SIZE = 64 * 2**20  # characters
+MAX_OBJECTS = 2 * 10**6  # parsed, each takes up to 200 bytes, though it may be written in two
 _CUT_OFF = "not valid JSON: the record is cut off"
 _CHUNK = 2**20
 
@@ -55,6 +56,11 @@ def documents(
 def is_cut_off(item: Document | Rejected) -> bool:
     """Whether a record was rejected only because the file ends, and not as junk."""
     return type(item) is Rejected and item.unfinished and (item.cause == _CUT_OFF or not item.text)
+
+
+def objects_in(text: str) -> int:
+    """Estimate the objects and lists in JSON, unparsed. Four other values count as one."""
+    return text.count("{") + text.count("[") + text.count(",") // 4
 
 
 class _Splitter:
@@ -148,6 +154,8 @@ class _Splitter:
         if error.msg.startswith("Unterminated string") or error.pos > len(self.text) - 16:
             if len(self.text) - self.at > MAX_DOCUMENT_SIZE:
                 return _too_large()
+            if objects_in(self.text[self.at :]) > MAX_OBJECTS:
+                return f"more than the limit of {MAX_OBJECTS:,} objects and lists for one record"
             at = error.pos - self.at  # reading more drops what lies before the object
             if self._read_more():
                 return None
@@ -187,9 +195,12 @@ class _Splitter:
         """Double what is in hand, so that a large object is parsed only a few times."""
         parts = [self.text[self.at :]]
         wanted = max(1, min(len(parts[0]), MAX_DOCUMENT_SIZE + 1 - len(parts[0])))
+        objects = objects_in(parts[0])
         while wanted > 0 and (chunk := next(self.chunks, None)) is not None:
             parts.append(chunk)
             wanted -= len(chunk)
+            if wanted > 0 and (objects := objects + objects_in(chunk)) > MAX_OBJECTS:
+                break
         self.text, self.at = "".join(parts), 0
         return len(parts) > 1
 

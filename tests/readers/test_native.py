@@ -96,6 +96,14 @@ def test_a_record_past_the_size_limit_is_refused_and_the_next_is_read(monkeypatc
     assert ("larger than the limit" in rejected.cause, rest) == (True, RUNS)
 
 
+def test_a_record_of_too_many_objects_is_refused_unparsed_and_the_next_is_read(monkeypatch):
+    monkeypatch.setattr(documents, "_CHUNK", 500)
+    monkeypatch.setattr(documents, "MAX_OBJECTS", 3000)
+    fits, crowded = (json.dumps(PLAIN[0] | {"x": [{}] * count}) for count in (2000, 4000))
+    first, rejected, *rest = read(f"{fits}\n{crowded}\n{TEXT}".encode())
+    assert (first, "3,000 objects" in rejected.cause, rest) == (RUNS[0], True, RUNS)
+
+
 def test_values_that_no_database_takes_are_made_harmless():
     line = rb'{"agentName":"a\u0000b","startedAt":"2026-01-05T00:00:00Z"%s}' + b"\n"
     plain, odd = read(line % b"" + line % rb',"task":"\ud83d","metrics":{"qualityScore":NaN}')
