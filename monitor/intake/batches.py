@@ -5,10 +5,11 @@ short transaction.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
+from heapq import nlargest
 from typing import Any
 
 import msgspec
@@ -28,9 +29,9 @@ from monitor.privacy.secrets import masked
 from monitor.readers.parsing import parse_record
 from monitor.store import Store, Transaction
 from monitor.store.audits import events
-from monitor.store.db.columns import to_json
 from monitor.store.retention import horizon, wrong_clock
 from monitor.store.runs import rejections, run_writes, runs, versions
+from monitor.text.times import EARLIEST
 
 # A batch ends at about this many bytes of memory, which bounds its transaction too.
 BATCH_WEIGHT = 12 * 2**20
@@ -39,34 +40,67 @@ _PASSED_OVER = "a record was passed over, as it is from a time that has been pru
 _LOST = (
     "a new run was rejected, as its time has been pruned; check the clock of the host that prunes"
 )
+_UNSET_CLOCK = (
+    f"a run is dated before {EARLIEST.year}, as by a clock that was not set; "
+    "it is stored, but not judged"
+)
+
+Item = Record | Span | Rejected
 
 
 @dataclass
 class Written:
+    """What became of one file."""
+
     counts: Counts = field(default_factory=Counts)
-    notes: Counter[str] = field(default_factory=Counter)  # what was assumed of traces
+    notes: Counter[str] = field(default_factory=Counter)  # what was assumed, and how often
     keyed_by_content: bool = False  # some record had no id
     listed: set[str] = field(default_factory=set)  # agents that got a new listing of tools
     unlisted: set[str] = field(default_factory=set)  # agents whose cut arguments met no listing
 
 
+class Writer:
+    """Stores files one after another. Small ones share a batch, and so a transaction."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self._batch = _Batch(config)
+
+    def add(
+        self, items: Iterable[Item], assumed_time: datetime | None = None, log_format: str = ""
+    ) -> Written:
+        """Take in one file. It is all stored, and the result complete, only after `flush`.
+
+        `assumed_time` is what its runs were given where they had no time.
+        """
+        file = _File(assumed_time, log_format in identity.FORMATS_WITH_DERIVED_IDS)
+        with closing(file.keys):
+            for item in items:
+                if self._batch.put(item, file) >= BATCH_WEIGHT:
+                    self.flush()
+        file.written.keyed_by_content = file.keys.is_used
+        return file.written
+
+    def flush(self) -> None:
+        batch, self._batch = self._batch, _Batch(self._config)
+        if batch.weight:
+            with self._store.read() as tx:
+                batch.prepare(tx)
+            with self._store.write() as tx:
+                batch.write(tx)
+
+
 def write_all(
     store: Store,
-    items: Iterable[Record | Span | Rejected],
+    items: Iterable[Item],
     config: Config,
     assumed_time: datetime | None = None,
     log_format: str = "",
 ) -> Written:
-    """Store what one file holds. `assumed_time` is what its runs got where they had no time."""
-    written, remaining = Written(), iter(items)
-    with closing(identity.ContentKeys()) as keys:
-        while batch := _Batch(config, keys, assumed_time).filled_from(remaining):
-            with store.read() as tx:
-                batch.prepare(tx, log_format)
-            with store.write() as tx:
-                batch.write(tx, written)
-            del batch  # before the next is read
-        written.keyed_by_content = keys.is_used
+    """Store one file, or one request."""
+    writer = Writer(store, config)
+    written = writer.add(items, assumed_time, log_format)
+    writer.flush()
     return written
 
 
@@ -85,153 +119,186 @@ def write_records(store: Store, records: Any, config: Config) -> Counts:
     return write_all(store, parsed, config).counts
 
 
+@dataclass(eq=False)
+class _File:
+    assumed_time: datetime | None
+    has_derived_ids: bool
+    keys: identity.ContentKeys = field(default_factory=identity.ContentKeys)
+    written: Written = field(default_factory=Written)
+
+    def count(self, note: str | None = None, **counts: int) -> None:
+        if counts:
+            self.written.counts += Counts(**counts)
+        if note:
+            self.written.notes[note] += 1
+
+
+class _Run(identity.Arrival, gc=False):
+    file: _File
+    inspected: Inspected | None  # if it has content
+    entries: Sequence[FiledFact] = ()
+
+
 class _Batch:
-    def __init__(
-        self, config: Config, keys: identity.ContentKeys, assumed_time: datetime | None
-    ) -> None:
-        self.config, self.keys, self.assumed_time = config, keys, assumed_time
-        self.runs: list[Experiment] = []
-        self.inspected: dict[int, Inspected] = {}  # by index in `runs`
-        self.entries: dict[int, list[FiledFact]] = {}  # likewise
+    def __init__(self, config: Config) -> None:
+        self.config, self.weight = config, 0
+        self.runs: list[_Run] = []
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
+        self.file_of_trace: dict[str, _File] = {}  # the last to bring it a span
         self.traces: dict[str, traces.Rebuilt] = {}
-        self.versions: list[PromptVersion] = []
-        self.events: dict[events.Origin, list[FiledFact]] = {}
-        self.event_count = 0
+        self.events: list[tuple[_File, events.Origin, FiledFact]] = []
+        self.versions: defaultdict[_File, list[PromptVersion]] = defaultdict(list)
+        self.rejected: defaultdict[_File, list[Rejected]] = defaultdict(list)
         self.listings = Listings()
-        self.rejected: list[Rejected] = []
+        self.files: set[_File] = set()
 
-    def filled_from(self, items: Iterable[Record | Span | Rejected]) -> "_Batch | None":
-        weight = 0
-        for item in items:
-            if type(item) is Experiment:
-                weight += _RECORD + self._put_run(item)
-            else:
-                weight += _RECORD + self._put_other(item)
-            if weight >= BATCH_WEIGHT:
-                break
-        return self if weight else None
+    def put(self, item: Item, file: _File) -> int:
+        """Take in one item, and return the batch's weight."""
+        self.files.add(file)
+        if type(item) is Experiment:
+            self.weight += _RECORD + self._put_run(item, file)
+        else:
+            self.weight += _RECORD + self._put_other(item, file)
+        return self.weight
 
-    def _put_run(self, run: Experiment) -> int:
+    def _put_run(self, run: Experiment, file: _File) -> int:
+        former_key = None
         if not run.id:
-            run = replace(run, id=self.keys.key(run))
-        if has_content(run):
-            inspected = self.inspected[len(self.runs)] = Inspected(run, self.config)
-            self.runs.append(inspected.run)
-            return len(to_json((inspected.run, inspected.unchecked)))
-        self.runs.append(kept_header(run, self.config.privacy))
+            former_key, run = identity.former_key(run), replace(run, id=file.keys.key(run))
+        if run.started_at < EARLIEST:
+            file.count(_UNSET_CLOCK)
+        inspected = Inspected(run, self.config) if has_content(run) else None
+        run = inspected.run if inspected else kept_header(run, self.config.privacy)
+        is_untimed = run.started_at == file.assumed_time
+        self.runs.append(
+            _Run(run, is_untimed, file.has_derived_ids, former_key, file.keys, file, inspected)
+        )
+        if inspected:
+            return len(msgspec.json.encode((run, inspected.unchecked)))
         calls = len(run.trajectory.tool_calls) if run.trajectory else 0
-        return _CALL * calls + len(self.runs[-1].task or "") + len(self.runs[-1].output or "")
+        return _CALL * calls + len(run.task or "") + len(run.output or "")
 
-    def _put_other(self, item: Record | Span | Rejected) -> int:
+    def _put_other(self, item: Item, file: _File) -> int:
         match item:
             case Span():
                 self.spans[item.trace_id].append(item)
-                return len(to_json(item)) if item.calls or item.tools or item.task else 0
+                self.file_of_trace[item.trace_id] = file
+                return len(msgspec.json.encode(item))
             case PromptVersion():
                 text = item.prompt_text and masked(item.prompt_text)
                 reason = item.change_reason and masked(item.change_reason)
-                self.versions.append(replace(item, prompt_text=text, change_reason=reason))
+                self.versions[file].append(replace(item, prompt_text=text, change_reason=reason))
                 return len(text or "")
             case Rejected():
-                self.rejected.append(kept_rejection(item, self.config.privacy))
-                return len(self.rejected[-1].text)
+                self.rejected[file].append(kept := kept_rejection(item, self.config.privacy))
+                return len(kept.text)
             case Tools():
                 known = len(self.listings.toolsets)
                 entry = self.listings.add(item, OWN_RECORD)
-                weight = 5 * len(to_json(item.tools)) if len(self.listings.toolsets) > known else 0
+                is_new = len(self.listings.toolsets) > known
+                weight = 5 * len(msgspec.json.encode(item.tools)) if is_new else 0
             case _:
                 assert not isinstance(item, Experiment)
                 entry, weight = entry_of(item, self.config.privacy), 0
-        self.events[item.agent_name, self.keys.key(item)] = [entry]
-        self.event_count += 1
+        self.events.append((file, (item.agent_name, file.keys.key(item)), entry))
         return _RECORD + weight
 
-    def prepare(self, tx: Transaction, log_format: str) -> None:
+    def prepare(self, tx: Transaction) -> None:
         """Do all the work that needs to read the store, but not to write to it."""
-        derived_ids = log_format in identity.FORMATS_WITH_DERIVED_IDS
-        identity.recognise(tx, self.runs, self.assumed_time, derived_ids=derived_ids)
-        for index, each in self.inspected.items():
-            each.run = self.runs[index]
-        self.listings.check_arguments(tx, self.inspected.values())
-        for index, each in self.inspected.items():
+        identity.recognise(tx, self.runs)
+        with_content = [(each, each.inspected) for each in self.runs if each.inspected]
+        for each, inspected in with_content:
+            inspected.run = each.run
+        self.listings.check_arguments(tx, (inspected for _, inspected in with_content))
+        for each, inspected in with_content:
             audits = self.config.audits_for(each.run.agent_name)
-            self.entries[index] = entries_of(each.run, each.notes, audits)
+            each.entries = entries_of(each.run, inspected.notes, audits)
         self.traces = traces.rebuild(tx, self.spans, self.listings, self.config)
 
-    def write(self, tx: Transaction, written: Written) -> None:
-        kept = list(range(len(self.runs)))
+    def write(self, tx: Transaction) -> None:
         if pruned := horizon.get(tx):
-            count, lost = self._pass_over(tx, kept, pruned.cut)
-            written.counts += Counts(duplicates=count - lost, rejected=lost)
-            written.notes += Counter({_PASSED_OVER: count - lost, _LOST: lost})
-        new_events = events.add(tx, self.events)
-        if new_events:
-            written.listed |= {a for (a, _), (e,) in self.events.items() if e.kind == "tools"}
-        new_events += versions.declare(tx, self.versions)
-        new_runs = self._write_runs(tx, kept)
-        rejections.add(tx, self.rejected, self.assumed_time)
-        known = len(kept) + len(self.versions) + self.event_count - new_runs - new_events
-        written.counts += Counts(new_runs, new_events, known, len(self.rejected))
+            self._pass_over(tx, pruned.cut)
+        self._write_events(tx)
+        for file, declared in self.versions.items():
+            new = versions.declare(tx, declared)
+            file.count(events=new, duplicates=len(declared) - new)
+        for file, lines in self.rejected.items():
+            rejections.add(tx, lines, file.assumed_time)
+            file.count(rejected=len(lines))
+        if self.runs:
+            self._write_runs(tx)
         if self.traces:
-            self._write_traces(tx, written)
+            self._write_traces(tx)
         events.add_toolsets(tx, self.listings.toolsets)
-        written.unlisted |= self.listings.unlisted
+        for file in self.files:
+            file.written.unlisted |= self.listings.unlisted
 
-    def _pass_over(self, tx: Transaction, kept: list[int], cut: datetime) -> tuple[int, int]:
-        """Take out what is from before the cut, and from `kept`, which holds indexes of runs.
-
-        Count all of it, and the runs among it that are fresh.
-        """
-        assumed_time = self.assumed_time
-        old_runs = horizon.runs_behind(tx, self.runs, cut, assumed_time)
-        kept[:] = [index for index in kept if index not in old_runs]
-        old_agents = {self.runs[index].agent_name for index in old_runs} - {
-            self.runs[index].agent_name
-            for index in kept
-            if self.runs[index].started_at == assumed_time
-        }
-        old_events = [
-            (agent, key)
-            for (agent, key), (entry,) in self.events.items()
-            # A listing without a time is as old as the runs that it came with.
-            if entry.fact.ts < cut or (entry.fact.ts == assumed_time and agent in old_agents)
-        ]
-        for origin in old_events:
-            del self.events[origin]
-        self.event_count -= len(old_events)
+    def _pass_over(self, tx: Transaction, cut: datetime) -> None:
+        """Take out what is from before the cut. A fresh run among it counts as rejected."""
+        untimed = {each.run.id for each in self.runs if each.is_untimed}
+        behind = horizon.runs_behind(tx, [each.run for each in self.runs], cut, untimed)
+        old_runs = [self.runs[index] for index in behind]
+        self.runs = [each for index, each in enumerate(self.runs) if index not in behind]
+        # A listing without a time is as old as the runs that it came with.
+        outdated = {(each.file, each.run.agent_name) for each in old_runs}
+        outdated -= {(each.file, each.run.agent_name) for each in self.runs if each.is_untimed}
+        arrived, self.events = self.events, []
+        for file, origin, entry in arrived:
+            at = entry.fact.ts
+            if at < cut or (at == file.assumed_time and (file, origin[0]) in outdated):
+                file.count(_PASSED_OVER, duplicates=1)
+            else:
+                self.events.append((file, origin, entry))
         starts = {key: from_nanos(start_of(spans)[0]) for key, spans in self.spans.items()}
-        old_traces = horizon.traces_behind(tx, starts, cut)
-        for trace_id in old_traces:
+        old = [(each.run.started_at, each.file) for each in old_runs]
+        for trace_id in horizon.traces_behind(tx, starts, cut):
             del self.traces[trace_id]
-        times = [self.runs[index].started_at for index in old_runs]
-        times += [starts[trace_id] for trace_id in old_traces]
-        lost = wrong_clock.note_loss(tx, [at for at in times if at < cut and at != assumed_time])
-        return len(times) + len(old_events), lost
+            old.append((starts[trace_id], self.file_of_trace[trace_id]))
+        dated = [at for at, file in old if at < cut and at != file.assumed_time]
+        lost = set(nlargest(wrong_clock.note_loss(tx, dated), dated))
+        for at, file in old:
+            if at in lost:
+                file.count(_LOST, rejected=1)
+            else:
+                file.count(_PASSED_OVER, duplicates=1)
 
-    def _write_runs(self, tx: Transaction, kept: list[int]) -> int:
-        new, turned_down = run_writes.add(tx, [self.runs[index] for index in kept], identity.merged)
-        fresh: dict[events.Origin, list[FiledFact]] = {}
-        exported: dict[events.Origin, list[FiledFact]] = {}
-        for place, index in enumerate(kept if self.entries else ()):
-            if (entries := self.entries.get(index)) and place not in turned_down:
-                each = self.inspected[index]
+    def _write_events(self, tx: Transaction) -> None:
+        new = events.add(tx, {origin: [entry] for _, origin, entry in self.events})
+        fresh, known = Counter[_File](), Counter[_File]()
+        for file, origin, entry in self.events:
+            (fresh if origin in new else known)[file] += 1
+            if origin in new and entry.kind == "tools":
+                file.written.listed.add(origin[0])
+            new.discard(origin)
+        for file in fresh.keys() | known.keys():
+            file.count(events=fresh[file], duplicates=known[file])
+
+    def _write_runs(self, tx: Transaction) -> None:
+        new, turned_down = run_writes.add(tx, [each.run for each in self.runs], identity.merged)
+        fresh = Counter(self.runs[index].file for index in new)
+        for file, count in Counter(each.file for each in self.runs).items():
+            file.count(runs=fresh[file], duplicates=count - fresh[file])
+        added: dict[events.Origin, Sequence[FiledFact]] = {}
+        replacing: dict[events.Origin, Sequence[FiledFact]] = {}
+        for index, each in enumerate(self.runs):
+            if each.entries and each.inspected and index not in turned_down:
                 # An exported run comes in cut, and must not undo what was taken from it whole.
-                target = exported if new < len(kept) and each.came_cut else fresh
-                target[each.run.agent_name, runs.key_of(each.run.id)] = entries
-        (events.add if new == len(kept) else events.put)(tx, fresh)
-        events.add(tx, exported)
-        return new
+                target = added if index in new or each.inspected.came_cut else replacing
+                target[each.run.agent_name, runs.key_of(each.run.id)] = each.entries
+        events.add(tx, added)
+        events.put(tx, replacing)
 
-    def _write_traces(self, tx: Transaction, written: Written) -> None:
+    def _write_traces(self, tx: Transaction) -> None:
         # Rebuilding these again here, in turn, means that no writer has to retry.
         raced = {trace_id: self.spans[trace_id] for trace_id in traces.outdated(tx, self.traces)}
         self.traces |= traces.rebuild(tx, raced, self.listings, self.config)
-        changed = {key: each for key, each in self.traces.items() if each.kept != each.before}
+        changed = {key: each for key, each in self.traces.items() if each.is_changed}
+        new = traces.save(tx, changed)
         for trace_id, each in self.traces.items():
-            written.notes.update(each.notes)
-            if each.inspected and trace_id not in changed:
-                written.counts += Counts(duplicates=1)
-            elif each.inspected and each.listing:
-                written.listed.add(each.inspected.run.agent_name)
-        written.counts += Counts(runs=traces.save(tx, changed))
+            file = self.file_of_trace[trace_id]
+            for note in each.notes:
+                file.count(note)
+            if each.inspected:
+                file.count(runs=trace_id in new, duplicates=trace_id not in changed)
+                if each.listing and trace_id in changed:
+                    file.written.listed.add(each.inspected.run.agent_name)

@@ -5,9 +5,8 @@ conversation opens (`place_of` separates two that open alike), or else `ContentK
 """
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -28,6 +27,7 @@ from monitor.model.records import (
 from monitor.store import Transaction
 from monitor.store.runs import runs
 from monitor.text.hashing import digest_of
+from monitor.text.times import rounded
 
 FORMATS_WITH_DERIVED_IDS = ("openai-chat", "openai-responses", "anthropic")
 _NOT_KEYED = dict.fromkeys(ADDED_FIELDS.intersection(Experiment.__struct_fields__))
@@ -46,6 +46,7 @@ class ContentKeys:
 
     def __init__(self) -> None:
         self._counts: dict[str, int] = {}
+        self._claimed: Counter[str] = Counter()
         self._overflow: sqlite3.Connection | None = None
 
     @property
@@ -55,12 +56,17 @@ class ContentKeys:
     def key(self, record: Record) -> str:
         if type(record) is Tools:  # saying it twice is no second listing
             return digest_of(listing_entry(record, OWN_RECORD).fact)
-        content = digest_of(replace(record, **_NOT_KEYED) if type(record) is Experiment else record)
+        content = _content(record)
         if content in self._counts or len(self._counts) < _IN_MEMORY:
             count = self._counts[content] = self._counts.get(content, 0) + 1
         else:
             count = self._count_on_disk(content)
-        return content if count == 1 else f"{content}-{count}"
+        return _nth_key(content, count)
+
+    def claim(self, former_key: str) -> str:
+        """Return the next of the keys that equal runs had under a former key."""
+        self._claimed[former_key] += 1
+        return _nth_key(former_key, self._claimed[former_key])
 
     def close(self) -> None:
         if self._overflow is not None:
@@ -79,35 +85,69 @@ class ContentKeys:
             raise StoreError(f"cannot write a temporary file: {error}; check TMPDIR") from None
 
 
-def recognise(
-    tx: Transaction, arrived: list[Experiment], assumed_time: datetime | None, *, derived_ids: bool
-) -> None:
-    """Correct, in place, the ids and times that a reader had to make up.
+class Arrival(msgspec.Struct, gc=False):
+    """A run on its way in, and how far its id and its time can be trusted."""
 
-    A derived id that another conversation holds is changed. A known run that was given its file's
-    time keeps the time that it has, as a file's time moves while it grows.
-    """
-    if derived_ids:
-        stored = _stored(tx, arrived)
-        for index, run in enumerate(arrived):
-            if not _calls_agree(stored.get((run.agent_name, run.id), run), run):
-                arrived[index] = replace(run, id=place_of(tx, run))
-    if stored := _stored(tx, (run for run in arrived if run.started_at == assumed_time)):
-        for index, run in enumerate(arrived):
-            if run.started_at == assumed_time and (held := stored.get((run.agent_name, run.id))):
-                arrived[index] = replace(run, started_at=held.started_at)
+    run: Experiment
+    is_untimed: bool  # it was given its file's time
+    has_derived_id: bool
+    former_key: str | None  # under which the first release may have stored it
+    keys: ContentKeys  # of its file
 
 
-def place_of(tx: Transaction, run: Experiment) -> str:
+def former_key(run: Experiment) -> str | None:
+    """Key a run without an id as the first release did when it rounded a time up, if it would."""
+    start, end = rounded(run.started_at), run.completed_at and rounded(run.completed_at)
+    if (start, end) == (run.started_at, run.completed_at):
+        return None
+    return _content(replace(run, started_at=start, completed_at=end))
+
+
+def _content(record: Record) -> str:
+    return digest_of(replace(record, **_NOT_KEYED) if type(record) is Experiment else record)
+
+
+def _nth_key(content: str, count: int) -> str:
+    return content if count == 1 else f"{content}-{count}"
+
+
+def recognise(tx: Transaction, arrivals: Sequence[Arrival]) -> None:
+    """Correct the ids and times that had to be made up, by what the store holds."""
+    doubtful = [a for a in arrivals if a.is_untimed or a.has_derived_id or a.former_key]
+    ids: defaultdict[str, list[str]] = defaultdict(list)
+    for each in doubtful:
+        ids[each.run.agent_name] += filter(None, (each.run.id, each.former_key))
+    known = {(agent, run.id): run for agent in ids for run in runs.each_of(tx, agent, ids[agent])}
+    for each in doubtful:
+        run, agent = each.run, each.run.agent_name
+        held = known.get((agent, run.id))
+        if held and each.has_derived_id and not _calls_agree(held, run):
+            run = replace(run, id=place_of(tx, run, known))
+            held = known.get((agent, run.id)) or runs.get(tx, agent, run.id)
+        elif not held and each.former_key and (agent, each.former_key) in known:
+            key = each.keys.claim(each.former_key)
+            if key == each.former_key or runs.get(tx, agent, key):
+                run = replace(run, id=key)
+        if held and each.is_untimed:  # a file's time moves while it grows
+            run = replace(run, started_at=held.started_at)
+        each.run = run
+        if not held or len(_tools(run)) > len(_tools(held)):  # for the next file in this batch
+            known[agent, run.id] = run
+
+
+def place_of(
+    tx: Transaction, run: Experiment, unwritten: Mapping[tuple[str, str], Experiment] = {}
+) -> str:
     """Find the id under which a run with a derived id is stored, or else a free one.
 
     Each candidate takes in one more of its calls.
     """
-    ids, mark = [run.id], ""
+    agent, ids, mark = run.agent_name, [run.id], ""
     for tool in _tools(run):
         mark = digest_of(mark, tool, size=4)
         ids.append(f"{run.id}~{mark}")
-    stored = {each.id: each for each in runs.each_of(tx, run.agent_name, ids)}
+    stored = {each.id: each for each in runs.each_of(tx, agent, ids)}
+    stored |= {each: unwritten[agent, each] for each in ids if (agent, each) in unwritten}
     own = (each for each in ids if each in stored and _calls_agree(stored[each], run))
     return next(own, None) or next((each for each in ids if each not in stored), ids[-1])
 
@@ -141,13 +181,6 @@ def _completeness(run: Experiment) -> tuple[int, int, int]:
     trace = run.trajectory
     reader, calls = (trace.reader_version or 0, len(trace.tool_calls)) if trace else (0, -1)
     return reader, calls, count(run) + len(run.metrics or ())
-
-
-def _stored(tx: Transaction, wanted: Iterable[Experiment]) -> dict[tuple[str, str], Experiment]:
-    ids = defaultdict(list)
-    for run in wanted:
-        ids[run.agent_name].append(run.id)
-    return {(agent, run.id): run for agent in ids for run in runs.each_of(tx, agent, ids[agent])}
 
 
 def _calls_agree(one: Experiment, other: Experiment) -> bool:

@@ -23,6 +23,7 @@ class Rebuilt:
     """One trace, made of its stored spans and of new ones, which are still whole."""
 
     kept: KeptTrace
+    is_changed: bool
 
     def __init__(
         self, before: KeptTrace | None, new: Sequence[Span], toolsets: "_Toolsets", config: Config
@@ -59,6 +60,7 @@ class Rebuilt:
         else:
             times = (span.start or span.default_time or 0 for span in self._spans.values())
             self.kept = KeptTrace(None, from_nanos(max(times)), spans)
+        self.is_changed = self.kept != self.before
 
     def _call_notes(self) -> dict[str, dict[int, CallNote]]:
         """Collect the notes by span. Those on a call that was whole in an earlier batch stay."""
@@ -95,24 +97,26 @@ def outdated(tx: Transaction, rebuilt: Mapping[str, Rebuilt]) -> list[str]:
     return [trace_id for trace_id, each in rebuilt.items() if stored.get(trace_id) != each.before]
 
 
-def save(tx: Transaction, changed: Mapping[str, Rebuilt]) -> int:
-    """Store the traces with their runs, and count those that have become a run."""
+def save(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
+    """Store the traces with their runs, and return those that have become a run."""
     known = {trace_id for trace_id, each in changed.items() if each.before}
     traces.save(tx, {trace_id: each.kept for trace_id, each in changed.items()}, known)
-    made, moved = [], 0
+    made, moved = [], set()
     entries: dict[events.Origin, list[FiledFact]] = {}
-    for trace in changed.values():
-        if trace.inspected is None:
-            continue
-        run, agent_before = trace.inspected.run, trace.before and trace.before.agent_name
-        if agent_before and agent_before != run.agent_name:  # the span that names it came late
-            moved += run_writes.remove(tx, agent_before, run.id)
-            entries[agent_before, runs.key_of(run.id)] = []
-        entries[run.agent_name, runs.key_of(run.id)] = trace.listing + trace.entries
-        made.append(run)
-    new, _ = run_writes.add(tx, made)
+    for trace_id, trace in changed.items():
+        agent_before, key = trace.before and trace.before.agent_name, runs.key_of(trace_id)
+        if agent_before and agent_before != trace.kept.agent_name:  # a later span says otherwise
+            if run_writes.remove(tx, agent_before, trace_id):
+                moved.add(trace_id)
+            entries[agent_before, key] = []
+        if trace.inspected:
+            made.append(run := trace.inspected.run)
+            entries[run.agent_name, key] = trace.listing + trace.entries
+    new = [made[index] for index in run_writes.add(tx, made)[0]]
+    origins = [(run.agent_name, runs.key_of(run.id)) for run in new]
+    events.add(tx, {origin: entries.pop(origin) for origin in origins})
     events.put(tx, entries)
-    return max(0, new - moved)
+    return {run.id for run in new} - moved
 
 
 class _Toolsets:

@@ -1,11 +1,16 @@
+from msgspec.structs import replace
+
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import Config
 from monitor.intake import batches, traces
+from monitor.model.records import Counts, Recall
 from monitor.readers import otlp
 from monitor.store.runs import runs
+from monitor.text.times import EPOCH
 from tests import spans
-from tests.builders import day
+from tests.builders import day, run, varied, write_lines
 from tests.logs import lines
+from tests.store.test_runs import stored
 
 TRACE = f"{1:032x}"
 
@@ -33,3 +38,53 @@ def test_another_writer_can_add_to_a_trace_while_it_is_assembled(store, monkeypa
     monkeypatch.setattr(traces, "assemble", interrupted)
     send(store, spans.tool(1, "search"))
     assert tools(store) == ["search", "read"]
+
+
+def test_small_files_share_a_transaction_and_each_gets_its_own_counts(store):
+    known, fresh = run(), run()
+    store.add(known)
+    writer = batches.Writer(store, Config())
+    recall = Recall(agent_name="bot", session_id="s", ts=day(0), query="q")
+    written = [writer.add(file) for file in ([known, recall], [fresh], [fresh, recall, run()])]
+    writer.flush()
+    assert [each.counts for each in written] == [
+        Counts(events=1, duplicates=1),
+        Counts(runs=1),
+        Counts(runs=1, duplicates=2),
+    ]
+
+
+def test_conversations_that_open_alike_stay_apart_also_within_one_batch(store):
+    writer = batches.Writer(store, Config())
+    for path in ("search read", "search write", "search write check"):
+        writer.add([run(0, path, id="opening")], log_format="anthropic")
+    writer.flush()
+    assert sorted(len(each.trace.tool_calls) for each in stored(store)) == [2, 3]
+
+
+def stamped(minute, fraction="123456789"):
+    return {"agentName": "bot", "startedAt": f"2026-01-05T08:{minute:02}:00.{fraction}Z"}
+
+
+def test_runs_without_ids_are_known_again_whichever_parser_reads_them(driftline):
+    rows = [stamped(minute) for minute in range(60)]
+    driftline("ingest", write_lines("all.jsonl", rows))
+    again = driftline("ingest", write_lines("tail.jsonl", rows[30:]), "--json").json
+    assert (again["runs"], again["duplicates"]) == (0, 30)
+
+
+def test_runs_that_the_first_release_keyed_by_a_rounded_time_are_known_again(driftline, store):
+    store.add([stamped(0, "123456"), stamped(0, "123457"), stamped(0, "123457")])
+    again = driftline("ingest", write_lines("log.jsonl", [stamped(0)] * 4), "--json").json
+    assert (again["runs"], again["duplicates"]) == (1, 3)
+
+
+def test_a_run_from_an_unset_clock_gets_a_note_and_changes_no_report(command):
+    normal, stray = varied(200, 0, 28), replace(run(), started_at=EPOCH)
+    seen = []
+    for database, records in (("clean.db", normal), ("stray.db", [stray, *normal])):
+        noted = command("--db", database, "ingest", write_lines("log.jsonl", records)).err
+        command("--db", database, "backfill")
+        seen.append(command("--db", database, "reports", "list", "--json").json)
+    assert seen[0] == seen[1] != []
+    assert "a clock that was not set" in noted

@@ -29,15 +29,18 @@ _decode = msgspec.json.Decoder(AnyFact).decode
 _decode_tools = msgspec.json.Decoder(tuple[ToolDefinition, ...]).decode
 
 
-def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> int:
-    """Count the entries that were not there yet."""
-    rows = _rows(entries, agents.agent_ids(tx, {agent for agent, _ in entries}))
+def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> set[Origin]:
+    """Add the entries that are not there yet, and return their origins."""
+    ids = agents.agent_ids(tx, {agent for agent, _ in entries})
+    rows: Sequence[Any] = _rows(entries, ids)
     if not rows:
-        return 0
+        return set()
     before = last_id(tx, events)
-    added = insert_new(tx, events, _COLUMNS, rows)
-    _mark_changed(tx, rows if added == len(rows) else tx.execute(_RAW.where(_table.id > before)))
-    return added
+    if insert_new(tx, events, _COLUMNS, rows) < len(rows):
+        rows = tx.execute(_RAW.where(_table.id > before)).all()
+    _mark_changed(tx, rows)
+    names = {agent_id: name for name, agent_id in ids.items()}
+    return {(names[row[0]], row[1]) for row in rows}
 
 
 def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> None:

@@ -47,10 +47,10 @@ def remember(tx: sa.Connection, dropped: Iterable[tuple[str, int, bool, datetime
 
 
 def runs_behind(
-    tx: sa.Connection, runs: Sequence[Experiment], cut: datetime, assumed_time: datetime | None
+    tx: sa.Connection, runs: Sequence[Experiment], cut: datetime, untimed: Collection[str]
 ) -> set[int]:
     """Return the indexes of the runs from pruned time; by id, for those dated by their file."""
-    known = _pruned_among(tx, cut, {run.id for run in runs if run.started_at == assumed_time})
+    known = _pruned_among(tx, cut, untimed)
     return {
         index
         for index, run in enumerate(runs)

@@ -30,10 +30,10 @@ _BODIES = sa.select(_runs.key, _runs.body).where(
 
 def add(
     tx: sa.Connection, runs: Sequence[Experiment], merge: Merge = lambda _, new: new
-) -> tuple[int, Collection[int]]:
+) -> tuple[Collection[int], Collection[int]]:
     """Insert the new runs, and merge the others into their stored forms.
 
-    Gives the number of new runs, and the indexes of those that were turned down.
+    Return the indexes of the new ones, and of those that were turned down.
     """
     rows = _rows(tx, runs)
     before = last_id(tx, experiments)
@@ -46,7 +46,11 @@ def add(
         late = sa.select(_runs.agent_id).where(_runs.id > before, _runs.started_at < judged)
         again = {row[0] for row in replaced if row[4] < to_micros(judged)}
         slots.mark_late(tx, again.union(tx.scalars(late)))
-    return added, turned_down
+    if added == len(rows):
+        return range(added), ()
+    first = {row[:2]: index for index, row in reversed(list(enumerate(rows)))}
+    new = tx.execute(sa.select(_runs.agent_id, _runs.key).where(_runs.id > before))
+    return {first[agent_id, key] for agent_id, key in new}, turned_down
 
 
 def remove(tx: sa.Connection, agent: str, run_id: str) -> int:

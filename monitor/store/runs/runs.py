@@ -17,7 +17,7 @@ from monitor.store.db.columns import by_bytes
 from monitor.store.db.schema import experiments, prompt_versions, pruned_runs
 from monitor.store.runs.agents import AGENT_ID, VERSION_ID
 from monitor.text.hashing import digest_of
-from monitor.text.times import EPOCH
+from monitor.text.times import EARLIEST, EPOCH
 
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c
@@ -167,4 +167,4 @@ def counts(tx: sa.Connection, agent: str, span: Window) -> dict[str, int]:
 
 
 def _where(agent: str, span: Window, **more: str) -> dict[str, Any]:
-    return {"agent": agent, "start": span.start, "end": span.end, **more}
+    return {"agent": agent, "start": max(span.start, EARLIEST), "end": span.end, **more}
