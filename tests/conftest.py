@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -51,7 +52,8 @@ def store(url):
 class Outcome:
     code: int
     out: str
-    err: str
+    err: str  # without the note on a new store
+    new_store: str | None
 
     @property
     def json(self):
@@ -64,7 +66,9 @@ def command(capsys):
 
     def run(*arguments):
         code = cli.run([str(argument) for argument in arguments])
-        return Outcome(code, *capsys.readouterr())
+        out, err = capsys.readouterr()
+        note = re.match(r"note: made a new store at (.*)\n", err)
+        return Outcome(code, out, err[note.end() :] if note else err, note and note[1])
 
     return run
 

@@ -22,6 +22,8 @@ def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> 
     from ..alerts.deliver import deliver
     from ..schedule.runner import Runner
 
+    if is_gate and not session.config.sources:
+        session.notes_new_store = False  # it fails below, and says so
     read_sources(session)
     if is_gate:
         _require_agents(session)

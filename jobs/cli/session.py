@@ -1,5 +1,6 @@
 """What every command shares: the config, the store, the clock and the usual options."""
 
+import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -49,6 +50,7 @@ class Session:
         self._database = database
         self._environment = environment
         self._log_format = log_format
+        self.notes_new_store = True
         start_logging(log_format)
 
     @cached_property
@@ -67,7 +69,14 @@ class Session:
     def store(self) -> "Store":
         from monitor.store import Store
 
-        return Store(self.database, self.config)
+        store = Store(self.database, self.config)
+        if store.format_found is None and self.notes_new_store:  # its name may have been mistyped
+            where = store.location if "://" in store.location else Path(store.location).absolute()
+            if self._log_format:
+                logging.getLogger("driftline").info("made a new store at %s", where)
+            else:
+                warn(f"note: made a new store at {where}")
+        return store
 
     def log_everything(self) -> None:
         """For a process that stays."""

@@ -38,6 +38,7 @@ def test_ingest_tick_and_serve_share_a_store_and_nothing_is_lost(url, monkeypatc
 
     monkeypatch.setenv("DRIFTLINE_DB", url)
     files = write_lines("a.jsonl", native()), write_lines("b.jsonl", varied(600, 0, 21, agent="b"))
+    succeed("db", "upgrade")
     with Process("serve", "--port", 0, "--json") as server, ThreadPoolExecutor(5) as pool:
         address = json.loads(until(lambda: server.text("out")))["url"]
         ingests = pool.submit(lambda: [succeed("ingest", file) for file in files])

@@ -91,7 +91,8 @@ def test_the_configured_sources_are_read_without_a_path_and_before_a_job(driftli
 def test_standard_input_is_read():
     data = write_lines("runs.jsonl", runs(3)).read_bytes()
     done = subprocess.run([DRIFTLINE, "ingest", "-", "--json"], input=data, capture_output=True)
-    assert (json.loads(done.stdout), done.stderr) == (counts(runs=3), b"")
+    note = f"note: made a new store at {Path.cwd() / 'driftline.db'}\n"
+    assert (json.loads(done.stdout), done.stderr.decode()) == (counts(runs=3), note)
 
 
 def test_a_terminal_gets_a_progress_bar():
