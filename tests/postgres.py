@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -51,6 +53,42 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    @contextmanager
+    def suspended(self):
+        """Stops the server and its children, as a frozen machine would."""
+        main = int((self.folder / "data/postmaster.pid").read_text().split()[0])
+        os.kill(main, signal.SIGSTOP)
+        children = subprocess.check_output(["ps", "-o", "pid=", "--ppid", str(main)]).split()
+        try:
+            for child in children:
+                os.kill(int(child), signal.SIGSTOP)
+            yield
+        finally:
+            for process in (*children, main):
+                os.kill(int(process), signal.SIGCONT)
+
+    @contextmanager
+    def pgbouncer(self, program):
+        """The port of a PgBouncer in transaction mode, in front of this server."""
+        port = free_port()
+        (self.folder / "users.txt").write_text('"driftline" ""\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users.txt\n"
+            "pool_mode = transaction\nserver_round_robin = 1\n"
+        )
+        command = [program, "--quiet", "pgbouncer.ini"]
+        with subprocess.Popen(command, user=self.user, cwd=self.folder) as process:
+            try:
+                while process.poll() is None:
+                    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                        break
+                    time.sleep(0.02)
+                yield port
+            finally:
+                process.kill()
 
     @contextmanager
     def database(self, like="template1"):

@@ -45,6 +45,8 @@ def _as_http(error: Exception) -> HTTPException:
             return BadRequest(str(error))
         case StoreError():
             log.error("%s", error)
-            return ServiceUnavailable("The store does not answer; the server's log says why.")
+            return ServiceUnavailable(
+                "The store is busy or does not answer; the server's log says why.", retry_after=5
+            )
     log.error("%s %s failed", request.method, request.path, exc_info=error)
     return InternalServerError("This is a fault in driftline; the server's log has the details.")

@@ -8,7 +8,7 @@ from flask import Blueprint, Response
 from msgspec.structs import asdict
 
 from monitor.config.settings import Config
-from monitor.store import Transaction
+from monitor.store import Transaction, deadlines
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
 from monitor.store.canary import reports
@@ -27,7 +27,7 @@ Sample = tuple[Mapping[str, str], float]
 
 @blueprint.get("/healthz")
 def healthz() -> dict[str, str]:
-    with backend().store.read() as tx:
+    with deadlines.changed(answer=deadlines.current().reach), backend().store.read() as tx:
         agents.any_exists(tx)
     return {"status": "ok"}
 

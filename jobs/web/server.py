@@ -14,13 +14,15 @@ from flask import Flask
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
+from waitress.task import ThreadedTaskDispatcher
 
 from monitor.config.settings import ServeConfig
 from monitor.errors import ConfigError
 
 from .routes import MAX_UPLOAD_BYTES
 
-_THREADS = 8
+_THREADS = 8  # for pages, and as many for uploads
+_UPLOADS = ("/v1/traces", "/api/records")
 
 
 def listen(settings: ServeConfig) -> socket.socket:
@@ -63,6 +65,10 @@ def serving(app: Flask, listener: socket.socket) -> Iterator[None]:
         max_request_body_size=MAX_UPLOAD_BYTES + 1,  # the first size that it refuses
     )
     server.channel_class = _Channel
+    # Uploads that wait for their turn to write must not hold up the pages, or /healthz.
+    pages, uploads = server.task_dispatcher, ThreadedTaskDispatcher()
+    uploads.set_thread_count(_THREADS)
+    server.add_task = lambda channel: (uploads if channel.is_upload() else pages).add_task(channel)
     stopped = Event()
 
     def run() -> None:
@@ -75,7 +81,8 @@ def serving(app: Flask, listener: socket.socket) -> Iterator[None]:
         yield
     finally:
         server.accepting = False
-        server.task_dispatcher.shutdown()
+        uploads.shutdown()
+        pages.shutdown()
         stopped.set()
         server.pull_trigger()
         thread.join()
@@ -83,6 +90,9 @@ def serving(app: Flask, listener: socket.socket) -> Iterator[None]:
 
 
 class _Channel(HTTPChannel):
+    def is_upload(self) -> bool:
+        return getattr(self.requests[0], "path", "").rstrip("/").endswith(_UPLOADS)
+
     def send_continue(self) -> None:
         """Waitress would ask for a body that it has already refused, and read it all."""
         if not (self.request and self.request.completed):

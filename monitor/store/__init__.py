@@ -13,10 +13,10 @@ import sqlalchemy as sa
 
 from monitor.config.settings import Config
 from monitor.model.records import Counts, Record
-from monitor.store.db import engines, locks, upgrade
+from monitor.store.db import deadlines, engines, locks, upgrade
 from monitor.store.retention import wrong_clock
 
-__all__ = ["Counts", "Store"]
+__all__ = ["Counts", "Store", "deadlines"]
 
 Transaction = sa.Connection
 
@@ -78,6 +78,8 @@ class Store:
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:
-        with engines.plain_errors(self._engine), self._engine.begin() as connection:
+        with engines.plain_errors(self._engine), engines.connect(self._engine) as connection:
+            locks.confirm_turns()
             engines.begin(connection, write=write)
             yield connection
+            connection.commit()

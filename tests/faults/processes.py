@@ -23,6 +23,7 @@ import sqlalchemy as sa
 
 from monitor.intake import batches
 from monitor.jobs import cli
+from monitor.store import deadlines
 
 PATIENCE = 120  # seconds; only a failing test waits that long
 _SMALL_BATCH = 150_000
@@ -62,19 +63,23 @@ class Ended:
     steps: list[str]
 
     def says_only(self, code, words):
-        assert (self.code, self.err.count("\n")) == (code, 1), self.err
+        said = [line for line in self.err.splitlines() if not line.startswith("note: made a new")]
+        assert (self.code, len(said)) == (code, 1), self.err
         assert words in self.err
 
 
 class Process:
-    """At the moment `at` it gets `signal`. `largest_file` is a limit in bytes."""
+    """At the moment `at` it gets `signal`. `largest_file` is a limit in bytes.
+
+    It has the deadlines of the thread that starts it.
+    """
 
     def __init__(self, *arguments, at=None, signal=None, largest_file=None):
         self._scratch = TemporaryDirectory()
         self._folder = Path(self._scratch.name)
         for name in ("out", "err", "steps"):
             (self._folder / name).touch()
-        setting = (dict(os.environ), self._folder, at, signal, largest_file)
+        setting = (dict(os.environ), self._folder, at, signal, largest_file, deadlines.current())
         self._process = _context.Process(target=_main, args=([*map(str, arguments)], *setting))
         self._process.start()
         self.pid = self._process.pid
@@ -117,7 +122,8 @@ def until(condition):
     return found
 
 
-def _main(arguments, environment, folder, at, signal, largest_file):
+def _main(arguments, environment, folder, at, signal, largest_file, limits):
+    deadlines.DEFAULT = limits
     gc.freeze()  # or collecting would copy every inherited page
     handle_signal(SIGINT, default_int_handler)  # a shell starts its background jobs ignoring it
     os.environ.clear()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +18,7 @@ from monitor.store.db.schema import metadata
 from monitor.store.db.upgrade import copy_sqlite
 
 _FETCHED_AT_ONCE = 200  # few, as a frozen baseline can be megabytes
+_WRITTEN_AT_ONCE = 10_000  # one endless COPY would look like a writer that has stalled
 
 
 def file_of(location: str) -> Path | None:
@@ -112,7 +114,9 @@ def _count(tx: sa.Connection, table: sa.Table) -> int:
 
 
 def _fill(tx: sa.Connection, table: sa.Table, rows: Iterable[tuple[Any, ...]]) -> None:
-    stream_into(tx, table.name, table.columns.keys(), rows)
+    for first in (rest := iter(rows)):
+        part = chain([first], islice(rest, _WRITTEN_AT_ONCE))
+        stream_into(tx, table.name, table.columns.keys(), part)
     if tx.dialect.name == "sqlite":
         return
     if (counted := table.autoincrement_column) is not None:

@@ -7,19 +7,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
 from monitor.errors import ConfigError, StoreError
+from monitor.store.db import deadlines
 
-LOCK_WAIT_SECONDS = 120
-_WRITER_LOCK = int.from_bytes(b"driftlin")
+LEAST_SQLITE = (3, 35)  # for RETURNING
+_SEVERAL_HOSTS = re.compile(r"(postgres[\w+]*://(?:[^@]*@)?)([^@/?]*,[^@/?]*)([/?][^@]*)?")
+_BUSY = "another process has been writing for too long; try again"
 _FORMS = "use a file's path, sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
 _CURES = {
     "not a database": "it is not a driftline database and was left untouched; name another file",
     "unable to open": "check that its folder exists and can be written to",
     "readonly": "check the permissions of the file and its folder",
-    "locked": f"another process has been writing for over {LOCK_WAIT_SECONDS} s; try again",
+    "locked": _BUSY,
+    "lock timeout": _BUSY,
+    "idle-in-transaction": "this process stalled and lost its turn to write; run it again",
+    "did not answer": "check the server, and the network to it",
     "full": "free some disk space and run this again",
     "space left": "free some disk space and run this again",
     "disk i/o": "check the disk and its free space, and run this again",
@@ -38,7 +44,7 @@ def parse_url(location: str) -> sa.URL:
             raise ConfigError(f"the database URL cannot be read; {_FORMS}")
         return sa.URL.create("sqlite", database=str(Path(location).expanduser()))
     try:
-        url = sa.make_url(location)
+        url = _make_url(location)
     except (sa.exc.ArgumentError, ValueError):
         raise ConfigError(f"the database URL cannot be read; {_FORMS}") from None
     if "@" in (url.host or "") + (url.database or "") and url.password is not None:
@@ -52,27 +58,57 @@ def parse_url(location: str) -> sa.URL:
     return url.set(drivername="sqlite")
 
 
+def _make_url(text: str) -> sa.URL:
+    """Also read libpq's `HOST:PORT,HOST:PORT`, which SQLAlchemy takes only as a query."""
+    if not (found := _SEVERAL_HOSTS.fullmatch(text)):
+        return sa.make_url(text)
+    start, servers, rest = found.groups("")
+    each = [urlsplit(f"//{server}") for server in servers.split(",")]
+    query = {
+        "host": ",".join(server.hostname or "" for server in each),
+        "port": ",".join(str(server.port or 5432) for server in each),
+    }
+    return sa.make_url(start + rest).update_query_dict(query)
+
+
 def describe(url: sa.URL) -> str:
     """Say where the store is, without any secret."""
     if url.drivername == "sqlite":
         return str(url.database)
-    return url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+    where = {key: url.query[key] for key in ("host", "port") if key in url.query}
+    text = url.set(drivername="postgresql", query=where).render_as_string(hide_password=True)
+    return text.replace("%2C", ",")
 
 
 def create_engine(url: sa.URL) -> sa.Engine:
     if url.drivername == "sqlite":
-        engine = sa.create_engine(url, connect_args={"timeout": LOCK_WAIT_SECONDS})
+        if sqlite3.sqlite_version_info < LEAST_SQLITE:
+            least = ".".join(map(str, LEAST_SQLITE))
+            raise ConfigError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and driftline needs {least}; "
+                "use a newer Python, or Postgres"
+            )
+        engine = sa.create_engine(
+            url, connect_args={"timeout": deadlines.DEFAULT.lock}, max_overflow=-1
+        )
         sa.event.listen(engine, "connect", _set_up_sqlite)
         return engine
-    options = {"connect_timeout": "10", "application_name": "driftline", **url.query}
     try:
-        return sa.create_engine(
-            url.set(query=options), pool_pre_ping=True, client_encoding="utf8", hide_parameters=True
-        )
+        from monitor.store.db import postgres
     except ImportError:
         raise ConfigError(
             "Postgres needs the psycopg driver; install driftline with its `postgres` extra"
         ) from None
+    try:
+        return postgres.create_engine(url)
+    except sa.exc.ArgumentError:
+        raise ConfigError(f"the hosts in the database URL cannot be read; {_FORMS}") from None
+
+
+def connect(engine: sa.Engine) -> sa.Connection:
+    """Take a connection from the pool, which first checks that it is alive."""
+    with deadlines.changed(answer=deadlines.current().reach):
+        return engine.connect()
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
@@ -89,7 +125,9 @@ def begin(connection: sa.Connection, *, write: bool) -> None:
     """
     if connection.dialect.name != "sqlite":
         if write:
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+            from monitor.store.db import postgres  # its driver is an extra
+
+            postgres.take_writers_lock(connection)
     elif write:
         execute_when_unlocked(connection, "BEGIN IMMEDIATE")
     else:
@@ -100,7 +138,7 @@ def execute_when_unlocked(connection: sa.Connection, statement: str) -> None:
     """Poll for SQLite's lock. Its own wait is deaf to Ctrl-C, and soon looks so seldom that it
     misses the gaps between another writer's transactions."""
     driver: Any = connection.connection.dbapi_connection
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    deadline = time.monotonic() + deadlines.current().lock
     driver.execute("PRAGMA busy_timeout = 0")
     try:
         while True:
@@ -113,7 +151,7 @@ def execute_when_unlocked(connection: sa.Connection, statement: str) -> None:
             time.sleep(0.005)
     finally:
         if not connection.invalidated:
-            driver.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+            driver.execute(f"PRAGMA busy_timeout = {deadlines.DEFAULT.lock * 1000:.0f}")
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from monitor.errors import StoreError
-from monitor.store.db import engines
+from monitor.store.db import deadlines, engines
 
 MIGRATIONS = Path(str(files("monitor.migrations")))
+_SECONDS_A_STEP = 24 * 3600  # one may rewrite the largest table
 _LANDMARKS = {"alembic_version", "prompt_versions", "job_runs"}
 
 
@@ -29,7 +30,7 @@ def upgrade(
     known = revisions(migrations)
     target = target or known[-1]
     is_sqlite = engine.dialect.name == "sqlite"
-    with engines.plain_errors(engine), engine.connect() as connection:
+    with engines.plain_errors(engine), engines.connect(engine) as connection:
         engines.begin(connection, write=False)
         found = _revision(connection, known)
         connection.rollback()
@@ -47,7 +48,8 @@ def upgrade(
             if is_sqlite and found:
                 file = Path(str(engine.url.database))
                 copy_sqlite(file, file.with_name(f"{file.name}.before-{target}"))
-            _migrate(connection, migrations, target)
+            with deadlines.changed(answer=_SECONDS_A_STEP):
+                _migrate(connection, migrations, target)
         connection.commit()
         return found
 
