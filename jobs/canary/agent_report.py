@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from monitor.config.probes import PROBE_SUFFIX
 from monitor.config.schedule import Window, window_ending
 from monitor.config.settings import CanaryConfig, Config, Method
 from monitor.detectors.active_version import active_version, in_use
@@ -123,6 +124,10 @@ def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Rep
     span = Window(found.candidates_from, inputs.window.end)
     candidates: Sequence[Experiment] = runs.traced(tx, inputs.agent, version, span)
     traced = len(candidates)
+    if baseline is None and traced and inputs.agent.endswith(PROBE_SUFFIX):
+        # One half of a probe's tasks is no baseline for the other.
+        message = "Re-baselining: this window's tasks are the baseline for the next."
+        return _no_verdict(report, "re-baselining", message)
     is_young = baseline is None or len(baseline.runs) < YOUNG_BELOW
     if is_young and (borrowed := baselines.stand_in(baseline.runs if baseline else (), candidates)):
         baseline, candidates = borrowed

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from monitor.config.probes import PROBE_SUFFIX
 from monitor.config.schedule import Window
 from monitor.config.settings import CanaryConfig, Config, Method
 from monitor.detectors.canary import run_canary_over_experiments
+from monitor.detectors.tasks import changed_tasks
 from monitor.detectors.verdict import Verdict, judge
 from monitor.detectors.verdict.evidence import explain, headline
 from monitor.model.evidence import Evidence
@@ -47,6 +49,10 @@ def with_verdict(
     if verdict.drifted:
         suspects = (*evidence.suspects, *schema_suspects(tx, report, evidence, config.zone))
         evidence = replace(evidence, suspects=suspects)
+        if report.agent_name.endswith(PROBE_SUFFIX):
+            # Its runs come in bursts, in the order of the task file, so they date nothing.
+            tasks = changed_tasks(baseline.runs, candidates)
+            evidence = replace(evidence, tasks=tasks, onset=None)
     return replace(
         report,
         status="drift" if verdict.drifted else "ok",

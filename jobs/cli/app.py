@@ -23,6 +23,7 @@ _MODULES = (
     "status",
     "reports",
     "evidence",
+    "probes",
     "versions",
     "baselines",
     "incidents",

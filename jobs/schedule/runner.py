@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from threading import Event
 
+from monitor.config.probes import ProbeConfig
 from monitor.config.settings import Config, Method
 from monitor.errors import InputError, StoreError
 from monitor.model.results import Judged
@@ -19,6 +21,7 @@ from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_incidents
 from ..audits.nightly import Audited, nightly
 from ..canary.weekly import weekly
+from ..probes.job import Probed, Progress, run_probe
 from .job_log import Clock, JobNotes, describe, failure_text, journal
 
 log = logging.getLogger("driftline")
@@ -30,6 +33,7 @@ class Runner:
     config: Config
     clock: Clock  # for the record of how long things took
     notify_at: datetime | None  # the time that messages bear; `None` tells no one
+    stop: Event = field(default_factory=Event)  # when set, a probe ends early
 
     @property
     def silent(self) -> "Runner":
@@ -69,6 +73,19 @@ class Runner:
             )
             entry.summary, entry.failures = audited.summary, list(audited.failures)
             return audited
+
+    def probe(
+        self,
+        probe: ProbeConfig,
+        as_of: datetime,
+        progress: Progress = lambda ended, total: None,
+        *,
+        is_scheduled: bool = False,
+    ) -> Probed:
+        with self.job(probe.name, as_of, is_scheduled=is_scheduled) as entry:
+            probed = run_probe(self.store, self.config, probe, as_of, self.stop, progress)
+            entry.summary = probed.summary
+            return probed
 
     def write_digest(
         self,

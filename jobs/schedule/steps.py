@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from monitor.config.probes import ProbeConfig
 from monitor.errors import StoreError
 from monitor.model.records import Value
 from monitor.model.results import Judged
@@ -80,6 +81,11 @@ def run_weekly(runner: Runner, slot: Slot) -> Done:
 def repair_horizon(tick: Tick) -> None:
     with tick.runner.store.write() as tx:
         wrong_clock.move_horizon_back(tx, tick.runner.config, tick.runner.clock())
+
+
+def run_probe(probe: ProbeConfig, runner: Runner, slot: Slot) -> Done:
+    now = runner.notify_at or slot.as_of  # its runs bear the time at which they are made
+    return Done(slot.job, now, runner.silent.probe(probe, now, is_scheduled=True).summary)
 
 
 def read_sources(tick: Tick) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from functools import partial
 from typing import Literal
 
 from monitor.config.schedule import window_end
@@ -23,13 +24,19 @@ class Job:
     as_of: Callable[[datetime, tzinfo], datetime] = lambda due_at, zone: due_at
     # After a pause, "each" runs every missed slot, in order. With "merge" a slot covers all those
     # before it, so only the newest runs, and the newest before each slot of an "each" job.
-    catch_up: Literal["each", "merge"] = "merge"
+    # "skip" is for work that is slow and costs money. Only its newest slot runs, in a thread of
+    # its own once the tick has given up its turn, and is used up even if the job raises.
+    catch_up: Literal["each", "merge", "skip"] = "merge"
 
 
 def jobs(config: Config) -> list[Job]:
     return [
         Job("nightly", config.schedule.nightly, steps.run_nightly),
         Job("weekly", config.schedule.weekly, steps.run_weekly, window_end, catch_up="each"),
+        *(
+            Job(probe.name, probe.schedule, partial(steps.run_probe, probe), catch_up="skip")
+            for probe in config.probes
+        ),
     ]
 
 

@@ -1,9 +1,11 @@
 """Does whatever the schedule says is due, then delivers. What is due is derived from the store."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from itertools import takewhile
+from threading import Event
 
 from monitor.config.schedule import latest_slot, slots_after
 from monitor.config.settings import Config
@@ -17,6 +19,7 @@ from ..alerts.enqueue import announce_incidents
 from . import table
 from .job_log import Clock
 from .runner import Runner
+from .signals import stopping_first
 from .steps import Done, Tick
 from .table import Job
 
@@ -30,20 +33,32 @@ class Ticked(Value, frozen=True):
     delivered: Delivered = Delivered()
 
 
-def tick(store: Store, config: Config, now: datetime, clock: Clock) -> Ticked:
+def tick(
+    store: Store, config: Config, now: datetime, clock: Clock, stop: Event | None = None
+) -> Ticked:
+    """Run what is due as of `now`, and deliver. Setting `stop` ends the slow jobs early."""
+    this = Tick(Runner(store, config, clock, now, stop or Event()), now)
+    jobs = table.jobs(config)
     with store.turn("tick") as is_ours:
         if not is_ours:
             return Ticked(now, busy=True)
         with store.write() as tx:
             slots.forget_after(tx, max(now, clock()) + _CLOCKS_DIFFER)
-        this = Tick(Runner(store, config, clock, now), now)
         for step in table.BEFORE_SLOTS:
             step(this)
-        _run_slots(this, {job.name: job for job in table.jobs(config)})
+        _run_slots(this, {job.name: job for job in jobs if job.catch_up != "skip"})
         for step in table.AFTER_SLOTS:
             step(this)
-        announce_incidents(store, config, now)  # also those whose silence has just expired
-        return Ticked(now, jobs=tuple(this.done), delivered=deliver(store, config, now))
+        delivered = _notify(store, config, now)
+    if _run_apart(this, {job.name: job for job in jobs if job.catch_up == "skip"}):
+        more = _notify(store, config, now)
+        delivered = Delivered(delivered.sent + more.sent, delivered.failed + more.failed)
+    return Ticked(now, jobs=tuple(this.done), delivered=delivered)
+
+
+def _notify(store: Store, config: Config, now: datetime) -> Delivered:
+    announce_incidents(store, config, now)  # also those whose silence has just expired
+    return deliver(store, config, now)
 
 
 def _run_slots(tick: Tick, jobs: Mapping[str, Job]) -> None:
@@ -62,6 +77,25 @@ def _run(job: Job, runner: Runner, slot: Slot) -> Done:
     with runner.store.write() as tx:
         slots.claim(tx, slot)  # unless the job has, together with its results
     return done
+
+
+def _run_apart(tick: Tick, jobs: Mapping[str, Job]) -> bool:
+    """Run the slow jobs that are due, side by side. Return whether any was."""
+    runner = tick.runner
+
+    def run(slot: Slot) -> Done | None:
+        with runner.store.turn(f"{slot.job}-slot") as is_ours:  # or the last slot is still running
+            with runner.store.write() as tx:
+                is_claimed = is_ours and slots.claim(tx, slot)
+            return jobs[slot.job].run(runner, slot) if is_claimed else None
+
+    with runner.store.read() as tx:
+        due = _due(tx, jobs, runner.config.zone, tick.now)
+    if due:
+        with stopping_first(runner.stop), ThreadPoolExecutor(len(due)) as pool:
+            for slot, running in [(slot, pool.submit(run, slot)) for slot in due]:
+                tick.attempt(slot.job, tick.now, running.result)
+    return bool(due)
 
 
 def _due(tx: Transaction, jobs: Mapping[str, Job], zone: tzinfo, now: datetime) -> list[Slot]:

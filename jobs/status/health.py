@@ -2,8 +2,6 @@
 
 from datetime import datetime, timedelta
 
-from msgspec.structs import asdict
-
 from monitor.config.schedule import slots_after
 from monitor.config.settings import Config
 from monitor.model.messages import Delivery
@@ -58,7 +56,7 @@ def problems(tx: Transaction, config: Config, now: datetime) -> list[str]:
 
 def next_due(config: Config, now: datetime) -> dict[str, datetime]:
     """Return each job's next slot."""
-    crons = asdict(config.schedule)
+    crons = config.crons
     return {job: next(slots_after(cron, config.zone, now)) for job, cron in crons.items()}
 
 
@@ -66,7 +64,7 @@ def _overdue(tx: Transaction, config: Config, now: datetime) -> tuple[Overdue, .
     """List the jobs that missed a slot. A failed run counts: its incident says the rest."""
     found = []
     has_work = agents.any_exists(tx)
-    for job, cron in asdict(config.schedule).items():
+    for job, cron in config.crons.items():
         if finished := job_runs.last_finished(tx, job):
             due_at = next(slots_after(cron, config.zone, finished))
             if now - due_at > GRACE:

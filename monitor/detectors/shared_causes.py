@@ -1,10 +1,12 @@
-"""Notices when several agents drift on one tool or one model."""
+"""Reads one window's reports together: agents that drift alike, and an agent beside its probe."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
+from monitor.config.probes import PROBE_SUFFIX
 from monitor.model.evidence import Suspect
 from monitor.model.results import Report
 from monitor.text.wording import listed, quoted
@@ -27,7 +29,32 @@ def with_shared_causes(reports: Sequence[Report]) -> list[Report]:
                 share = f"{len(by_model[model])} of the {users} agents on {quoted(model)} drifted"
                 yield Suspect("fleet", model, f"{share}, also {others}")
 
-    return [with_suspects(report, suspects) for report in reports]
+    by_name = {report.agent_name: report for report in reports}
+    with_probes = (with_suspects(report, partial(_probe_suspects, by_name)) for report in reports)
+    return [with_suspects(report, suspects) for report in with_probes]
+
+
+def _probe_suspects(reports: Mapping[str, Report], drifted: Report) -> Iterable[Suspect]:
+    """A probe's work never changes, so it tells a changed agent from changed traffic."""
+    agent = _agent_of(drifted)
+    traffic, probe = reports.get(agent), reports.get(agent + PROBE_SUFFIX)
+    if traffic is None or probe is None:
+        return
+    if traffic.drifting and probe.drifting:
+        text = "the agent changed, as both its traffic and its probe's fixed tasks drifted"
+        yield Suspect("probe", agent, text)
+    elif probe.status == "ok" and not probe.provisional and probe.last_run_at:
+        onset = drifted.evidence and drifted.evidence.onset
+        if not onset or onset.at <= probe.last_run_at:  # or the probe has yet to meet the change
+            text = (
+                "its probe's fixed tasks did not drift, so look at the traffic and the tools' data"
+            )
+            yield Suspect("probe", agent, text)
+
+
+def _agent_of(report: Report) -> str:
+    """An agent and its probe are one agent, and not two witnesses."""
+    return report.agent_name.removesuffix(PROBE_SUFFIX)
 
 
 def with_suspects(report: Report, find: Callable[[Report], Iterable[Suspect]]) -> Report:
@@ -61,9 +88,9 @@ def _agents_by(
     agents = defaultdict(set)
     for report in reports:
         for subject in subjects(report):
-            agents[subject].add(report.agent_name)
+            agents[subject].add(_agent_of(report))
     return agents
 
 
 def _others(agents: set[str], report: Report) -> str:
-    return listed([quoted(name) for name in sorted(agents - {report.agent_name})])
+    return listed([quoted(name) for name in sorted(agents - {_agent_of(report)})])

@@ -64,6 +64,8 @@ def assemble(spans: Iterable[Span]) -> Assembled | None:
         started_at=from_nanos(start),
         completed_at=from_nanos(end) if end is not None and end >= start else None,
         task=next((span.task for span in outermost if span.task), None),
+        task_type=next((span.task_type for span in outermost if span.task_type), None),
+        output=next((span.output for span in outermost if span.output), None),
         model=next((span.model for span in (*turns, *outermost) if span.model), None),
         session_id=next((span.session_id for span in outermost if span.session_id), None),
         success=_success(tree),

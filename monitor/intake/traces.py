@@ -139,12 +139,15 @@ class _Toolsets:
 
 
 def _cut(span: Span, privacy: PrivacyConfig) -> Span:
-    if not (span.calls or span.task or span.error_message or span.tools or span.session_id):
+    texts = span.task, span.task_type, span.output, span.error_message, span.session_id
+    if not (span.calls or span.tools or any(texts)):
         return span
     return replace(
         span,
         calls=tuple(kept_call(call, privacy) for call in span.calls),
         task=kept_task(span.task, privacy),
+        task_type=span.task_type and kept_id(span.task_type),
+        output=kept_text(span.output, privacy),
         error_message=kept_text(span.error_message, privacy),
         session_id=span.session_id and kept_id(span.session_id),
         tools=(),

@@ -52,7 +52,7 @@ class Claim(Value, frozen=True, array_like=True, gc=False):
 class Span(Value, frozen=True, omit_defaults=True, gc=False):
     """Keyed by `trace_id` and `span_id`. Times are nanoseconds since 1970.
 
-    Content is only in `calls`, `task`, `error_message` and `tools`.
+    Content is only in `calls`, `task`, `output`, `error_message` and `tools`.
     """
 
     trace_id: str
@@ -74,6 +74,8 @@ class Span(Value, frozen=True, omit_defaults=True, gc=False):
     error_class: str | None = None
     error_message: str | None = None
     task: str | None = None
+    task_type: str | None = None
+    output: str | None = None
     # A tool span's call, or those that a model asked for. An update may be either, and has both.
     calls: tuple[ToolCall, ...] = ()
     call_ids: tuple[str | None, ...] = ()  # one for each call

@@ -1,0 +1,81 @@
+"""Pairs runs by their task, and finds the tasks that are now done in another way."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+from typing import NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+from monitor.model.evidence import TaskChange, TaskPath
+from monitor.model.records import Experiment
+from monitor.text.wording import clip
+
+_TASK_LENGTH = 200
+_PATH_LENGTH = 12
+_COMMONEST = 20  # of a task's ways; they are compared pair by pair
+
+
+class _Way(NamedTuple):
+    """How one run went."""
+
+    steps: tuple[tuple[str, bool], ...]  # each call's tool, and whether it failed
+    failed: bool  # the run did
+
+
+def paired(
+    before: Iterable[Experiment], after: Iterable[Experiment]
+) -> dict[str, tuple[list[Experiment], list[Experiment]]]:
+    """Group the traced runs of each task that both sides have."""
+    found: dict[str, tuple[list[Experiment], list[Experiment]]] = defaultdict(lambda: ([], []))
+    for side, runs in enumerate((before, after)):
+        for run in runs:
+            if run.task and run.trace:
+                found[run.task][side].append(run)
+    return {task: sides for task, sides in found.items() if all(sides)}
+
+
+def changed_tasks(
+    before: Iterable[Experiment], after: Iterable[Experiment]
+) -> tuple[TaskChange, ...]:
+    """List the tasks that differ, the most changed first.
+
+    A task differs if most of its runs lie further from its earlier runs than those lie from each
+    other. That describes; whether it is more than chance is for the verdict to say.
+    """
+    found = []
+    for task, sides in paired(before, after).items():
+        old, new = (Counter(map(_way, runs)) for runs in sides)
+        known = [way for way, _ in old.most_common(_COMMONEST)]
+        usual = fmean(_distance(way, known, alone=old[way] == 1) for way in known)
+        gaps = {way: _distance(way, known) - usual for way in new}
+        strange = Counter({way: count for way, count in new.items() if gaps[way] > 0})
+        if 2 * strange.total() > new.total():
+            now = strange.most_common(1)[0][0]
+            change = TaskChange(clip(task, _TASK_LENGTH), _shown(known[0]), _shown(now))
+            found.append((-gaps[now], task, change))
+    return tuple(change for _, _, change in sorted(found))
+
+
+def _way(run: Experiment) -> _Way:
+    assert run.trace
+    steps = tuple((call.tool, call.outcome == "error") for call in run.trace.tool_calls)
+    return _Way(steps, run.success is False)
+
+
+def _distance(way: _Way, known: list[_Way], *, alone: bool = False) -> float:
+    """To the nearest known way; for one that only a single run took, to the nearest other."""
+
+    def between(other: _Way) -> float:
+        tools, others = set(way.steps), set(other.steps)
+        unshared = len(tools ^ others) / max(1, len(tools | others))
+        reordered = Levenshtein.normalized_distance(way.steps, other.steps)
+        return unshared + reordered + (way.failed != other.failed)
+
+    return min((between(other) for other in known if not alone or other != way), default=0)
+
+
+def _shown(way: _Way) -> TaskPath:
+    tools = tuple(clip(tool) for tool, _ in way.steps[:_PATH_LENGTH])
+    failing = tuple(dict.fromkeys(clip(tool) for tool, failed in way.steps if failed))
+    return TaskPath(tools, len(way.steps), failing[:_PATH_LENGTH], way.failed)
