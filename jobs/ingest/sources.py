@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from msgspec.structs import asdict
-
 from monitor.config.settings import Config, SourceConfig
 from monitor.errors import InputError
 from monitor.sources import source_of
@@ -127,6 +125,4 @@ def _save_marks(store: Store, marks: Mapping[str, Mark]) -> None:
 def _key(log: Log, config: Config) -> str:
     """Name a log's mark. Other settings give other records, so they get a mark of their own."""
     audits = config.audits, [agent.audits for agent in config.agents.values() if agent.audits]
-    return digest_of(
-        ascii(log.address), SourceConfig(path="", **asdict(reading_of(log.settings))), audits
-    )
+    return digest_of(ascii(log.address), reading_of(log.settings), audits)

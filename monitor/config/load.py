@@ -182,6 +182,9 @@ def _check_meaning(config: Config) -> None:
     for job, cron in msgspec.structs.asdict(config.schedule).items():
         if problem := cron_problem(cron):
             raise ConfigError(f'schedule.{job}: {problem}; write it like "0 8 * * 1"')
+    for index, source in enumerate(config.sources):
+        for problem in source.problems():
+            raise ConfigError(f"sources[{index}].{problem}")
     for key, reading in (
         *(("sources", each) for each in config.sources),
         ("receiver", config.receiver),
@@ -216,7 +219,7 @@ def _with_paths_resolved(config: Config, folder: Path) -> Config:
         ),
         sources=tuple(
             source
-            if "://" in source.path
+            if source.kind or source.is_url
             else replace(source, path=str(pattern_root / Path(source.path).expanduser()))
             for source in config.sources
         ),

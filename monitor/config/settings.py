@@ -1,6 +1,8 @@
 """The settings and their defaults. `config.example.toml` explains each key."""
 
-from datetime import datetime, timedelta, tzinfo
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -10,11 +12,14 @@ from msgspec.structs import asdict
 from monitor.config.audits import AuditsConfig
 from monitor.config.probes import ProbeConfig
 from monitor.config.reading import ReadOptions
+from monitor.errors import InputError
 from monitor.model.results import Thresholds
 from monitor.model.rules import Rule
 from monitor.notify import Channels
 from monitor.privacy.redact import PrivacyConfig
+from monitor.text.times import EPOCH, parse_duration, parse_time
 
+PlatformKind = Literal["langfuse", "langsmith", "phoenix", "mlflow"]
 Method = Literal["auto", "rule"]
 Positive = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -54,11 +59,56 @@ class ReadingConfig(Struct, frozen=True, kw_only=True):
         return ReadOptions(**keys, zone=zone, default_time=default_time)
 
 
+_PLATFORM_KEYS = {
+    "langfuse": ("public_key", "secret_key"),
+    "langsmith": ("api_key", "workspace"),
+    "phoenix": ("api_key",),
+    "mlflow": ("api_key",),
+}
+
+
 class SourceConfig(ReadingConfig, frozen=True):
-    path: str
+    """Either a `path`, or the `kind` of a platform with the keys below it."""
+
+    path: str = ""
+    kind: PlatformKind | None = None
+    url: str = ""
+    project: str = ""
+    workspace: str = ""
+    api_key: str = ""
+    public_key: str = ""
+    secret_key: str = ""
+    since: str = "90d"
+    score: str = ""
+
+    def problems(self) -> Iterator[str]:
+        """Yield the mistakes in the keys, each beginning with its key."""
+        if not (self.path or self.kind):
+            yield "path is missing; or give the kind of a platform"
+        own = ("url", "project", "score", *_PLATFORM_KEYS[self.kind]) if self.kind else ("path",)
+        for key in SourceConfig.__struct_fields__:
+            is_general = key in ("kind", "since", *ReadingConfig.__struct_fields__)
+            if getattr(self, key) and not is_general and key not in own:
+                yield f"{key} is not for this kind of source, which takes {', '.join(own)}"
+        try:
+            self.earliest(EPOCH, UTC)
+        except InputError as error:
+            yield str(error)
+
+    @property
+    def is_url(self) -> bool:
+        return "://" in self.path
+
+    def earliest(self, now: datetime, zone: tzinfo) -> datetime:
+        """Work out where a platform's first pull begins."""
+        with suppress(InputError):
+            return max(EPOCH, now - parse_duration(self.since))
+        with suppress(InputError):
+            return parse_time(self.since, zone)
+        raise InputError("since must be a length of time such as 90d, or a date such as 2026-01-05")
 
     def __repr__(self) -> str:
-        return "SourceConfig(…)"  # a database's URL may hold a password
+        return "SourceConfig(…)"  # it may hold keys, or a password in its URL
 
 
 class ScheduleConfig(Struct, frozen=True):
