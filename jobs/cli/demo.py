@@ -18,7 +18,7 @@ commands = typer.Typer()
 
 _MARKS = {"ok": ".", "drift": "D", "quiet": "q"}
 _LEGEND = "One mark a week:  . ok   D drift   q quiet   - no verdict"
-_TO_TRY = ("status", "reports show code-reviewer", "findings list")
+_TO_TRY = ("status", "reports show code-reviewer", "findings list", "probe code-reviewer")
 
 
 @commands.command()

@@ -1,18 +1,25 @@
 """The demo's folder. Nothing is removed from it but what a demo writes."""
 
+import sys
 from pathlib import Path
+
+from msgspec import json
 
 from monitor.errors import InputError
 
 from ..atomic_write import write_file
+from .simulator import probe_requests
+from .stories import PROBED
 
 CONFIG = "driftline.toml"
 RUNS = "simulated-runs.jsonl"
+_TASKS = "probe-tasks.txt"
 _MARKER = ".driftline-demo"
 _DATABASE = "simulated.db"
 _WRITTEN = (
     CONFIG,
     RUNS,
+    _TASKS,
     _DATABASE,
     f"{_DATABASE}-wal",
     f"{_DATABASE}-shm",
@@ -30,10 +37,16 @@ simulated = true
 [database]
 url = "sqlite:///{_DATABASE}"
 
-# The demo shows about ninety unchanged windows at once. At the default of 0.005, one demo in three
-# would have a false alarm among them.
+# The demo shows about a hundred unchanged windows at once. At the default of 0.005, one demo in
+# three would have a false alarm among them.
 [canary]
 false_alarm_rate = 0.001
+
+[[probes]]
+agent = "{PROBED.name}"
+tasks = "{_TASKS}"
+command = [{json.encode(sys.executable).decode()}, "-m", "monitor.jobs.demo.agent"]
+repeats = 2
 """
 
 
@@ -52,4 +65,5 @@ def prepare(folder: Path) -> None:
             f"cannot use {error.filename}: {error.strerror}; name another folder with --dir"
         ) from None
     write_file(folder / _MARKER, "`driftline demo` made this folder. Its data is simulated.\n")
+    write_file(folder / _TASKS, "".join(f"{each.text}\n" for each in probe_requests(PROBED)))
     write_file(folder / CONFIG, _SETTINGS)

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from msgspec import convert
+from msgspec.structs import replace
 
+from monitor.config.probes import PROBE_SUFFIX
 from monitor.model.records import Experiment, TokenUsage, ToolCall, Trace, TurnError, Value
 
 _WEEK_HOURS = 7 * 24
@@ -18,6 +21,7 @@ _RETRY_CHANCE = 0.7
 _DETOUR_CHANCE = 0.04
 _PARALLEL_CHANCE = 0.12
 _OVERLOAD_CHANCE = 0.015
+_PROBE_TASKS = 20
 _ANGLES = (
     "overview",
     "history",
@@ -71,6 +75,12 @@ class Agent(Value, frozen=True, kw_only=True):
     faults: dict[str, Fault]  # by tool
 
 
+class Request(NamedTuple):
+    text: str
+    task_type: str
+    words: dict[str, str]  # for the tools' texts
+
+
 def load_fleet() -> dict[str, Agent]:
     """The agents of fleet.toml, by name."""
     fleet = tomllib.loads(Path(__file__).with_name("fleet.toml").read_text("utf-8"))
@@ -80,7 +90,7 @@ def load_fleet() -> dict[str, Agent]:
 
 def simulate_runs(agent: Agent, start: datetime, end: datetime, rng: Random) -> list[Experiment]:
     """Oldest first. Ids come from `rng`, so give each span its own seed or share one generator."""
-    return [_run(agent, at, rng) for at in _arrivals(agent, start, end, rng)]
+    return [simulate_run(agent, at, rng) for at in _arrivals(agent, start, end, rng)]
 
 
 def _arrivals(agent: Agent, start: datetime, end: datetime, rng: Random) -> Iterator[datetime]:
@@ -93,10 +103,34 @@ def _arrivals(agent: Agent, start: datetime, end: datetime, rng: Random) -> Iter
             yield at
 
 
-def _run(agent: Agent, at: datetime, rng: Random) -> Experiment:
+def simulate_probe(agent: Agent, start: datetime, end: datetime, rng: Random) -> list[Experiment]:
+    """The runs of a probe that sends the same requests twice, each Sunday at six."""
+    days = (start.replace(hour=6) + timedelta(days=n) for n in range((end - start).days + 1))
+    probe = replace(agent, name=agent.name + PROBE_SUFFIX)
+    return [
+        simulate_run(probe, at + timedelta(minutes=n), rng, request)
+        for at in days
+        if at.weekday() == 6 and start <= at < end
+        for n, request in enumerate(probe_requests(agent) * 2)
+    ]
+
+
+def probe_requests(agent: Agent) -> list[Request]:
+    rng = Random(agent.name)
+    return [_request(agent, rng) for _ in range(_PROBE_TASKS)]
+
+
+def _request(agent: Agent, rng: Random) -> Request:
     (task_type,) = rng.choices(list(agent.tasks), [task.weight for task in agent.tasks.values()])
-    task = agent.tasks[task_type]
     words = {"subject": rng.choice(agent.subjects), "ref": str(rng.randint(10_000, 99_999))}
+    return Request(agent.tasks[task_type].text.format_map(words), task_type, words)
+
+
+def simulate_run(
+    agent: Agent, at: datetime, rng: Random, request: Request | None = None
+) -> Experiment:
+    text, task_type, words = request or _request(agent, rng)
+    task = agent.tasks[task_type]
     calls, finished = _calls(agent, task, words, rng)
     turns = (calls[-1].turn or 0) + 1 if calls else 1
     errors = []
@@ -118,7 +152,7 @@ def _run(agent: Agent, at: datetime, rng: Random) -> Experiment:
         prompt_version=agent.version,
         started_at=at,
         completed_at=at + timedelta(milliseconds=duration_ms),
-        task=task.text.format_map(words),
+        task=text,
         task_type=task_type,
         model=agent.model,
         session_id=f"session-{key}",

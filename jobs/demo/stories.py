@@ -6,9 +6,10 @@ from random import Random
 
 from msgspec.structs import replace
 
+from monitor.config.probes import PROBE_SUFFIX
 from monitor.model.records import PromptVersion, Record, ToolDefinition, Tools, Value
 
-from .simulator import Agent, Fault, ToolUse, load_fleet, simulate_runs
+from .simulator import Agent, Fault, ToolUse, load_fleet, simulate_probe, simulate_runs
 
 WEEKS = 12
 SPAN = timedelta(weeks=WEEKS)
@@ -28,10 +29,11 @@ class Phase(Value, frozen=True):
 class Story(Value, frozen=True):
     summary: str
     phases: tuple[Phase, ...]
+    is_probe: bool = False  # of the agent, in place of its traffic
 
     @property
     def agent_name(self) -> str:
-        return self.phases[0].agent.name
+        return self.phases[0].agent.name + PROBE_SUFFIX * self.is_probe
 
 
 def simulate_story(story: Story, start: datetime) -> Iterator[Record]:
@@ -53,7 +55,8 @@ def simulate_story(story: Story, start: datetime) -> Iterator[Record]:
         if phase.offered:
             yield Tools(agent_name=agent.name, ts=begins, server="fares", tools=phase.offered)
         parent = agent.version
-        yield from simulate_runs(agent, begins, start + end, Random(f"{agent.name}/{number}"))
+        simulate = simulate_probe if story.is_probe else simulate_runs
+        yield from simulate(agent, begins, start + end, Random(f"{story.agent_name}/{number}"))
 
 
 def _when(week: int, day: str, hour: int) -> timedelta:
@@ -123,11 +126,11 @@ def _fares(*cabins: str) -> tuple[ToolDefinition, ...]:
     return (ToolDefinition("search_flights", {"type": "object", "properties": fields}),)
 
 
+_MODEL_SWAP = (Phase(_REVIEWER), Phase(_SWAPPED_REVIEWER, _when(11, "Wed", 11)))
+PROBED = _SWAPPED_REVIEWER
+
 STORIES = (
-    Story(
-        "model swapped in week 11; skips tests, same score",
-        (Phase(_REVIEWER), Phase(_SWAPPED_REVIEWER, _when(11, "Wed", 11))),
-    ),
+    Story("model swapped in week 11; skips tests, same score", _MODEL_SWAP),
     Story(
         "search_flights changed its schema in week 12, and fails",
         (
@@ -165,4 +168,5 @@ STORIES = (
     ),
     Story("steady", (Phase(_FLEET["support-desk"]),)),
     Story("steady", (Phase(_FLEET["incident-triage"]),)),
+    Story("the same 20 tasks each Sunday; meets the swap too", _MODEL_SWAP, is_probe=True),
 )

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from monitor.jobs.cli import run
-from monitor.jobs.demo import job
+from monitor.jobs.demo import folder, job
 from monitor.jobs.demo.simulator import load_fleet, simulate_runs
 from monitor.jobs.demo.stories import STORIES, simulate_story
 from monitor.model.records import Experiment, PromptVersion
@@ -100,6 +100,7 @@ def test_the_demo_judges_every_week_and_leaves_the_users_store_alone(tmp_path, m
     assert [len(each) for each in weeks.values()] == [12] * len(STORIES)
     assert weeks["lead-enricher"][-2:] == ["quiet", "quiet"]
     assert weeks["code-reviewer"][-1] == weeks["invoice-processor"][5] == "drift"
+    assert weeks["code-reviewer.probe"][1:] == ["ok"] * 9 + ["drift"] * 2
     assert set(weeks["sql-analyst"] + weeks["support-desk"]) == {"ok"}
     kinds = {"anchoring", "search-collapse", "input-narrowed", "invalid-arguments"}
     assert {finding["kind"] for finding in done["findings"]} == kinds
@@ -113,6 +114,15 @@ def test_the_demo_judges_every_week_and_leaves_the_users_store_alone(tmp_path, m
     assert run(["--config", "driftline-demo/driftline.toml", "status", "--json"]) == 0
     jobs = {each["job"]: each["status"] for each in json.loads(capsys.readouterr().out)["jobs"]}
     assert jobs.items() >= {"ingest": "done", "backfill": "done", "weekly": "done"}.items()
+
+
+def test_the_demos_probe_can_be_run(tmp_path, command):
+    folder.prepare(tmp_path)
+    tasks = Path("probe-tasks.txt")
+    tasks.write_text(tasks.read_text().splitlines()[0])
+    done = command("probe", "code-reviewer", "--json")
+    assert done.json == {"agentName": "code-reviewer.probe", "runs": 2, "failed": 0}
+    assert "get_diff" in command("runs", "export").out
 
 
 def test_a_second_demo_starts_afresh_and_keeps_what_it_did_not_write(tmp_path, monkeypatch, capsys):
