@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 from flask import Blueprint, Response
-from msgspec.structs import asdict
 
 from monitor.config.settings import Config
 from monitor.store import Transaction, deadlines
@@ -66,7 +65,7 @@ def _of_agents(tx: Transaction, config: Config) -> Iterator[str]:
 def _of_jobs(tx: Transaction, config: Config, now: datetime) -> Iterator[str]:
     state = health(tx, config, now)
     overdue = {each.job for each in state.overdue}
-    done = {job: job_runs.last_finished(tx, job, only_done=True) for job in asdict(config.schedule)}
+    done = {job: job_runs.last_finished(tx, job, only_done=True) for job in config.crons}
     # Not `job`: Prometheus keeps that label for the scrape's own name.
     yield from _gauge(
         "job_last_success_timestamp_seconds",

@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -72,7 +73,7 @@ def is_attended(tx: sa.Connection, task: str) -> bool:
 
 def _lock_file(engine: sa.Engine, task: str, wait: float = 0) -> closing[sqlite3.Connection]:
     """Open the task's own lock file, as a lock on the store would stop every other writer."""
-    file = f"{Path(str(engine.url.database)).resolve()}-{task}"
+    file = f"{Path(str(engine.url.database)).resolve()}-{quote(task, safe='')}"
     return closing(sqlite3.connect(file, timeout=wait, isolation_level=None))
 
 

@@ -89,7 +89,7 @@ def test_a_slot_runs_once_and_missed_ones_are_not_made_up(driftline, configure):
 
 
 def test_two_hosts_run_a_slot_once(driftline, configure):
-    configure("a", command=["sh", "-c", "echo >>calls"])
+    configure("a", agent="team/support", command=["sh", "-c", "echo >>calls"])
     command = [DRIFTLINE, "tick", "--as-of", sunday(1).isoformat()]
     both = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert ([each.wait() for each in both], Path("calls").read_text()) == ([0, 0], "\n")
