@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from monitor.config.schedule import Window
 from monitor.errors import InputError
 from monitor.model.incidents import Note
@@ -19,7 +21,7 @@ from monitor.model.versions import (
 )
 from monitor.store import Store, Transaction
 from monitor.store.canary import baselines, reports
-from monitor.store.runs import agents, runs
+from monitor.store.runs import agents, environments, runs
 from monitor.text.times import EPOCH, TICK
 
 from ..alerts.incidents import close_as_accepted
@@ -33,6 +35,7 @@ class Found(NamedTuple):
     baseline: Baseline | None
     entry: BaselineEntry | None
     candidates_from: datetime
+    is_set_aside: bool = False  # the frozen one came from environments that are not judged now
 
     @property
     def should_freeze(self) -> bool:
@@ -50,10 +53,14 @@ def find(tx: Transaction, agent: str, version: str, window: Window) -> Found:
     accepted = entry.acceptance if entry else None
     # Accepted runs may reach into the window. Older ones show the behaviour that was given up.
     before = max(window.start, accepted.applies_after, accepted.since) if accepted else window.start
-    if entry and entry.end and entry.end <= before:
-        return Found(agent, version, baselines.load(tx, entry), entry, before)
+    frozen = baselines.load(tx, entry) if entry and entry.end and entry.end <= before else None
+    if frozen:
+        left_out = environments.left_out(tx, agent).values()
+        judged = tuple(run for run in frozen.runs if run.environment not in left_out)
+        if len(judged) >= min(BASELINE_RUNS, len(frozen.runs)):
+            return Found(agent, version, replace(frozen, runs=judged), entry, before)
     derived = _derive(tx, agent, version, accepted, before, window.end)
-    return Found(agent, version, derived, entry, before)
+    return Found(agent, version, derived, entry, before, is_set_aside=frozen is not None)
 
 
 def stand_in(

@@ -12,6 +12,7 @@ from monitor.store import Store
 from monitor.store.runs import agents, runs
 from monitor.text.wording import plural
 
+from ..environments import choose_environments
 from ..status.overview import active_version_of
 
 _POOL = 5000
@@ -29,6 +30,7 @@ def calibrate_agent(
 ) -> Calibrated:
     """With too few runs for a baseline and a window of the usual sizes, both are made smaller."""
     settings = config.canary_for(agent)
+    choose_environments(store, config)
     with store.read() as tx:
         agents.require(tx, agent)
         version = active_version_of(tx, agent, now) or ""

@@ -20,6 +20,7 @@ from monitor.text.times import TICK
 
 from ..alerts import incidents
 from ..alerts.enqueue import announce_digest, announce_incidents
+from ..environments import choose_environments
 from ..schedule.job_log import isolated
 from .agent_report import judge_agent
 from .recovery import unproven_recoveries
@@ -129,6 +130,7 @@ def _judge(
     *,
     by_name: bool = False,
 ) -> Judged:
+    choose_environments(store, config)
     corrections.revise_baselines(store)  # if the ingest that should have was cut short
     with store.read() as tx:
         names = [n for n in agents.names(tx) if config.agent(n).enabled] if only is None else only

@@ -38,7 +38,7 @@ def needs_of(
     """Find what must outlive the cut, for the windows that end from `newest_end` on."""
     length = config.canary_for(agent).window
     window = window_ending(newest_end, length, config.zone)
-    seen = runs.activity(tx, agent, FOR_EVER)
+    seen = runs.activity(tx, agent, FOR_EVER, everywhere=True)
     recent = reports.find(tx, reports.Filter(agent, after=window.start - TICK, configured=True))
     needs = Needs({each.version: cut for each in seen}, min((cut, *_onset_times(recent))))
     for each in seen:
@@ -60,7 +60,7 @@ def _keep_baselines(tx: Transaction, needs: Needs, agent: str, version: str, cut
         found = baselines.find(tx, agent, version, Window(cut, end))
         baseline, entry = found.baseline, found.entry
         ends_at = (entry and entry.end) or (baseline and baseline.complete and baseline.end)
-        if not (ends_at and ends_at <= cut):
+        if found.is_set_aside or not (ends_at and ends_at <= cut):
             needs.keep(version, entry.acceptance.since if entry and entry.acceptance else EPOCH)
         elif found.should_freeze:
             needs.to_freeze.append(found)

@@ -59,8 +59,8 @@ def active_version_of(tx: Transaction, agent: str, as_of: datetime) -> str | Non
 def versions_of(tx: Transaction, agent: str, now: datetime) -> list[VersionOverview]:
     """List an agent's prompt versions, oldest first."""
     agents.require(tx, agent)
-    seen = {each.version: each for each in runs.activity(tx, agent, now)}
-    counts = runs.counts(tx, agent, Window(EPOCH, now))
+    seen = {each.version: each for each in runs.activity(tx, agent, now, everywhere=True)}
+    counts = runs.counts(tx, agent, Window(EPOCH, now), everywhere=True)
     active = active_version_of(tx, agent, now)
     found = []
     for version in versions.of_agent(tx, agent):

@@ -134,6 +134,7 @@ class CanaryConfig(Struct, frozen=True):
     method: Method = "auto"
     false_alarm_rate: Annotated[float, Meta(ge=0.0001, le=0.5)] = 0.005
     early_warning: bool = True
+    environments: tuple[str, ...] = ()
     window_days: Annotated[int, Meta(ge=1, le=366)] = 7
     min_candidates: Positive = 3
     min_drifted_to_alert: Positive = 2

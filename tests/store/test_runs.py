@@ -91,7 +91,8 @@ def test_the_weekly_job_reads_runs_only_through_an_index():
         statements = []
 
         def note(_connection, _cursor, statement, parameters, *_):
-            if "FROM experiments" in statement and "EXISTS" not in statement:  # that reads one row
+            reads_one_row = "EXISTS (SELECT * \nFROM experiments" in statement
+            if "FROM experiments" in statement and not reads_one_row:
                 statements.append((statement, parameters))
 
         sa.event.listen(store._engine, "before_cursor_execute", note)

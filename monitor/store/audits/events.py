@@ -15,8 +15,8 @@ from monitor.model.records import ToolDefinition
 from monitor.store.audits import streams
 from monitor.store.db.bulk import chunks, insert_new, last_id
 from monitor.store.db.columns import in_micros, to_json, to_micros
-from monitor.store.db.schema import events, toolsets
-from monitor.store.runs import agents
+from monitor.store.db.schema import events, experiments, toolsets
+from monitor.store.runs import agents, environments
 from monitor.store.runs.agents import AGENT_ID
 
 # An agent, and the key of the run or record that entries came from.
@@ -90,9 +90,11 @@ _OF_STREAMS = (
     _table.stream.in_(sa.bindparam("streams", expanding=True)),
 )
 _IN_SPAN = (_table.ts >= sa.bindparam("start"), _table.ts < sa.bindparam("end"))
+_OF_ITS_RUN = (experiments.c.agent_id == _table.agent_id, experiments.c.key == _table.origin)
+_JUDGED = environments.NONE_LEFT_OUT | ~sa.exists().where(*_OF_ITS_RUN, environments.IS_LEFT_OUT)
 _FACTS = (
     sa.select(_table.stream, _table.body)
-    .where(*_OF_STREAMS, *_IN_SPAN)
+    .where(*_OF_STREAMS, *_IN_SPAN, _JUDGED)
     .order_by(_table.stream, _table.ts, _table.id)
     .execution_options(yield_per=5000)
 )

@@ -41,6 +41,16 @@ activations = sa.Table(
     sa.Column("at", Time, primary_key=True),
 )
 
+environments = sa.Table(
+    "environments",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("agent_id", sa.ForeignKey("agents.id"), nullable=False),
+    sa.Column("name", sa.Text, nullable=False),  # as JSON
+    sa.Column("judged", sa.Boolean, nullable=False),
+    sa.UniqueConstraint("agent_id", "name"),
+)
+
 # No foreign keys on the bulk tables: on Postgres each costs a trigger a row, and agents and
 # versions are never deleted.
 experiments = sa.Table(
@@ -53,6 +63,7 @@ experiments = sa.Table(
     sa.Column("traced", sa.Boolean, nullable=False),
     sa.Column("started_at", Time, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
+    sa.Column("environment_id", sa.Integer),
     sa.UniqueConstraint("agent_id", "key"),
     sa.Index(None, "version_id", "traced", "started_at"),
 )

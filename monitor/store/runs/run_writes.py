@@ -1,6 +1,6 @@
 """Stores, replaces and removes runs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from monitor.model.records import Experiment
 from monitor.store.db.bulk import chunks, insert_new, last_id, update_all
 from monitor.store.db.columns import to_json, to_micros
-from monitor.store.db.schema import experiments
-from monitor.store.runs import agents
+from monitor.store.db.schema import daily_audits, experiments
+from monitor.store.runs import agents, environments
 from monitor.store.runs.agents import AGENT_ID
 from monitor.store.runs.runs import key_of
 from monitor.store.schedule import slots
@@ -20,11 +20,18 @@ from monitor.store.schedule import slots
 # From a stored run and its new form to what is kept; `None` turns the new form down.
 Merge = Callable[[Experiment, Experiment], Experiment | None]
 
-_COLUMNS = ("agent_id", "key", "version_id", "traced", "started_at", "body")
+_COLUMNS = ("agent_id", "key", "version_id", "traced", "started_at", "environment_id", "body")
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c
 _BODIES = sa.select(_runs.key, _runs.body).where(
     _runs.agent_id == sa.bindparam("agent_id"), _runs.key.in_(sa.bindparam("keys", expanding=True))
+)
+_AT = sa.bindparam("at", type_=sa.BigInteger)
+_MARK = (
+    sa.update(daily_audits)
+    .where(daily_audits.c.agent_id == sa.bindparam("whose"))
+    .where(sa.or_(daily_audits.c.changed_from.is_(None), daily_audits.c.changed_from > _AT))
+    .values(changed_from=_AT)
 )
 
 
@@ -47,24 +54,43 @@ def add(
         again = {row[0] for row in replaced if row[4] < to_micros(judged)}
         slots.mark_late(tx, again.union(tx.scalars(late)))
     if added == len(rows):
+        mark_changed(tx, ((row[0], row[4]) for row in rows))
         return range(added), ()
     first = {row[:2]: index for index, row in reversed(list(enumerate(rows)))}
     new = tx.execute(sa.select(_runs.agent_id, _runs.key).where(_runs.id > before))
-    return {first[agent_id, key] for agent_id, key in new}, turned_down
+    indexes = {first[agent_id, key] for agent_id, key in new}
+    mark_changed(tx, ((rows[index][0], rows[index][4]) for index in indexes))
+    return indexes, turned_down
 
 
 def remove(tx: sa.Connection, agent: str, run_id: str) -> int:
     own = (_runs.agent_id == AGENT_ID, _runs.key == key_of(run_id))
-    return tx.execute(sa.delete(experiments).where(*own), {"agent": agent}).rowcount
+    removal = sa.delete(experiments).where(*own).returning(_runs.agent_id, _runs.started_at)
+    gone = [(row[0], to_micros(row[1])) for row in tx.execute(removal, {"agent": agent})]
+    mark_changed(tx, gone)
+    return len(gone)
+
+
+def mark_changed(tx: sa.Connection, changes: Iterable[tuple[int, int]]) -> None:
+    """Have days tallied again, from each change on: an agent's id, and a time in microseconds."""
+    earliest: dict[int, int] = {}
+    for agent_id, at in changes:
+        if at < earliest.get(agent_id, at + 1):
+            earliest[agent_id] = at
+    if earliest:
+        tx.execute(_MARK, [{"whose": whose, "at": at} for whose, at in earliest.items()])
 
 
 def _rows(tx: sa.Connection, runs: Sequence[Experiment]) -> list[tuple[Any, ...]]:
     ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in runs})
+    named = {(ids[r.agent_name, r.prompt_version][0], r.environment) for r in runs if r.environment}
+    environment_ids = environments.ids(tx, named)
     rows = []
     for run in runs:
         agent_id, version_id = ids[run.agent_name, run.prompt_version]
         traced, started_at = run.trace is not None, to_micros(run.started_at)
-        rows.append((agent_id, key_of(run.id), version_id, traced, started_at, to_json(run)))
+        where = environment_ids[agent_id, run.environment] if run.environment else None
+        rows.append((agent_id, key_of(run.id), version_id, traced, started_at, where, to_json(run)))
     return rows
 
 
@@ -86,4 +112,10 @@ def _merged(
                 best[place] = merged
             else:
                 turned_down.add(index)
-    return [run for place, run in best.items() if run != _decode(stored[place])], turned_down
+    changed = [
+        (place, old, run) for place, run in best.items() if run != (old := _decode(stored[place]))
+    ]
+    mark_changed(
+        tx, ((place[0], to_micros(min(a.started_at, b.started_at))) for place, a, b in changed)
+    )
+    return [run for _, _, run in changed], turned_down

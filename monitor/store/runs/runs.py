@@ -1,4 +1,7 @@
-"""Finds stored runs, always through an index."""
+"""Finds stored runs, always through an index.
+
+What is found by time leaves out the environments that are not judged, unless `everywhere` is set.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -15,13 +18,18 @@ from monitor.model.versions import Activity
 from monitor.store.db.bulk import chunks
 from monitor.store.db.columns import by_bytes
 from monitor.store.db.schema import experiments, prompt_versions, pruned_runs
+from monitor.store.runs import environments
 from monitor.store.runs.agents import AGENT_ID, VERSION_ID
 from monitor.text.hashing import digest_of
 from monitor.text.times import EARLIEST, EPOCH
 
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c
-_IN_SPAN = (_runs.started_at >= sa.bindparam("start"), _runs.started_at < sa.bindparam("end"))
+_IN_SPAN = (
+    _runs.started_at >= sa.bindparam("start"),
+    _runs.started_at < sa.bindparam("end"),
+    environments.JUDGED,
+)
 _EITHER = _runs.traced.in_([sa.true(), sa.false()])  # lets the index reach `started_at`
 
 
@@ -72,8 +80,17 @@ def traced(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Ex
     return _lean(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
 
 
-def stubs(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Stub]:
-    return sorted(Stub(*row) for row in tx.execute(_STUBS, _where(agent, span, version=version)))
+def stubs(
+    tx: sa.Connection, agent: str, version: str, span: Window, *, everywhere: bool = False
+) -> list[Stub]:
+    where = _where(agent, span, version=version, everywhere=everywhere)
+    return sorted(Stub(*row) for row in tx.execute(_STUBS, where))
+
+
+def stubs_of_agent(tx: sa.Connection, agent: str, span: Window) -> list[Stub]:
+    """Find the runs on any version, with a trace or without."""
+    query = sa.select(_runs.started_at, _runs.key, _runs.id).where(*_ON_ANY_VERSION)
+    return sorted(Stub(*row) for row in tx.execute(query, _where(agent, span)))
 
 
 def nth_trace_at(
@@ -87,10 +104,16 @@ def nth_trace_at(
 def newest(
     tx: sa.Connection, agent: str, version: str, before: datetime, limit: int
 ) -> list[Experiment]:
-    """Load the last `limit` runs that `traced` would give before a time."""
+    """Load the last `limit` runs that `traced` would give before a time.
+
+    A version that has not yet run in a judged environment is taken from the others.
+    """
     query = _NTH_START.order_by(None).order_by(_runs.started_at.desc()).offset(limit - 1)
-    since = tx.scalar(query, _where(agent, Window(EPOCH, before), version=version))
-    return load(tx, stubs(tx, agent, version, Window(since or EPOCH, before))[-limit:])
+    ever = Window(EPOCH, before)
+    everywhere = nth_trace_at(tx, agent, version, ever, 1) is None
+    since = tx.scalar(query, _where(agent, ever, version=version, everywhere=everywhere))
+    found = stubs(tx, agent, version, Window(since or EPOCH, before), everywhere=everywhere)
+    return load(tx, found[-limit:])
 
 
 def load(tx: sa.Connection, chosen: Sequence[Stub]) -> list[Experiment]:
@@ -128,7 +151,7 @@ def _edge(pick: Any, table: Any, *, traced: bool) -> Any:
     of_version = table.version_id == prompt_versions.c.id
     in_span = table.started_at >= sa.bindparam("start"), table.started_at < sa.bindparam("end")
     query = sa.select(pick(table.started_at)).where(of_version, is_traced, *in_span)
-    return query.scalar_subquery()
+    return (query.where(environments.JUDGED) if table is _runs else query).scalar_subquery()
 
 
 _OF_AGENT = prompt_versions.c.agent_id == AGENT_ID
@@ -141,6 +164,11 @@ _ACTIVITY = sa.select(
         for table in (_runs, pruned_runs.c)
     ),
 ).where(_OF_AGENT)
+_ON_ANY_VERSION = (
+    _runs.version_id.in_(sa.select(prompt_versions.c.id).where(_OF_AGENT)),
+    _EITHER,
+    *_IN_SPAN,
+)
 _COUNTS = sa.select(
     prompt_versions.c.name,
     sa.select(sa.func.count())
@@ -150,21 +178,39 @@ _COUNTS = sa.select(
 
 
 def activity(
-    tx: sa.Connection, agent: str, before: datetime, since: datetime = EPOCH
+    tx: sa.Connection,
+    agent: str,
+    before: datetime,
+    since: datetime = EPOCH,
+    *,
+    everywhere: bool = False,
 ) -> list[Activity]:
-    """The versions that ran in the span, pruned or not, first seen first. By index alone."""
+    """The versions that ran in the span, pruned or not, first seen first."""
     found = []
-    for version, *edges in tx.execute(_ACTIVITY, _where(agent, Window(since, before))):
+    where = _where(agent, Window(since, before), everywhere=everywhere)
+    for version, *edges in tx.execute(_ACTIVITY, where):
         if times := [edge for edge in edges if edge is not None]:
             first_trace_at = min(filter(None, edges[:2]), default=None)
             found.append(Activity(version, min(times), max(times), first_trace_at))
     return sorted(found, key=lambda each: (each.first_run_at, each.version))
 
 
-def counts(tx: sa.Connection, agent: str, span: Window) -> dict[str, int]:
+def counts(
+    tx: sa.Connection, agent: str, span: Window, *, everywhere: bool = False
+) -> dict[str, int]:
     """The number of runs on each version that has any."""
-    return {name: count for name, count in tx.execute(_COUNTS, _where(agent, span)) if count}
+    found = tx.execute(_COUNTS, _where(agent, span, everywhere=everywhere))
+    return {name: count for name, count in found if count}
 
 
-def _where(agent: str, span: Window, **more: str) -> dict[str, Any]:
+def left_out(tx: sa.Connection, agent: str, span: Window) -> dict[str, int]:
+    """Count the runs of each environment that is not judged."""
+    if not (names := environments.left_out(tx, agent)):
+        return {}
+    query = sa.select(_runs.environment_id, sa.func.count()).group_by(_runs.environment_id)
+    found = tx.execute(query.where(*_ON_ANY_VERSION), _where(agent, span, everywhere=True))
+    return dict(sorted((names[number], count) for number, count in found if number in names))
+
+
+def _where(agent: str, span: Window, **more: str | bool) -> dict[str, Any]:
     return {"agent": agent, "start": max(span.start, EARLIEST), "end": span.end, **more}
