@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from monitor.config.schedule import Window
 from monitor.config.settings import Config
 from monitor.detectors.audits.entries import LISTING_DELAY, fact_in, listing_entry
+from monitor.intake.summary import stored_run
 from monitor.model.findings import CallNote, Checked, FiledFact, Offered
 from monitor.model.records import Experiment, ToolCall, ToolDefinition, Tools
-from monitor.privacy.redact import is_whole, kept_run
+from monitor.privacy.redact import is_whole
 from monitor.store import Transaction
 from monitor.store.audits import events
 from monitor.text.times import TICK
@@ -24,7 +25,7 @@ class Inspected:
     """A run as it will be stored, with notes on its calls by position."""
 
     def __init__(self, whole: Experiment, config: Config) -> None:
-        self.run = kept_run(whole, config.privacy)
+        self.run = stored_run(whole, config.privacy)
         self.notes: dict[int, CallNote] = {}
         # Whole arguments that the nightly audit will not get to see.
         self.unchecked: dict[int, ToolCall] = {}

@@ -21,10 +21,11 @@ from monitor.errors import InputError
 from monitor.intake import identity, traces
 from monitor.intake.assembly import start_of
 from monitor.intake.audit_facts import Inspected, Listings
+from monitor.intake.summary import stored_run
 from monitor.model.findings import OWN_RECORD, FiledFact
 from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rejected, Tools
 from monitor.model.spans import Span, from_nanos
-from monitor.privacy.redact import has_content, kept_header, kept_rejection
+from monitor.privacy.redact import has_content, kept_rejection
 from monitor.privacy.secrets import masked
 from monitor.readers.parsing import parse_record
 from monitor.store import Store, Transaction
@@ -168,7 +169,7 @@ class _Batch:
         if run.started_at < EARLIEST:
             file.count(_UNSET_CLOCK)
         inspected = Inspected(run, self.config) if has_content(run) else None
-        run = inspected.run if inspected else kept_header(run, self.config.privacy)
+        run = inspected.run if inspected else stored_run(run, self.config.privacy)
         is_untimed = run.started_at == file.assumed_time
         self.runs.append(
             _Run(run, is_untimed, file.has_derived_ids, former_key, file.keys, file, inspected)

@@ -12,7 +12,6 @@ from monitor.store.audits import events
 from monitor.store.canary import baselines
 from monitor.store.runs import agents, run_writes, runs, source_marks, traces
 from monitor.store.runs.source_marks import Mark
-from monitor.store.schedule import slots
 from monitor.text.times import TICK
 
 _TO_REVISE = "baselines"  # the key of a mark
@@ -78,15 +77,15 @@ def _rematched(copy: Experiment, stored: Experiment) -> Experiment:
     calls = list(copy.trace.tool_calls)
     for place, (old, new) in enumerate(zip(calls, stored.trace.tool_calls, strict=False)):
         if old.tool == new.tool and MATCHED in (old.error_class, new.error_class):
-            calls[place] = replace(new, args=None, result_summary=None, duration_ms=old.duration_ms)
+            calls[place] = replace(
+                new, args=None, result_summary=None, duration_ms=old.duration_ms, shape=old.shape
+            )
     return replace(copy, trajectory=replace(copy.trace, tool_calls=tuple(calls)))
 
 
 def remove_run(tx: Transaction, agent: str, run_id: str) -> None:
     if run_writes.remove(tx, agent, run_id):
         events.put(tx, {(agent, runs.key_of(run_id)): []})
-        if slots.judged_until(tx):
-            slots.mark_late(tx, list(agents.agent_ids(tx, [agent]).values()))
 
 
 def strip_spans(tx: Transaction, span_ids: Mapping[str, Collection[str]]) -> None:

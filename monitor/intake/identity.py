@@ -24,6 +24,7 @@ from monitor.model.records import (
     Tools,
     Trace,
 )
+from monitor.model.summary import AnswerShape, CallShape
 from monitor.store import Transaction
 from monitor.store.runs import runs
 from monitor.text.hashing import digest_of
@@ -165,6 +166,8 @@ def merged(held: Experiment, run: Experiment) -> Experiment | None:
     if _completeness(run) < _completeness(held):
         return None
     unsaid = [name for name, value in asdict(run).items() if value in (None, UNVERSIONED)]
+    if run.task and run.request_shape is None:
+        unsaid.remove("request_shape")  # it may be that of another task
     return replace(run, **{name: getattr(held, name) for name in unsaid})
 
 
@@ -172,6 +175,8 @@ def _completeness(run: Experiment) -> tuple[int, int, int]:
     """Rank a run's forms: by the reader's version, its calls, and then all else that it says."""
 
     def count(value: Any) -> int:
+        if isinstance(value, CallShape | AnswerShape):
+            return 1
         if isinstance(value, msgspec.Struct):
             return 1 + sum(map(count, astuple(value)))
         if isinstance(value, tuple):
@@ -180,7 +185,7 @@ def _completeness(run: Experiment) -> tuple[int, int, int]:
 
     trace = run.trajectory
     reader, calls = (trace.reader_version or 0, len(trace.tool_calls)) if trace else (0, -1)
-    return reader, calls, count(run) + len(run.metrics or ())
+    return reader, calls, count(replace(run, request_shape=None)) + len(run.metrics or ())
 
 
 def _calls_agree(one: Experiment, other: Experiment) -> bool:

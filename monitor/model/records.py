@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import astuple, force_setattr
 
+from monitor.model.summary import AnswerShape, CallShape
+
 UNVERSIONED = "unversioned"
 MAX_NAME_LENGTH = 500  # four bytes a character still fit a Postgres index entry
 MAX_COUNT = 10**15
@@ -43,6 +45,8 @@ class ToolCall(_Logged, frozen=True):
     result_summary: str | None = None
     error_class: str | None = None
     error_message: str | None = None
+    # Shapes are stored only for values that were cut, masked or dropped; see `summarised`.
+    shape: CallShape | None = None
 
 
 class TurnError(_Logged, frozen=True):
@@ -88,6 +92,8 @@ class Experiment(_Logged, frozen=True, kw_only=True):
     metrics: dict[str, Any] | None = None
     url: str | None = None
     trajectory: Trace | None = None
+    output_shape: AnswerShape | None = None
+    request_shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.started_at.tzinfo is not UTC:
@@ -109,7 +115,9 @@ class Experiment(_Logged, frozen=True, kw_only=True):
 
 # Logs may have had keys of these names for ends of their own, which the first release ignored. So
 # they never cost a run its place, and are no part of the key of a run without an id.
-ADDED_FIELDS = frozenset(("output", "environment", "labels", "reader_version"))
+ADDED_FIELDS = frozenset(
+    ("output", "environment", "labels", "reader_version", "shape", "output_shape", "request_shape")
+)
 
 
 def _in_utc(time: datetime) -> datetime:

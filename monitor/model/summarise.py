@@ -11,7 +11,9 @@ from typing import Any
 from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
+from monitor.model.records import Experiment, ToolCall
 from monitor.model.summary import (
     FUNCTION_WORDS,
     HABITS,
@@ -61,6 +63,33 @@ _WORD = re.compile(r"[^\W\d_]+")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _DIGEST = re.compile(r"#[0-9a-f]{24}$")
 _decode = msgspec.json.Decoder().decode
+
+
+def summarised(run: Experiment) -> Experiment:
+    """Give a run every shape that its values, or the shapes that it has, can tell."""
+    trace, answer, request = run.trajectory, run.output_shape, run.request_shape
+    if trace and any(c.args is not None or c.result_summary is not None for c in trace.tool_calls):
+        calls = [replace(call, shape=shape_of(call)) for call in trace.tool_calls]
+        trace = replace(trace, tool_calls=tuple(calls))
+    if run.output is not None and not (answer and _is_cut(run.output)):
+        answer = answer_shape(run.output)
+    if run.task and request is None:
+        request = request_shape(run.task)
+    return replace(run, trajectory=trace, output_shape=answer, request_shape=request)
+
+
+def shape_of(call: ToolCall) -> CallShape | None:
+    """Make a call's shape. For a part that is gone or cut, the shape that it has counts."""
+    if call.args is None and call.result_summary is None:
+        return call.shape
+    shape, known = call_shape(call.args, call.result_summary), call.shape
+    if known is None or known.version != VERSION:
+        return shape
+    if known.arguments is not None and (shape.arguments is None or shape.cut_arguments):
+        shape = replace(known, result=shape.result, cut_result=shape.cut_result)
+    if known.result is not None and (shape.result is None or shape.cut_result):
+        shape = replace(shape, result=known.result, cut_result=known.cut_result)
+    return shape
 
 
 def call_shape(args: Any, result: str | None) -> CallShape:

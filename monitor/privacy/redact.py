@@ -1,6 +1,7 @@
 """Cuts and masks what a log says before it is stored. Doing it twice changes nothing more."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -46,7 +47,7 @@ def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
 
 
 def kept_call(call: ToolCall, config: PrivacyConfig) -> ToolCall:
-    if _is_harmless(call, config):
+    if _are_harmless(_texts_of([call]), config):
         return call
     return replace(
         call,
@@ -58,36 +59,24 @@ def kept_call(call: ToolCall, config: PrivacyConfig) -> ToolCall:
 
 
 def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
+    """Cut and mask a run. Most need no change, and are returned as they are."""
+    changes: dict[str, Any] = {}
     trace = run.trajectory
-    if trace is not None and not _is_harmless((trace.tool_calls, trace.errors), config):
-        trace = replace(
-            trace,
-            tool_calls=tuple(kept_call(call, config) for call in trace.tool_calls),
-            errors=tuple(
+    texts = _texts_of(trace.tool_calls, trace.errors) if trace else []
+    for text in (run.task, run.output):
+        if text is not None:
+            texts.append(text)
+    if not _are_harmless(texts, config):
+        changes = {"task": kept_task(run.task, config), "output": kept_text(run.output, config)}
+        if trace:
+            calls = tuple([kept_call(call, config) for call in trace.tool_calls])
+            errors = tuple(
                 TurnError(_label(error.error_class), kept_text(error.message, config), error.turn)
                 for error in trace.errors
-            ),
-        )
-    return replace(kept_header(run, config), trajectory=trace)
-
-
-def _is_harmless(content: Any, config: PrivacyConfig) -> bool:
-    """Whether a whole trace or call can be stored as it is, which spares a look at each text."""
-    if not config.store_content:
-        return False
-    text = _encode(content).decode()
-    return len(text) <= config.max_length and not may_hold_secrets(text)
-
-
-def kept_header(run: Experiment, config: PrivacyConfig) -> Experiment:
-    """Cut and mask all of a run but its trace. Most runs need no change, and are not copied."""
-    changes: dict[str, Any] = {}
-    if run.task and (task := kept_task(run.task, config)) != run.task:
-        changes["task"] = task
-    if run.output is not None:
-        changes["output"] = kept_text(run.output, config)
-    if run.labels:
-        changes["labels"] = kept_labels(run.labels, config)
+            )
+            changes["trajectory"] = replace(trace, tool_calls=calls, errors=errors)
+    if run.labels and (labels := kept_labels(run.labels, config)) != run.labels:
+        changes["labels"] = labels
     if run.task_type and (task_type := _label(run.task_type)) != run.task_type:
         changes["task_type"] = task_type
     if run.session_id and (session := kept_id(run.session_id)) != run.session_id:
@@ -97,6 +86,27 @@ def kept_header(run: Experiment, config: PrivacyConfig) -> Experiment:
     if run.metrics and not _NUMBERS.issuperset(map(type, run.metrics.values())):
         changes["metrics"] = _within(run.metrics, config.max_length)
     return replace(run, **changes) if changes else run
+
+
+def _texts_of(calls: Iterable[ToolCall], errors: Iterable[TurnError] = ()) -> list[str]:
+    texts = []
+    for call in calls:
+        if call.args is not None:
+            texts.append(_encode(call.args).decode())
+        if call.result_summary is not None:
+            texts.append(call.result_summary)
+        if call.error_class is not None or call.error_message is not None:
+            texts += call.error_class or "", call.error_message or ""
+    for error in errors:
+        texts += error.error_class or "", error.message or ""
+    return texts
+
+
+def _are_harmless(texts: list[str], config: PrivacyConfig) -> bool:
+    """Whether all can be stored as they are. One look at them together spares a look at each."""
+    if not texts or not config.store_content:
+        return not texts
+    return max(map(len, texts)) <= config.max_length and not may_hold_secrets("\n".join(texts))
 
 
 def kept_labels(labels: dict[str, str], config: PrivacyConfig) -> dict[str, str]:
@@ -161,7 +171,7 @@ def _kept_arguments(args: Any, config: PrivacyConfig) -> Any:
         return None
     if isinstance(args, str):
         return _short(args, config.max_length)
-    if _is_harmless(args, config):
+    if _are_harmless([_encode(args).decode()], config):
         return args
     for share in (1, 2, 8):
         args = _within(args, max(config.max_length // share, 2 * len(CUT)))
@@ -178,7 +188,7 @@ def _within(value: Any, length: int) -> Any:
             return [_within(item, length) for item in value]
         case dict():
             return {
-                masked(key): MASK if _is_secret(key, item) else _within(item, length)
+                _label(key): MASK if _is_secret(key, item) else _within(item, length)
                 for key, item in value.items()
             }
     return value

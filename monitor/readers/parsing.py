@@ -101,6 +101,8 @@ def _converter_for(record: type) -> _Convert:
 
 def _converter(kind: inspect.Type) -> _Convert:
     match kind:
+        case inspect.StructType(array_like=True):
+            return _exact(kind.cls)
         case inspect.StructType():
             return _struct(kind)
         case inspect.VarTupleType():
@@ -148,6 +150,18 @@ def _struct(kind: inspect.StructType) -> _Convert:
         if missing := [field.encode_name for field in required if values.get(field.name) is None]:
             raise _MisfitError(f"{' and '.join(missing)} missing")
         return kind.cls(**values)
+
+    return convert
+
+
+def _exact(shape: type) -> _Convert:
+    """Only driftline's own export writes a shape, so it has one spelling."""
+
+    def convert(value: Any, zone: tzinfo) -> Any:
+        try:
+            return msgspec.convert(_json(value, zone), shape)
+        except msgspec.ValidationError as error:
+            raise _MisfitError(str(error)) from None
 
     return convert
 

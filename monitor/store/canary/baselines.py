@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from monitor.model.records import Experiment
 from monitor.model.results import Report
+from monitor.model.summarise import summarised
 from monitor.model.versions import Acceptance, Baseline, BaselineEntry
 from monitor.store.db.columns import to_json
 from monitor.store.db.schema import agents, baselines, prompt_versions
@@ -56,10 +57,8 @@ def entries(tx: sa.Connection, agent: str) -> list[BaselineEntry]:
 
 def load(tx: sa.Connection, entry: BaselineEntry) -> Baseline:
     start, end, runs = tx.execute(_FROZEN, {"id": entry.id}).one()
-
-    return Baseline(
-        "accepted" if entry.acceptance else "first", start, end, _decode_runs(runs), complete=True
-    )
+    kept = tuple(map(summarised, _decode_runs(runs)))  # an older one has tasks, but no shapes
+    return Baseline("accepted" if entry.acceptance else "first", start, end, kept, complete=True)
 
 
 def accepted(

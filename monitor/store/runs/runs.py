@@ -6,6 +6,7 @@ What is found by time leaves out the environments that are not judged, unless `e
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 
 from monitor.config.schedule import Window
 from monitor.model.records import Experiment, Outcome, ToolCall
+from monitor.model.summarise import summarised
 from monitor.model.versions import Activity
 from monitor.store.db.bulk import chunks
 from monitor.store.db.columns import by_bytes
@@ -22,6 +24,8 @@ from monitor.store.runs import environments
 from monitor.store.runs.agents import AGENT_ID, VERSION_ID
 from monitor.text.hashing import digest_of
 from monitor.text.times import EARLIEST, EPOCH
+
+MAX_SUMMARISED = 2000
 
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c
@@ -76,8 +80,13 @@ _BY_ROW = sa.select(_runs.body).where(_runs.id.in_(sa.bindparam("rows", expandin
 
 
 def traced(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Experiment]:
-    """Load the version's traced runs, oldest first, without arguments, results and answers."""
-    return _lean(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
+    """Load the version's traced runs, oldest first, with shapes in place of their content.
+
+    More than `MAX_SUMMARISED` come without shapes, so that a huge week stays small.
+    """
+    bodies = iter(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
+    first = list(islice(bodies, MAX_SUMMARISED + 1))
+    return _lean(chain(first, bodies), with_shapes=len(first) <= MAX_SUMMARISED)
 
 
 def stubs(
@@ -117,24 +126,26 @@ def newest(
 
 
 def load(tx: sa.Connection, chosen: Sequence[Stub]) -> list[Experiment]:
-    """Load the chosen runs, as `traced` gives them."""
+    """Load the chosen runs, oldest first, with shapes in place of their content."""
     parts = chunks([stub.row for stub in chosen])
     return _lean(body for rows in parts for body in tx.scalars(_BY_ROW, {"rows": rows}))
 
 
-def _lean(bodies: Iterable[str]) -> list[Experiment]:
+def _lean(bodies: Iterable[str], *, with_shapes: bool = True) -> list[Experiment]:
     runs: list[Experiment] = []
     for body in bodies:
-        run = _decode(body)
-        # Past the first runs, equal calls are shared too, so that a huge week stays small.
-        bulky = len(runs) > 10_000 or '"args"' in body or '"resultSummary"' in body
-        if bulky and run.trajectory:
-            calls = tuple(
-                _bare_call(call.tool, call.outcome, call.turn, call.error_class, call.error_message)
-                for call in run.trajectory.tool_calls
-            )
-            run = replace(run, trajectory=replace(run.trajectory, tool_calls=calls))
-        runs.append(run if run.output is None else replace(run, output=None))
+        run = summarised(_decode(body)) if with_shapes else _decode(body)
+        if trace := run.trajectory:
+            calls = [
+                replace(c, args=None, result_summary=None)
+                if with_shapes
+                else _bare_call(c.tool, c.outcome, c.turn, c.error_class, c.error_message)
+                for c in trace.tool_calls
+            ]
+            trace = replace(trace, tool_calls=tuple(calls))
+        if not with_shapes:
+            run = replace(run, output_shape=None, request_shape=None)
+        runs.append(replace(run, trajectory=trace, output=None))
     runs.sort(key=lambda run: (run.started_at, run.id))
     return runs
 

@@ -1,0 +1,67 @@
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from monitor.config.schedule import Window
+from monitor.config.settings import Config
+from monitor.model.records import ToolCall, Trace
+from monitor.model.summarise import summarised
+from monitor.privacy.redact import PrivacyConfig
+from monitor.store import Store
+from monitor.store.runs import runs
+from tests.builders import day, run
+
+ROWS = json.dumps([{"customer": "Marguerite", "row": number} for number in range(20)])
+CALLS = (
+    ToolCall("find", args={"name": "Marguerite", "password": "hunter22"}, result_summary="[]"),
+    ToolCall("list", args={"limit": 20}, result_summary=ROWS),
+    ToolCall("ping"),
+)
+WHOLE = run(
+    task="Where is the parcel of Marguerite? " * 5,
+    output="Dear Marguerite,\n\n" + "- it is on its **way**\n" * 9,
+    trajectory=Trace(tool_calls=CALLS),
+)
+SETTINGS = {
+    "masked": PrivacyConfig(),
+    "cut": PrivacyConfig(max_length=100),
+    "no content": PrivacyConfig(store_content=False),
+}
+
+
+def shapes(each):
+    return each.request_shape, each.output_shape, [call.shape for call in each.trace.tool_calls]
+
+
+def loaded(store):
+    with store.read() as tx:
+        [only] = runs.traced(tx, "bot", WHOLE.prompt_version, Window(day(0), day(1)))
+        return only, "".join(runs.export(tx))
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_shapes_are_those_of_the_whole_values_whatever_is_stored(setting):
+    config = Config(privacy=SETTINGS[setting])
+    with Store("first.db", config) as store, Store("second.db", config) as second:
+        store.add(WHOLE)
+        found, exported = loaded(store)
+        assert shapes(found) == shapes(summarised(WHOLE))
+        assert "hunter22" not in exported
+        assert ("Marguerite" in exported) == (setting != "no content")
+        second.add(json.loads(exported))
+        assert loaded(second) == (found, exported)
+
+
+def test_a_run_that_is_stored_whole_stores_no_shape(store):
+    store.add(plain := replace(WHOLE, trajectory=Trace(tool_calls=CALLS[1:])))
+    found, exported = loaded(store)
+    assert (shapes(found), "hape" in exported) == (shapes(summarised(plain)), False)
+    assert (found.output, found.trace.tool_calls[0].result_summary) == (None, None)
+
+
+def test_a_run_that_comes_again_with_other_values_has_their_shapes():
+    with Store("store.db", Config(privacy=SETTINGS["cut"])) as store:
+        later = replace(WHOLE, task="Hello", output="Hi.", model="m", success=True)
+        store.add([WHOLE, later])
+        assert shapes(loaded(store)[0]) == shapes(summarised(later))
