@@ -46,21 +46,16 @@ def add(
     before = last_id(tx, experiments)
     # Agent by agent, each page of an index is visited once.
     added = insert_new(tx, experiments, _COLUMNS, sorted(rows, key=itemgetter(0)))
-    changed, turned_down = ([], ()) if added == len(rows) else _merged(tx, rows, runs, merge)
-    replaced = _rows(tx, changed)
-    update_all(tx, experiments, _COLUMNS, replaced, keys=2)
-    if (added or replaced) and (judged := slots.judged_until(tx)):
-        late = sa.select(_runs.agent_id).where(_runs.id > before, _runs.started_at < judged)
-        again = {row[0] for row in replaced if row[4] < to_micros(judged)}
-        slots.mark_late(tx, again.union(tx.scalars(late)))
     if added == len(rows):
         mark_changed(tx, ((row[0], row[4]) for row in rows))
         return range(added), ()
     first = {row[:2]: index for index, row in reversed(list(enumerate(rows)))}
-    new = tx.execute(sa.select(_runs.agent_id, _runs.key).where(_runs.id > before))
-    indexes = {first[agent_id, key] for agent_id, key in new}
-    mark_changed(tx, ((rows[index][0], rows[index][4]) for index in indexes))
-    return indexes, turned_down
+    inserted = tx.execute(sa.select(_runs.agent_id, _runs.key).where(_runs.id > before))
+    new = {first[agent_id, key] for agent_id, key in inserted}
+    mark_changed(tx, ((rows[index][0], rows[index][4]) for index in new))
+    changed, turned_down = _merged(tx, rows, runs, merge)
+    update_all(tx, experiments, _COLUMNS, _rows(tx, changed), keys=2)
+    return new, turned_down
 
 
 def remove(tx: sa.Connection, agent: str, run_id: str) -> int:
@@ -72,13 +67,15 @@ def remove(tx: sa.Connection, agent: str, run_id: str) -> int:
 
 
 def mark_changed(tx: sa.Connection, changes: Iterable[tuple[int, int]]) -> None:
-    """Have days tallied again, from each change on: an agent's id, and a time in microseconds."""
+    """Have the jobs look again from each change on: an agent's id, and a time in microseconds."""
     earliest: dict[int, int] = {}
     for agent_id, at in changes:
         if at < earliest.get(agent_id, at + 1):
             earliest[agent_id] = at
     if earliest:
         tx.execute(_MARK, [{"whose": whose, "at": at} for whose, at in earliest.items()])
+        if judged := slots.judged_until(tx):
+            slots.mark_late(tx, {key for key, at in earliest.items() if at < to_micros(judged)})
 
 
 def _rows(tx: sa.Connection, runs: Sequence[Experiment]) -> list[tuple[Any, ...]]:
