@@ -2,8 +2,11 @@
 
 import logging
 import os
+import re
 import ssl
+import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -32,6 +35,17 @@ class Reply(NamedTuple):
     def status_line(self) -> str:
         """Such as "404 Not Found", in the standard's words: the server's may repeat the URL."""
         return f"{self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the server asks to wait, if it does. It may give a number or a date."""
+        text = self.headers.get("Retry-After", "").strip()
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
+            return float(text)
+        try:
+            return max(0, mktime_tz(date) - time.time()) if (date := parsedate_tz(text)) else None
+        except (ValueError, OverflowError):
+            return None
 
 
 def request(

@@ -135,6 +135,9 @@ class MailServer:
             reply = reply.pop(0) if reply else None
         if reply == HANG:
             await self._stopping.wait()
+        while reply == DRIP and server.transport and not self._stopping.is_set():
+            await server.push("250-wait")
+            await asyncio.sleep(0.02)
         if reply in (HANG, HANG_UP):
             server.transport.abort()
         return reply
@@ -183,6 +186,7 @@ class WebServer:
 
     def __init__(self, tls=None):
         self.requests, self.statuses, self.status = [], [], 200
+        self.headers = {}
         self.drips_after = b"HTTP/1.0 200 OK\r\nX-Slow: "
         self.on_request = lambda request: None
         self.port = 0
@@ -229,6 +233,8 @@ class _Handler(BaseHTTPRequestHandler):
             with suppress(ConnectionError):
                 self.send_response(status, self.path)
                 self.send_header("Location", owner.url("/moved"))
+                for header in owner.headers.items():
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(self.path.encode())
 

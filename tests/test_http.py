@@ -1,4 +1,6 @@
 import logging
+import time
+from email.utils import formatdate
 
 import pytest
 
@@ -26,6 +28,14 @@ def test_a_server_that_drips_meets_the_deadline(serve, authority, monkeypatch, t
     server.status, server.drips_after = DRIP, start
     with pytest.raises(http.NoReply, match=r"my\.url: it did not answer in time"):
         get(server, seconds=0.3)
+
+
+def test_retry_after_is_a_number_or_a_date():
+    def asked(text):
+        return http.Reply(429, {"Retry-After": text}, b"").retry_after
+
+    assert [asked(text) for text in ("120", "", "-1", "nan", "soon")] == [120, *[None] * 4]
+    assert 3500 < asked(formatdate(time.time() + 3600, usegmt=True)) <= 3600
 
 
 def test_a_body_past_the_limit_is_refused(web_server):

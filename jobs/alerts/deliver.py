@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -11,13 +11,13 @@ from monitor import notify
 from monitor.config.settings import Config
 from monitor.model.messages import Delivery, Message
 from monitor.model.records import Value
-from monitor.store import Store
+from monitor.store import Store, Transaction
 from monitor.store.alerts import outbox
 
 log = logging.getLogger("driftline")
 
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=1)
-_GIVE_UP = timedelta(days=3)
+_LONGEST_PAUSE = timedelta(days=1)  # whatever a server asks for
 
 
 class Delivered(Value, frozen=True):
@@ -32,25 +32,39 @@ def deliver(store: Store, config: Config, now: datetime) -> Delivered:
             return Delivered()
         with store.read() as tx:
             waiting = outbox.waiting(tx)
-        round_ = _Round(store, config, now)
+        round_ = _Round(store, config, now, waiting)
         for (message_id, channel), group in groupby(waiting, lambda d: (d.message_id, d.channel)):
             round_.attempt(message_id, channel, list(group))
     return Delivered(round_.sent, tuple(round_.failed))
 
 
+def make_due(tx: Transaction, to: str | None) -> None:
+    """Have the next round try what waits for `to`, even if it was refused for good."""
+    for each in outbox.waiting(tx):
+        if each.is_for(to):
+            outbox.settle(tx, replace(each, refused=False, next_try_at=None), "waiting")
+
+
 class _Round:
-    def __init__(self, store: Store, config: Config, now: datetime) -> None:
+    def __init__(
+        self, store: Store, config: Config, now: datetime, waiting: Sequence[Delivery]
+    ) -> None:
         self.store, self.config, self.now = store, config, now
         self.configured = notify.audience(config)
         self.sent = 0
         self.failed: list[Delivery] = []
         self._unsent: set[tuple[str, str, str]] = set()
         self._down: dict[str, notify.Refusal] = {}
+        self._paused = {
+            each.channel
+            for each in waiting
+            if each.paused_until and now < each.paused_until <= now + 2 * _LONGEST_PAUSE
+        }
 
     def attempt(self, message_id: str, channel: str, deliveries: Sequence[Delivery]) -> None:
         self._unsent |= {(message_id, channel, each.recipient) for each in deliveries}
-        due = [each for each in deliveries if self._is_due(each) and self._is_wanted(each)]
-        if not due:
+        due = [each for each in deliveries if self._is_wanted(each) and self._is_due(each)]
+        if not due or channel in self._paused:
             return
         with self.store.read() as tx:
             message = outbox.message(tx, message_id)
@@ -59,33 +73,32 @@ class _Round:
         with self.store.write() as tx:
             for delivery in ready:
                 if refusal := refusals.get(delivery.recipient):
-                    outbox.settle(tx, self._postponed(delivery, refusal.error), "waiting")
+                    outbox.settle(tx, self._failed(delivery, refusal), "waiting")
                 else:
                     self._unsent.remove((message_id, channel, delivery.recipient))
                     outbox.settle(tx, delivery, "sent")
                     self.sent += 1
 
     def _is_wanted(self, delivery: Delivery) -> bool:
-        """Leaving the config is how a recipient is given up on; but not at once, as this command
-        may only have been run with the wrong config."""
+        """Check that the recipient is still in the config, and give up on one who has left it.
+
+        Not at once, as this command may only have been run with the wrong config.
+        """
         if (delivery.channel, delivery.recipient) in self.configured:
             return True
-        if self.configured and self.now - (delivery.next_try_at or delivery.created_at) > _GIVE_UP:
+        if self.configured and self.now > delivery.given_up_at:
             with self.store.write() as tx:
                 outbox.settle(tx, delivery, "withdrawn")
-            log.warning(
-                "gave up on a message to %s, who left the config",
-                delivery.recipient or delivery.channel,
-            )
+            log.warning("gave up on a message to %s, who left the config", delivery.to)
         return False
 
     def _is_due(self, delivery: Delivery) -> bool:
-        """A longer wait than was ever set means that the clock has gone back."""
         wait = (delivery.next_try_at or self.now) - self.now
-        return not timedelta(0) < wait <= _LONGEST_WAIT
+        has_clock_gone_back = wait > _LONGEST_WAIT
+        return not delivery.refused and (wait <= timedelta(0) or has_clock_gone_back)
 
     def _awaits_its_thread(self, message: Message, delivery: Delivery) -> bool:
-        """A resolution must not overtake its alert."""
+        """Check for an unsent alert, which its resolution must not overtake."""
         earlier = {(each, delivery.channel, delivery.recipient) for each in message.follows}
         return bool(earlier & self._unsent)
 
@@ -101,10 +114,26 @@ class _Round:
         log.info("sent" if len(refusals) < len(to) else "not sent", extra={"fields": fields})
         return refusals
 
-    def _postponed(self, delivery: Delivery, error: str) -> Delivery:
-        wait = min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(delivery.tries, 10))
+    def _failed(self, delivery: Delivery, refusal: notify.Refusal) -> Delivery:
+        """Note a refusal, and when to try again."""
+        next_try_at = self.now + min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(delivery.tries, 10))
+        paused_until = None
+        if refusal.retry_after:
+            pause = timedelta(seconds=min(refusal.retry_after, _LONGEST_PAUSE.total_seconds()))
+            paused_until = self._answered_at() + pause
+            next_try_at = max(next_try_at, paused_until)
         delivery = replace(
-            delivery, tries=delivery.tries + 1, next_try_at=self.now + wait, error=error
+            delivery,
+            tries=delivery.tries + 1,
+            error=refusal.error,
+            refused=refusal.permanent,
+            next_try_at=None if refusal.permanent else next_try_at,
+            paused_until=paused_until,
         )
         self.failed.append(delivery)
         return delivery
+
+    def _answered_at(self) -> datetime:
+        """Return the real time, as `now` is when a long tick began; unless `now` is made up."""
+        real = datetime.now(UTC)
+        return real if self.now < real < self.now + _LONGEST_PAUSE else self.now

@@ -6,15 +6,14 @@ marked as news until its message is in the outbox, so a crash in between only de
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
 from uuid import uuid4
 
 from monitor import notify
 from monitor.config.settings import Config
 from monitor.model.incidents import Incident
-from monitor.model.messages import Content, Message, Recipient
+from monitor.model.messages import Content, Message
 from monitor.model.results import Judged
 from monitor.reports import mail
 from monitor.store import Store, Transaction
@@ -24,83 +23,68 @@ from monitor.store.audits import findings
 from monitor.store.canary import reports
 
 from . import digest
+from .routing import Draft, route
 
 log = logging.getLogger("driftline")
 
 
-class _Draft(NamedTuple):
-    """A message that is still to be rendered."""
-
-    render: Callable[[Sequence[mail.Case], Config], Content]
-    about: tuple[Incident, ...]
-    recipients: list[Recipient]
-    follows: tuple[str, ...] = ()
-
-
 def announce_incidents(store: Store, config: Config, now: datetime) -> None:
     """Post an alert for the incidents that have opened, and a note for those that have closed."""
+    _recall_silenced_alerts(store, now)
     while True:
         with store.read() as tx:
             news = incidents.news(tx)
-            drafts = [*_resolutions(news, now), *_alerts(news, config, now)]
+            drafts, after = route(news, config, now)
             contents = [_render(each, cases(tx, each.about), config) for each in drafts]
-        told = {incident: dict(alerts) for incident, alerts in news if incident.status == "closed"}
-        if not (drafts or told):
+        before = {each.incident.id: each for each in news}
+        changed = [each for each in after if each != before[each.incident.id]]
+        if not changed:
             return
         with store.write() as tx:
             if incidents.news(tx) != news:
                 continue  # another process has told or changed some of it meanwhile
             for draft, content in zip(drafts, contents, strict=True):
-                message = Message(uuid4().hex, now, content, draft.follows)
-                outbox.post(tx, message, draft.recipients)
-                for incident in () if draft.follows else draft.about:
-                    alerts = dict.fromkeys(draft.recipients, message.id)
-                    told.setdefault(incident, {}).update(alerts)
-            for incident, alerts in told.items():
-                incidents.mark_told(tx, incident, alerts)
+                outbox.post(tx, Message(draft.id, now, content, draft.follows), draft.recipients)
+            for each in changed:
+                incidents.set_news(tx, each)
             return
 
 
-def _alerts(news: Sequence[News], config: Config, now: datetime) -> Iterator[_Draft]:
-    """Group the open incidents by kind, and by who may hear of them."""
-    opened = [each for each, _ in news if each.status == "open" and not each.is_silenced(now)]
-    readers: defaultdict[tuple[Incident, ...], list[Recipient]] = defaultdict(list)
-    for recipient, agents in notify.audience(config).items():
-        own = [each for each in opened if agents is None or each.agent_name in agents]
-        for kind in dict.fromkeys(each.kind for each in own):
-            readers[tuple(each for each in own if each.kind == kind)].append(recipient)
-    return (_Draft(mail.alert, together, who) for together, who in readers.items())
+def _recall_silenced_alerts(store: Store, now: datetime) -> None:
+    """Take unsent alerts on silenced incidents out of the outbox.
+
+    Every incident in such an alert is news again: the others at once, these after the silence.
+    """
+    with store.write() as tx:
+        news = incidents.news(tx)
+        silenced = {
+            told for each in news if each.incident.is_silenced(now) for told in each.alerts.items()
+        }
+        unsent = {((d.channel, d.recipient), d.message_id): d for d in outbox.waiting(tx)}
+        if not (recalled := silenced & unsent.keys()):
+            return
+        outbox.withdraw(tx, [unsent[told] for told in recalled])
+        for incident, alerts, _ in news:
+            if not recalled.isdisjoint(alerts.items()):
+                kept = dict(told for told in alerts.items() if told not in recalled)
+                incidents.set_news(tx, News(incident, kept, True))
 
 
-def _resolutions(news: Sequence[News], now: datetime) -> Iterator[_Draft]:
-    """Group the closed incidents by the alert that told of them. Skip any that is back already."""
-    back = {(each.agent_name, each.kind, each.subject) for each, _ in news if each.status == "open"}
-    threads: defaultdict[tuple[str, Recipient], list[Incident]] = defaultdict(list)
-    for incident, alerts in news:
-        is_open_again = (incident.agent_name, incident.kind, incident.subject) in back
-        if not (is_open_again or incident.ending == "retired" or incident.is_silenced(now)):
-            for recipient, alert in alerts.items():
-                threads[alert, recipient].append(incident)
-    readers: defaultdict[tuple[str, tuple[Incident, ...]], list[Recipient]] = defaultdict(list)
-    for (alert, recipient), over in threads.items():
-        readers[alert, tuple(over)].append(recipient)
-    return (_Draft(mail.resolution, over, who, (alert,)) for (alert, over), who in readers.items())
-
-
-def _render(draft: _Draft, detailed: Sequence[mail.Case], config: Config) -> Content:
+def _render(draft: Draft, detailed: Sequence[mail.Case], config: Config) -> Content:
     """Leave the evidence out if it cannot be rendered, or it would hold up every later alert."""
+    render = mail.resolution if draft.follows else mail.alert
     try:
-        return draft.render(detailed, config)
+        return render(detailed, config)
     except Exception:
         log.exception("a message goes without its evidence, which could not be rendered")
-        return draft.render([mail.Case(incident) for incident in draft.about], config)
+        return render([mail.Case(incident) for incident in draft.about], config)
 
 
 def announce_digest(store: Store, config: Config, judged: Judged, now: datetime) -> None:
     """Post a window's digest once, however often the window is judged."""
     occasion = f"digest {judged.as_of.isoformat()}"
     readers = defaultdict(list)
-    for recipient, agents in notify.audience(config).items():
+    for recipient, agents in notify.audience(config, "digest").items():
         readers[agents].append(recipient)
     with store.read() as tx:
         if outbox.was_posted(tx, occasion):
@@ -124,9 +108,15 @@ def cases(tx: Transaction, together: Sequence[Incident]) -> list[mail.Case]:
 def _case(tx: Transaction, incident: Incident) -> mail.Case:
     if incident.kind in ("finding", "job-failed"):
         return mail.Case(incident, None, findings.get(tx, incident.subject), ())
-    report = reports.newest(tx, reports.Filter(incident.agent_name, configured=True))
-    assert report is not None
+    report = reports.get(tx, incident.report_id) if incident.report_id else None
+    if not (report and report.early):
+        report = reports.newest(tx, reports.Filter(incident.agent_name, configured=True))
+    if report is None:
+        return mail.Case(incident)
     recent = reports.Filter(
         incident.agent_name, after=report.window_end - digest.TREND_SPAN, configured=True
     )
-    return mail.Case(incident, report, None, tuple(reports.find(tx, recent, brief=True)[1:]))
+    history = reports.find(tx, recent, brief=True)
+    return mail.Case(
+        incident, report, None, tuple(each for each in history if each.id != report.id)
+    )

@@ -34,8 +34,9 @@ def raise_for(failures: Sequence[Failure], verb: str) -> None:
 
 
 def warn_of_undelivered(failed: Sequence[Delivery]) -> None:
-    for error in dict.fromkeys(each.error for each in failed):
-        warn(f"warning: not sent, and kept for the next try: {error}")
+    for refused, error in dict.fromkeys((each.refused, each.error) for each in failed):
+        kept = "until `driftline notify retry`" if refused else "for the next try"
+        warn(f"warning: not sent, and kept {kept}: {error}")
 
 
 def wants_csv(form: Format, as_json: bool) -> bool:

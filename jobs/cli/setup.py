@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from importlib.resources import files
+from typing import Annotated
 from uuid import uuid4
 
 import typer
@@ -15,8 +16,13 @@ from .session import DEFAULT_CONFIG, AsJson, session_of
 from .tables import print_table
 
 commands = typer.Typer()
-notify_commands = typer.Typer(help="Try the channels.")
+notify_commands = typer.Typer(help="Try the channels, and mend the outbox.")
 commands.add_typer(notify_commands, name="notify")
+
+To = Annotated[
+    str | None,
+    typer.Argument(metavar="[TO]", help="Only for this address or channel.", show_default=False),
+]
 
 
 @commands.command()
@@ -92,6 +98,43 @@ def notify_test(context: typer.Context, as_json: AsJson = False) -> None:
         print_table(("channel", "recipient", "status", "error"), rows)
     if failures := [error for _, _, error in tried if error]:
         raise JobError(f"{len(failures)} of {len(tried)} did not get the message: {failures[0]}")
+
+
+@notify_commands.command()
+def retry(context: typer.Context, to: To = None, as_json: AsJson = False) -> None:
+    """Send what waits in the outbox now, also what a server has refused for good."""
+    from ..alerts import deliver
+    from ..alerts.enqueue import announce_incidents
+    from ..status.health import unsent
+
+    session = session_of(context)
+    announce_incidents(session.store, session.config, session.now())  # recalls what is silenced
+    with session.store.write() as tx:
+        deliver.make_due(tx, to)
+    sent = deliver.deliver(session.store, session.config, session.now()).sent
+    with session.store.read() as tx:
+        left = [each for each in unsent(tx, session.config) if each.is_for(to)]
+    if as_json:
+        print_json({"sent": sent, "outbox": left})
+    else:
+        say(f"Sent {plural(sent, 'message')}.")
+    if left:
+        cause = left[0].error or "another process is sending"
+        raise JobError(f"{plural(len(left), 'message')} still not sent: {cause}")
+
+
+@notify_commands.command()
+def drop(context: typer.Context, to: To = None, as_json: AsJson = False) -> None:
+    """Give up on the messages that a server has refused for good."""
+    from monitor.store.alerts import outbox
+
+    with session_of(context).store.write() as tx:
+        refused = [each for each in outbox.waiting(tx) if each.refused and each.is_for(to)]
+        outbox.withdraw(tx, refused)
+    if as_json:
+        print_json({"dropped": refused})
+    else:
+        say(f"Dropped {plural(len(refused), 'message')}.")
 
 
 def _test_message(now: datetime) -> Message:

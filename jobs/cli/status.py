@@ -20,6 +20,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     from monitor.store.canary import baselines
 
     from ..status import overview
+    from ..status.health import next_step
 
     session = session_of(context)
     zone = session.config.zone
@@ -59,17 +60,14 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         for failure in job.failures:
             say(f"{job.job} failed for {failure.agent_name}: {failure.error}")
     if state.outbox:
-        say(
-            "",
-            f"{plural(len(state.outbox), 'message')} not sent yet; `driftline tick` tries again.",
-        )
+        say("", f"{plural(len(state.outbox), 'message')} not sent yet. {next_step(state.outbox)}")
         print_table(
             ("to", "tries", "next try", "subject", "error"),
             (
                 (
-                    d.recipient or d.channel,
+                    d.to,
                     d.tries,
-                    d.next_try_at and minute(d.next_try_at, zone),
+                    "refused" if d.refused else d.next_try_at and minute(d.next_try_at, zone),
                     d.subject,
                     d.error,
                 )

@@ -114,8 +114,8 @@ def _recipients(config: Config) -> _Result:
     for address in (config.email.sender, *addresses) if addresses else ():
         if problem := email.address_problem(address):
             raise ConfigError(problem)
-    if None not in everyone.values():
-        who = "only agents' owners get" if everyone else "no one gets"
+    if None not in (alerted := notify.audience(config, "alert")).values():
+        who = "only agents' owners get" if alerted else "no one gets"
         return "warning", f"{who} alerts; set email.to, slack.url or webhook.url"
     names = ", ".join(recipient or channel for channel, recipient in everyone)
     return "ok", f"{names}; `driftline notify test` tries them"

@@ -1,7 +1,11 @@
 """Whether driftline itself is keeping up. A monitor that has stopped looks like a calm fleet."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
+from monitor import notify
 from monitor.config.schedule import slots_after
 from monitor.config.settings import Config
 from monitor.model.messages import Delivery
@@ -23,12 +27,16 @@ class Overdue(Value, frozen=True):
 class Health(Value, frozen=True):
     overdue: tuple[Overdue, ...]
     waiting: int
-    stuck: tuple[Delivery, ...]  # those of the waiting that have failed, or have waited long
+    stuck: tuple[Delivery, ...]  # those of the waiting that have failed or waited long, and why
 
 
 def health(tx: Transaction, config: Config, now: datetime) -> Health:
-    waiting = outbox.waiting(tx)
-    stuck = tuple(each for each in waiting if each.error or now - each.created_at > GRACE)
+    waiting = unsent(tx, config)
+    stuck = tuple(
+        replace(each, error=each.error or "no tick has tried it yet")
+        for each in waiting
+        if each.error or now - each.created_at > GRACE
+    )
     return Health(() if config.simulated else _overdue(tx, config, now), len(waiting), stuck)
 
 
@@ -44,14 +52,40 @@ def problems(tx: Transaction, config: Config, now: datetime) -> list[str]:
             "Run `driftline tick` from cron, or `driftline serve --with-scheduler`."
         )
     if state.stuck:
-        since = minute(min(each.created_at for each in state.stuck), config.zone)
-        error = next((each.error for each in reversed(state.stuck) if each.error), None)
-        cause = f": {error.rstrip('.')}" if error else ""
+        first, count = state.stuck[0], plural(len(state.stuck), "message")
+        since = minute(first.created_at, config.zone)
         found.append(
-            f"{plural(len(state.stuck), 'message')} not sent since {since}{cause}. "
-            "`driftline tick` tries again."
+            f"{count} not sent since {since}, the first to {first.to}: "
+            f"{str(first.error).rstrip('.')}. {next_step(state.stuck)}"
         )
     return found
+
+
+def unsent(tx: Transaction, config: Config) -> list[Delivery]:
+    """List what is not sent, oldest first. Each `error` says why, if more than time is needed."""
+    configured, waiting = notify.audience(config), outbox.waiting(tx)
+    pausing = {each.channel: each.error for each in waiting if each.paused_until}
+    errors: dict[tuple[str, str, str], str | None] = {}
+    found = []
+    for each in waiting:
+        error = each.error or pausing.get(each.channel)
+        if (each.channel, each.recipient) not in configured:
+            drop = f"dropped after {minute(each.given_up_at, config.zone)}"
+            error = f"{each.to} is no longer in the config; put it back, or this is {drop}"
+        elif not error and any(errors.values()):
+            thread = outbox.message(tx, each.message_id).follows
+            if any(errors.get((alert, each.channel, each.recipient)) for alert in thread):
+                error = "it waits for its alert, which is not sent yet"
+        errors[each.message_id, each.channel, each.recipient] = error
+        found.append(replace(each, error=error))
+    return found
+
+
+def next_step(deliveries: Sequence[Delivery]) -> str:
+    """Word what becomes of unsent deliveries."""
+    if any(each.refused for each in deliveries):
+        return "What was refused waits for `driftline notify retry`, or `driftline notify drop`."
+    return "`driftline tick` tries again."
 
 
 def next_due(config: Config, now: datetime) -> dict[str, datetime]:

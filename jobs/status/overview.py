@@ -13,13 +13,13 @@ from monitor.model.records import Value
 from monitor.model.results import JobRun, Report
 from monitor.model.versions import Version
 from monitor.store import Transaction
-from monitor.store.alerts import incidents, outbox
+from monitor.store.alerts import incidents
 from monitor.store.canary import reports
 from monitor.store.runs import agents, rejections, runs, versions
 from monitor.store.schedule import job_runs
 from monitor.text.times import EPOCH
 
-from .health import next_due
+from .health import next_due, unsent
 
 
 class VersionOverview(Version, frozen=True, kw_only=True):
@@ -97,5 +97,5 @@ def status(tx: Transaction, config: Config, database: str, now: datetime) -> Sta
         next_due(config, now),
         rejections.count(tx),
         tuple(incidents.find(tx, incidents.Filter(status="open"))),
-        tuple(outbox.waiting(tx)),
+        tuple(unsent(tx, config)),
     )

@@ -1,6 +1,6 @@
 """What is sent, ready for every channel. A channel knows nothing of drift."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from monitor.model.records import Value
@@ -44,3 +44,18 @@ class Delivery(Value, frozen=True):
     tries: int = 0
     next_try_at: datetime | None = None
     error: str | None = None
+    refused: bool = False  # for good: it is kept, but not tried again unless someone asks
+    paused_until: datetime | None = None  # the server wants no message at all before then
+
+    @property
+    def to(self) -> str:
+        return self.recipient or self.channel
+
+    @property
+    def given_up_at(self) -> datetime:
+        """When it is dropped, if its recipient is not in the config."""
+        return (self.next_try_at or self.created_at) + timedelta(days=3)
+
+    def is_for(self, to: str | None) -> bool:
+        """Match an address or a channel's name. `None` matches all."""
+        return to in (None, self.channel, self.recipient)

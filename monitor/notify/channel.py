@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from http.client import responses
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -12,7 +13,10 @@ from monitor.model.records import Value
 
 HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]+")
 URL_SECONDS = 30.0
+_MAY_PASS = (401, 407, 408, 409, 423, 425, 429)  # a login can be mended; the rest say "not now"
 
+Kinds = tuple[Literal["alert", "resolved", "digest"], ...]
+ALL_KINDS: Kinds = ("alert", "resolved", "digest")
 Probed = tuple[Literal["ok", "warning"], str]
 
 
@@ -21,6 +25,8 @@ class Refusal(Value, frozen=True):
 
     error: str  # one line with cause and cure, and no secret
     channel_down: bool = False  # so other messages need not try it now
+    permanent: bool = False  # the server will never take this message for this recipient
+    retry_after: float | None = None  # the seconds for which the server wants no message
 
 
 class Channel(Struct, frozen=True):
@@ -32,6 +38,11 @@ class Channel(Struct, frozen=True):
     @property
     def is_on(self) -> bool:
         raise NotImplementedError
+
+    @property
+    def kinds(self) -> Kinds:
+        """The messages that it takes. A channel that takes any makes this a setting."""
+        return ()
 
     @property
     def team(self) -> Sequence[str]:
@@ -87,8 +98,7 @@ class UrlChannel(Channel, frozen=True):
             )
         except http.NoReply as error:
             return {"": Refusal(str(error), channel_down=True)}
-        answer = f"{self._key} answered {reply.status_line}; {_cure(reply.status)}"
-        return {} if reply.ok else {"": Refusal(answer, channel_down=reply.status == 401)}
+        return {} if reply.ok else {"": refusal_for(self._key, reply.status, reply.retry_after)}
 
 
 def is_web_address(url: str) -> bool:
@@ -98,6 +108,17 @@ def is_web_address(url: str) -> bool:
     except ValueError:
         return False
     return has_server and parts.scheme in ("http", "https") and url.isprintable() and " " not in url
+
+
+def refusal_for(key: str, status: int, retry_after: float | None = None) -> Refusal:
+    """Read the HTTP status with which the URL under `key` did not take a message."""
+    answer = f"{status} {responses.get(status, '')}".strip()
+    return Refusal(
+        f"{key} answered {answer}; {_cure(status)}",
+        channel_down=status in (401, 429) or bool(retry_after),
+        permanent=400 <= status < 500 and status not in _MAY_PASS and not retry_after,
+        retry_after=retry_after,
+    )
 
 
 def _cure(status: int) -> str:

@@ -15,7 +15,7 @@ from msgspec import Meta, field
 from monitor.errors import ConfigError
 from monitor.model.messages import Message
 from monitor.notify import smtp
-from monitor.notify.channel import HOST, Channel, Probed, Refusal
+from monitor.notify.channel import ALL_KINDS, HOST, Channel, Kinds, Probed, Refusal
 from monitor.text.encoding import escape_surrogates
 from monitor.text.wording import ellipsized, one_line
 
@@ -39,6 +39,7 @@ class Email(Channel, frozen=True):
     timeout_seconds: Annotated[float, Meta(ge=0.1, le=600)] = 30
     sender: str = field(default="", name="from")
     to: tuple[str, ...] = ()
+    kinds: Kinds = ALL_KINDS
 
     @property
     def is_on(self) -> bool:
@@ -89,7 +90,11 @@ class Email(Channel, frozen=True):
     def send(self, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
         if problem := address_problem(self.sender):
             return dict.fromkeys(recipients, Refusal(problem, channel_down=True))
-        refusals = {each: Refusal(why) for each in recipients if (why := address_problem(each))}
+        refusals = {
+            each: Refusal(why, permanent=True)
+            for each in recipients
+            if (why := address_problem(each))
+        }
         addresses = {each: _mailbox(each).addr_spec for each in recipients if each not in refusals}
         if addresses:
             mail = compose(message, self.sender, list(addresses)).as_bytes()

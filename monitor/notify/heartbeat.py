@@ -4,7 +4,7 @@ from monitor.notify.channel import UrlChannel
 
 
 class Heartbeat(UrlChannel, frozen=True):
-    team = ()  # it gets no messages
+    """It takes no kind of message."""
 
 
 def beat(settings: Heartbeat) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from monitor.model.messages import Content, Item, Message
-from monitor.notify.channel import Refusal, UrlChannel
+from monitor.notify.channel import ALL_KINDS, Kinds, Refusal, UrlChannel
 from monitor.text.wording import one_line
 
 # Slack takes 50 blocks of 3,000 characters, but has refused messages of about 13,000 in all.
@@ -23,6 +23,8 @@ _IN_FALLBACK = re.compile(r"(?<=[:@#])(?=\S)|(?<=\.)(?=[^\W\d])")
 
 
 class Slack(UrlChannel, frozen=True):
+    kinds: Kinds = ALL_KINDS
+
     def send(self, message: Message, recipients: Sequence[str]) -> dict[str, Refusal]:
         return self.call("POST", json=_payload(message.content))
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import base64
 import smtplib
+import socket
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from monitor.errors import JobError
-from monitor.network import describe_failure, was_caused_by
+from monitor.network import deadline, describe_failure, was_caused_by
 from monitor.notify.channel import Refusal
 from monitor.text.wording import one_line
 
@@ -26,6 +27,7 @@ def transmit(
 ) -> dict[str, Refusal]:
     """Send in one transaction, and return those who did not get the mail."""
     refused: dict[str, Refusal] = {}
+    is_over = False
     try:
         with session(settings) as server:
             code, reply = server.mail(sender)
@@ -36,47 +38,64 @@ def transmit(
                 code, reply = server.rcpt(recipient)
                 if code not in (250, 251):
                     cure = "check the address, and that this login may send to it"
-                    refused[recipient] = Refusal(_refused(settings, recipient, code, reply, cure))
+                    refused[recipient] = _refusal(settings, recipient, code, reply, cure)
             if len(refused) < len(recipients):
                 code, reply = server.data(mail)
                 if code != 250:
                     raise smtplib.SMTPDataError(code, reply)
-        return refused
+            is_over = True  # what the server has accepted stays so, however the session ends
     except JobError as error:
         others = Refusal(str(error), channel_down=True)
     except smtplib.SMTPResponseException as error:
         cure = "ask whoever runs the server"
-        others = Refusal(_refused(settings, "the message", error.smtp_code, error.smtp_error, cure))
+        others = _refusal(settings, "the message", error.smtp_code, error.smtp_error, cure)
     except OSError as error:
         # A server that hangs up on one message may still take the next.
         cause = f"lost {_name(settings)} while sending: {describe_failure(error)}"
         timed_out = was_caused_by(error, TimeoutError)
         others = Refusal(f"{cause}; if that lasts, check the server", timed_out)
-    return dict.fromkeys(recipients, others) | refused
+    return refused if is_over else dict.fromkeys(recipients, others) | refused
 
 
 @contextmanager
 def session(settings: Email) -> Iterator[smtplib.SMTP]:
     """Connect and log in. Raises `JobError` if no mail can go through this server."""
-    with _plain_errors(settings):
-        server = _connect(settings)
-    with closing(server):
-        with _plain_errors(settings):
-            _greet(server, settings)
-        try:
-            yield server
-        finally:
-            with suppress(OSError):  # what the server has accepted stays accepted
-                if server.sock:
-                    server.sock.settimeout(min(settings.timeout_seconds, _QUIT_SECONDS))
-                    server.quit()
+    seconds = 2 * settings.timeout_seconds
+    try:
+        with deadline(seconds) as watch:
+            with _plain_errors(settings):
+                server = _Client(settings, watch)
+            with closing(server):
+                with _plain_errors(settings):
+                    _greet(server, settings)
+                try:
+                    yield server
+                finally:
+                    _quit(server)
+    except TimeoutError:
+        raise JobError(
+            f"{_name(settings)} did not answer in time ({seconds:g} s in all); "
+            "if that lasts, check the server, or raise email.timeout_seconds"
+        ) from None
 
 
-def _connect(settings: Email) -> smtplib.SMTP:
-    host, port, timeout = settings.host, settings.port_in_use, settings.timeout_seconds
-    if settings.security_in_use == "tls":
-        return smtplib.SMTP_SSL(host, port, timeout=timeout, context=_trust(settings))
-    return smtplib.SMTP(host, port, timeout=timeout)
+class _Client(smtplib.SMTP):
+    def __init__(self, settings: Email, watch: Callable[[socket.socket], None]) -> None:
+        self._tls = _trust(settings) if settings.security_in_use == "tls" else None
+        self._watch = watch
+        super().__init__(settings.host, settings.port_in_use, timeout=settings.timeout_seconds)
+
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        plain = socket.create_connection((host, port), timeout)
+        self._watch(plain)
+        return self._tls.wrap_socket(plain, server_hostname=host) if self._tls else plain
+
+
+def _quit(server: smtplib.SMTP) -> None:
+    with suppress(OSError):
+        if server.sock:
+            server.sock.settimeout(min(server.timeout, _QUIT_SECONDS))
+            server.quit()
 
 
 def _trust(settings: Email) -> ssl.SSLContext:
@@ -148,6 +167,13 @@ def _plain_errors(settings: Email) -> Iterator[None]:
         raise JobError(
             f"cannot reach {_name(settings)}: {describe_failure(error)}; {cure}"
         ) from None
+
+
+def _refusal(settings: Email, what: str, code: int, reply: bytes | str, cure: str) -> Refusal:
+    # 530 asks for a login. 552 for a recipient is an old way to say "too many at once".
+    may_pass = code == 530 or (code == 552 and what != "the message")
+    error = _refused(settings, what, code, reply, cure)
+    return Refusal(error, channel_down=code == 421, permanent=code >= 500 and not may_pass)
 
 
 def _refused(settings: Email, what: str, code: int, reply: bytes | str, cure: str) -> str:

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from monitor.model.messages import Message
-from monitor.notify.channel import Probed, Refusal, UrlChannel
+from monitor.notify.channel import ALL_KINDS, Kinds, Probed, Refusal, UrlChannel
 
 
 class Webhook(UrlChannel, frozen=True):
     secret: str = ""
+    kinds: Kinds = ALL_KINDS
 
     def problems(self) -> Iterator[str]:
         yield from super().problems()

@@ -36,7 +36,9 @@ def test_the_example_shows_every_key_at_its_default():
 
 
 def test_the_examples_commented_keys_load_too():
-    config = load(re.sub(r"(?m)^# (\[|\w+ = )", r"\1", EXAMPLE), SMTP_PASSWORD="x")
+    config = load(
+        re.sub(r"(?m)^# (\[|\w+ = )", r"\1", EXAMPLE), SMTP_PASSWORD="x", PAGERDUTY_URL="x"
+    )
     assert config.canary_for("support-agent").window_days == 14
 
 
@@ -90,6 +92,7 @@ MAIL = "[email]\nhost = 'smtp.example.com'\nfrom = 'd@example.com'\n"
         ("[slack]\nurl = 'example.com/hunter2'", "slack.url must be an address"),
         ("[webhook]\nurl = 'ftp://example.com/hunter2'", "webhook.url must be an address"),
         ("[heartbeat]\nurl = 'https://example.com:hunter2'", "heartbeat.url must be an address"),
+        ("[apprise.pager]\nkinds = 'resolved'", 'apprise.pager.kinds has "resolved", which only'),
         ("[webhook]\nsecret = 'whsec_hunter2!'", "webhook.secret starts with whsec_"),
     ],
 )

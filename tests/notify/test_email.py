@@ -11,7 +11,7 @@ from monitor import notify
 from monitor.config.settings import Config
 from monitor.notify.email import Email, compose
 from tests.notify.samples import message
-from tests.servers import HANG, HANG_UP, HOST, SENDER, TEAM, MailServer
+from tests.servers import DRIP, HANG, HANG_UP, HOST, SENDER, TEAM, MailServer
 
 OWNER = "owner@example.com"
 
@@ -67,7 +67,7 @@ def test_a_refused_recipient_holds_up_no_other(mail_server, reply):
     mail_server.replies[OWNER] = reply
     refusals = send(mail_server, [OWNER, TEAM])
     assert list(refusals) == [OWNER] and not refusals[OWNER].channel_down
-    assert reply in refusals[OWNER].error
+    assert reply in refusals[OWNER].error and refusals[OWNER].permanent == (reply[0] == "5")
     assert send(mail_server, [OWNER]) == refusals
     assert [mail.recipients for mail in mail_server.mails] == [[TEAM]]
 
@@ -124,7 +124,7 @@ def test_starttls_never_falls_back_to_plain(serve, authority):
 )
 def test_a_wrong_setting_is_named(mail_server, changes, words):
     refusal = send(mail_server, **changes)[TEAM]
-    assert refusal.channel_down and words in refusal.error
+    assert refusal.channel_down and words in refusal.error and not refusal.permanent
     assert "hunter2" not in refusal.error and not mail_server.mails
 
 
@@ -141,9 +141,15 @@ def test_a_server_that_never_greets_times_out(mail_server):
     assert refusal.channel_down and "did not answer in time" in refusal.error
 
 
-def test_a_server_that_hangs_midway_times_out(serve, authority):
-    server = serve(MailServer(authority))
-    server.replies["DATA"] = HANG
+def test_a_mail_that_was_accepted_is_sent_though_the_goodbye_meets_the_deadline(mail_server):
+    mail_server.replies["QUIT"] = DRIP
+    assert send(mail_server, timeout_seconds=1) == {} and len(mail_server.mails) == 1
+
+
+@pytest.mark.parametrize(("security", "reply"), [("none", HANG), ("starttls", DRIP), ("tls", DRIP)])
+def test_a_server_that_hangs_or_drips_midway_times_out(serve, authority, security, reply):
+    server = serve(MailServer(authority, security))
+    server.replies["DATA"] = reply
     refusal = send(server, timeout_seconds=0.5)[TEAM]
     assert refusal.channel_down and "did not answer in time" in refusal.error
 

@@ -14,7 +14,7 @@ from monitor.notify.slack import Slack
 from monitor.notify.webhook import Webhook
 from tests.notify.samples import message
 from tests.parts import ROOT
-from tests.servers import HANG, HANG_UP, HOST, TEAM, WebServer
+from tests.servers import DRIP, HANG, HANG_UP, HOST, TEAM, WebServer
 
 PATH = "/hooks/hunter2?token=hunter2"
 both = pytest.mark.parametrize("channel", ["slack", "webhook"])
@@ -57,11 +57,13 @@ def test_a_server_that_was_down_gets_the_message_later(web_server, channel):
 def test_only_2xx_is_success_and_no_redirect_is_followed(web_server, channel, status):
     web_server.statuses = [status]
     refusal = send(web_server.url(PATH), channel)
-    assert f"answered {status}" in refusal.error and refusal.channel_down == (status == 401)
-    assert len(web_server.requests) == 1
+    assert f"answered {status}" in refusal.error and refusal.channel_down == (status in (401, 429))
+    assert (refusal.permanent, len(web_server.requests)) == (status in (400, 404), 1)
 
 
-@pytest.mark.parametrize(("status", "words"), [(HANG, "answer in time"), (HANG_UP, "hung up")])
+@pytest.mark.parametrize(
+    ("status", "words"), [(HANG, "answer in time"), (DRIP, "answer in time"), (HANG_UP, "hung up")]
+)
 def test_a_server_that_does_not_answer_is_down(web_server, monkeypatch, status, words):
     monkeypatch.setattr("monitor.notify.channel.URL_SECONDS", 0.5)
     web_server.status = status

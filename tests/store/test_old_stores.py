@@ -131,7 +131,7 @@ def test_a_store_of_any_revision_is_upgraded_and_loses_nothing(url, revision):
                 assert len(findings.find(tx, findings.Filter())) == 2
             if revision >= "0003":
                 assert (slots.newest(tx, "weekly").as_of, slots.late(tx)) == (day(42), {"bot": 1})
-                assert [list(each.alerts) for each in incidents.news(tx)] == [
+                assert [list(each.alerts) for each in incidents.news(tx) if each.is_news] == [
                     [("email", "team@example.com")]
                 ]
             if revision >= "0005":

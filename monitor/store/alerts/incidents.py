@@ -30,6 +30,7 @@ class Filter(Value, frozen=True):
 class News(NamedTuple):
     incident: Incident
     alerts: Mapping[Recipient, str]  # the message that told each recipient that it opened
+    is_news: bool  # someone may still have to be told
 
 
 def add(tx: sa.Connection, incident: Incident) -> None:
@@ -47,20 +48,36 @@ def add(tx: sa.Connection, incident: Incident) -> None:
 
 def update(tx: sa.Connection, incident: Incident) -> None:
     """Store an incident anew, and mark it as news if its status has changed."""
-    statement = sa.update(incidents).where(_table.id == incident.id)
-    is_news = sa.or_(_table.is_news, _table.status != incident.status)
-    tx.execute(statement.values(status=incident.status, is_news=is_news, body=to_json(incident)))
+    is_past = sa.and_(_table.status == "closed", _table.is_news == sa.false())
+    statement = (
+        sa.update(incidents)
+        .where(_table.id == incident.id)
+        .values(
+            status=incident.status,
+            is_news=sa.or_(_table.is_news, _table.status != incident.status),
+            alerts=sa.case((is_past, "[]"), else_=_table.alerts),  # if it reopens, it alerts anew
+            body=to_json(incident),
+        )
+    )
+    tx.execute(statement)
 
 
 def news(tx: sa.Connection) -> list[News]:
-    query = sa.select(_table.body, _table.alerts).where(_table.is_news == sa.true())
-    found = tx.execute(query.order_by(_table.opened_at, _table.id))
-    return [News(_decode(body), dict(_decode_alerts(alerts))) for body, alerts in found]
+    """List the incidents that are open or are news, oldest first."""
+    query = (
+        sa.select(_table.body, _table.alerts, _table.is_news)
+        .where(sa.or_(_table.is_news == sa.true(), _table.status == "open"))
+        .order_by(_table.opened_at, _table.id)
+    )
+    return [
+        News(_decode(body), dict(_decode_alerts(alerts)), is_news)
+        for body, alerts, is_news in tx.execute(query)
+    ]
 
 
-def mark_told(tx: sa.Connection, incident: Incident, alerts: Mapping[Recipient, str]) -> None:
-    statement = sa.update(incidents).where(_table.id == incident.id)
-    tx.execute(statement.values(is_news=False, alerts=to_json(list(alerts.items()))))
+def set_news(tx: sa.Connection, news: News) -> None:
+    statement = sa.update(incidents).where(_table.id == news.incident.id)
+    tx.execute(statement.values(is_news=news.is_news, alerts=to_json(list(news.alerts.items()))))
 
 
 def get(tx: sa.Connection, incident_id: str) -> Incident | None:

@@ -47,6 +47,17 @@ def waiting(tx: sa.Connection) -> list[Delivery]:
     ]
 
 
+def withdraw(tx: sa.Connection, deliveries: Iterable[Delivery]) -> None:
+    """Give up on deliveries, and on the follow-ups that wait for them."""
+    gone = {(each.message_id, each.channel, each.recipient) for each in deliveries}
+    recipients = {(channel, address) for _, channel, address in gone}
+    for each in waiting(tx):
+        if (each.channel, each.recipient) in recipients:
+            thread = (each.message_id, *message(tx, each.message_id).follows)
+            if any((one, each.channel, each.recipient) in gone for one in thread):
+                settle(tx, each, "withdrawn")
+
+
 def settle(
     tx: sa.Connection, delivery: Delivery, status: Literal["waiting", "sent", "withdrawn"]
 ) -> None:

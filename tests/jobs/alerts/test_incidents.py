@@ -27,16 +27,17 @@ class Inbox:
     """Reads the outbox, in place of delivering it."""
 
     def __init__(self, store):
-        self.store, self.read = store, 0
+        self.store, self.read = store, set()
 
     def new(self, kinds=("alert", "resolved")):
         with self.store.read() as tx:
             waiting = outbox.waiting(tx)
             fresh = [
                 (each.recipient, outbox.message(tx, each.message_id))
-                for each in waiting[self.read :]
+                for each in waiting
+                if each.id not in self.read
             ]
-        self.read = len(waiting)
+        self.read |= {each.id for each in waiting}
         return [(to, message) for to, message in fresh if message.content.kind in kinds]
 
     def after(self, on, config=CONFIG, **options):

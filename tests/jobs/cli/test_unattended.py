@@ -100,12 +100,11 @@ def test_mail_waits_while_the_server_is_down_and_is_tried_with_back_off(
     assert driftline("status", "--json").json["outbox"] == []
 
 
-@pytest.mark.parametrize("reply", ["451 Try later", "550 No such user"])
 def test_a_refused_recipient_holds_up_no_other_and_gets_the_same_message_later(
-    tick, drifting, mail_server, reply
+    tick, drifting, mail_server
 ):
     Path("driftline.toml").write_text(mail_server.toml(to=["gone@example.com", TEAM]))
-    mail_server.replies["gone@example.com"] = reply
+    mail_server.replies["gone@example.com"] = "451 Try later"
     first = tick(3)
     del mail_server.replies["gone@example.com"]
     second = tick(3, hours=1)

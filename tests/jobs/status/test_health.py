@@ -6,12 +6,14 @@ from msgspec.structs import replace
 from monitor.config.settings import Config
 from monitor.jobs.status.health import problems
 from monitor.model.messages import Content, Message
+from monitor.notify.email import Email
 from monitor.store.alerts import outbox
 from monitor.store.schedule import job_runs
 from tests.builders import day, run
 
 HOUR = timedelta(hours=1)
-CONFIG = Config()
+NOT_SENT = "1 message not sent since 2026-01-05 00:00, the first to a@x.test"
+CONFIG = Config(email=Email(host="127.0.0.1", to=("a@x.test",)))
 
 
 def told(store, now, config=CONFIG):
@@ -48,13 +50,13 @@ def test_a_job_is_overdue_from_the_grace_time_until_a_run_finishes(store):
     ("error", "hours", "expected"),
     [
         (None, 1, []),
-        (None, 3, ["1 message not sent since 2026-01-05 00:00"]),
-        ("refused", 0, ["1 message not sent since 2026-01-05 00:00: refused"]),
+        (None, 3, [f"{NOT_SENT}: no tick has tried it yet"]),
+        ("refused", 0, [f"{NOT_SENT}: refused"]),
     ],
 )
 def test_mail_is_stuck_when_it_has_failed_or_waited_long(store, error, hours, expected):
     content = Content(kind="test", subject="s", text="", html="", data={})
     with store.write() as tx:
-        outbox.post(tx, Message("m", day(0), content), [("email", "a@example.com")])
+        outbox.post(tx, Message("m", day(0), content), [("email", "a@x.test")])
         outbox.settle(tx, replace(outbox.waiting(tx)[0], error=error), "waiting")
     assert told(store, day(0) + hours * HOUR) == expected
