@@ -20,7 +20,7 @@ from monitor.store.runs import runs, versions
 from monitor.text.hashing import digest_of
 from monitor.text.wording import date, plural
 
-from . import baselines
+from . import baselines, notices
 from .compare import TooFewRunsError, compare
 from .verdict import with_verdict
 
@@ -39,6 +39,7 @@ class _Inputs:
     method: Method
     seen: Sequence[Activity]
     counts: dict[str, int]
+    left_out: dict[str, int]
     to_freeze: list[baselines.Found] = field(default_factory=list)
 
     @property
@@ -74,10 +75,11 @@ def judge_agent(
         activations = [each for each in versions.activations_of(tx, agent) if each.at <= as_of]
         life = [each.last_run_at for each in seen] or [each.at for each in activations]
         is_retired = not life or max(life) < min(window.start, as_of - RETIRED_AFTER)
-        if is_retired and not even_if_retired:
+        left_out = runs.left_out(tx, agent, window)
+        if is_retired and not (even_if_retired or left_out):
             return None
         counts = runs.counts(tx, agent, window)
-        inputs = _Inputs(agent, window, config, method or settings.method, seen, counts)
+        inputs = _Inputs(agent, window, config, method or settings.method, seen, counts, left_out)
         active = active_version(
             seen, activations, as_of, lambda since, before: runs.activity(tx, agent, before, since)
         )
@@ -88,7 +90,9 @@ def judge_agent(
         )
         report = _judge_version(tx, inputs, active)
         report = replace(report, other_versions=others, evolution=_evolution(tx, inputs, report))
-        report = _with_unjudged(tx, inputs, report)
+        report = replace(_with_unjudged(tx, inputs, report), left_out=left_out)
+        if not _has_own_baseline(report):
+            report = notices.against_earlier_runs(tx, report, config)
     if report.configured and inputs.to_freeze:
         with store.write() as tx:
             for found in inputs.to_freeze:
@@ -110,7 +114,8 @@ def _with_unjudged(tx: Transaction, inputs: _Inputs, report: Report) -> Report:
 def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Report:
     report = _blank_report(inputs, version)
     if version is None or not inputs.seen:
-        return _no_verdict(report, "quiet", "No run has arrived yet.")
+        where = " from an environment that is judged" if inputs.left_out else ""
+        return _no_verdict(report, "quiet", f"No run has arrived yet{where}.")
     if not any(each.first_trace_at for each in inputs.seen):
         message = "No run has a trace, so there is no behaviour to compare. Log its tool calls."
         if not inputs.counts:
@@ -154,12 +159,27 @@ def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Rep
             before,
         )
         report = replace(report, baseline_id=baseline.runs[0].id, baseline=summary)
+    if baseline and _has_own_baseline(report):
+        report = notices.against_baseline(report, baseline.runs, candidates, inputs.config)
     if baseline is None or len(candidates) < inputs.settings.min_candidates:
         starts_over = (is_young and report.evolved_from is not None) or (
             is_accepted and span.start > inputs.window.start
         )
         return _too_little(tx, inputs, report, traced, starts_over=starts_over)
-    return with_verdict(tx, report, baseline, candidates, inputs.config, inputs.method)
+    judged = with_verdict(tx, report, baseline, candidates, inputs.config, inputs.method)
+    if judged.drifting and inputs.left_out and not any(run.environment for run in baseline.runs):
+        # This baseline may hold runs of every environment, so it must differ from their mix too.
+        mix = runs.stubs(tx, inputs.agent, version, span, everywhere=True)
+        mixed = runs.load(tx, baselines.evenly(mix))
+        on_all = with_verdict(tx, report, baseline, mixed, inputs.config, inputs.method)
+        return judged if on_all.drifting else on_all
+    return judged
+
+
+def _has_own_baseline(report: Report) -> bool:
+    """Whether it has traced runs, and enough earlier ones on its version to compare them with."""
+    baseline = None if report.is_self_compared else report.baseline
+    return bool(report.evaluated and baseline and baseline.profile.runs >= YOUNG_BELOW)
 
 
 def _blank_report(inputs: _Inputs, version: str | None) -> Report:

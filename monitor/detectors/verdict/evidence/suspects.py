@@ -1,7 +1,7 @@
 """What else changed along with the behaviour: the model, or the tasks."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import sqrt
 
 from monitor.detectors.verdict.behaviour import Run
@@ -17,31 +17,33 @@ _Labels = tuple[Counter[str], Counter[str]]
 
 
 def find_suspects(before: list[Run], after: list[Run]) -> tuple[Suspect, ...]:
-    def count(label: Callable[[Experiment], str | None]) -> _Labels:
-        old, new = (
-            Counter(name for run in side if (name := label(run.record))) for side in (before, after)
-        )
-        # What only one side logs cannot be said to have changed.
-        return (old, new) if old and new else (Counter(), Counter())
-
-    tasks = count(lambda record: record.task)
-    found = (
-        _model(count(lambda record: record.model)),
-        _task_mix(count(lambda record: record.task_type)) or _new_tasks(tasks) or _task_mix(tasks),
-    )
-    return tuple(filter(None, found))
+    sides = [[run.record for run in side] for side in (before, after)]
+    types, tasks = _count(sides, lambda run: run.task_type), _count(sides, lambda run: run.task)
+    mix = _task_mix(types) or _new_tasks(tasks) or _task_mix(tasks)
+    return tuple(filter(None, (model_suspect(sides[0], sides[1]), mix)))
 
 
-def _model(models: _Labels) -> Suspect | None:
-    old, new = models
+def model_suspect(
+    before: Sequence[Experiment], after: Sequence[Experiment], reference: str = "baseline"
+) -> Suspect | None:
+    """Find a model that is new, or that has taken over much of the traffic."""
+    old, new = models = _count((before, after), lambda run: run.model)
     for name, count in new.most_common():
         if name not in old and (share := count / new.total()) >= _MIN_NEW_MODEL_SHARE:
             usual = quoted(old.most_common(1)[0][0])
-            text = f"new model {quoted(name)} in {percent(share)} of runs (baseline {usual})"
+            text = f"new model {quoted(name)} in {percent(share)} of runs ({reference} {usual})"
             return _suspect("model", name, text)
-    if grown := _most_grown(models):
+    if grown := _most_grown(models, reference):
         return _suspect("model", grown[0], f"model {quoted(grown[0])} in {grown[1]}")
     return None
+
+
+def _count(
+    sides: Sequence[Sequence[Experiment]], label: Callable[[Experiment], str | None]
+) -> _Labels:
+    old, new = (Counter(name for run in side if (name := label(run))) for side in sides)
+    # What only one side logs cannot be said to have changed.
+    return (old, new) if old and new else (Counter(), Counter())
 
 
 def _task_mix(labels: _Labels) -> Suspect | None:
@@ -62,7 +64,7 @@ def _new_tasks(tasks: _Labels) -> Suspect | None:
     return _suspect("task-mix", "new tasks", text)
 
 
-def _most_grown(labels: _Labels) -> tuple[str, str] | None:
+def _most_grown(labels: _Labels, reference: str = "baseline") -> tuple[str, str] | None:
     """The label whose share clearly rose most, and both shares in words."""
     old, new = labels
     sizes = old.total(), new.total()
@@ -70,7 +72,7 @@ def _most_grown(labels: _Labels) -> tuple[str, str] | None:
     if name is None or not _has_grown(old[name], sizes[0], new[name], sizes[1]):
         return None
     before, after = percent(old[name] / sizes[0]), percent(new[name] / sizes[1])
-    return name, f"{after} of runs (baseline {before})"
+    return name, f"{after} of runs ({reference} {before})"
 
 
 def _has_grown(before: int, of_before: int, after: int, of_after: int) -> bool:

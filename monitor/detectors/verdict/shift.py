@@ -1,0 +1,49 @@
+"""Tests one figure, such as success, on like requests."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.detectors.verdict.behaviour import Behaviour, Run
+from monitor.detectors.verdict.design import by_task
+from monitor.detectors.verdict.sampling import generator, sample
+from monitor.model.records import Experiment
+
+_SHUFFLES = 4999
+
+
+class Shift(NamedTuple):
+    difference: float  # candidates less baseline, within groups of like requests
+    p_rise: float
+    p_fall: float
+
+
+def shift(
+    before: Sequence[Experiment],
+    after: Sequence[Experiment],
+    measure: Callable[[Experiment], float | None],
+) -> Shift | None:
+    """Give `None` where no like runs on both sides have the figure. Runs need no trace."""
+    values: list[float] = []
+    sides: tuple[list[Run], list[Run]] = [], []
+    for side, runs in zip(sides, (before, after), strict=True):
+        for run in runs:
+            if (value := measure(run)) is not None:
+                side.append(Run(run, Behaviour((), (), None, len(values))))
+                values.append(value)
+    rng = generator(sides[0] + sides[1])
+    design = by_task(sample(*sides, rng))
+    if not design.runs:
+        return None
+    of_runs = np.array([values[run.errors] for run in design.runs], float)
+    sizes = np.diff(design.unit_starts, append=len(of_runs))
+    of_units = np.add.reduceat(of_runs, design.unit_starts) / sizes
+    units, candidates = design.block_sizes
+    centred = of_units - (np.bincount(design.block, of_units) / units)[design.block]
+    found = round(float(design.is_candidate @ centred), 9)
+    by_chance = (design.shuffles(_SHUFFLES, rng) @ centred).round(9)
+    p_rise, p_fall = (
+        (1 + int(n.sum())) / (1 + _SHUFFLES) for n in (by_chance >= found, by_chance <= found)
+    )
+    return Shift(float(found / (candidates * (1 - candidates / units)).sum()), p_rise, p_fall)
