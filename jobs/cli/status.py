@@ -42,7 +42,10 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
                     agent.active_version,
                     agent.last_run_at and minute(agent.last_run_at, zone),
                     agent.report and date(agent.report.window_end, zone),
-                    agent.report and condition_of(agent.report, accepted),
+                    _standing(
+                        condition_of(agent.report, accepted) if agent.report else None,
+                        agent.alerting_findings,
+                    ),
                 )
                 for agent in state.agents
             ),
@@ -78,3 +81,10 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         say("", f"{plural(len(state.incidents), 'incident')} open; see `driftline incidents list`.")
     if state.rejected:
         say("", f"{plural(state.rejected, 'line')} rejected; see `driftline runs rejected`.")
+
+
+def _standing(condition: str | None, findings: int) -> str | None:
+    if not findings:
+        return condition
+    verdict = f", and {condition}" if condition not in (None, "ok") else ""
+    return f"needs attention: {plural(findings, 'finding')}{verdict}"

@@ -24,6 +24,7 @@ class JobNotes:
 
     summary: str = ""
     failures: list[Failure] = field(default_factory=list)
+    is_whole: bool = True  # only such a run counts as the job having run
 
 
 @contextmanager
@@ -35,23 +36,22 @@ def journal(store: Store, job: str, as_of: datetime, clock: Clock) -> Iterator[J
         with store.write() as tx:
             run_id = job_runs.start(tx, job, as_of, clock())
         entry = JobNotes()
+
+        def finish(summary: str, *, failed: bool) -> None:
+            with store.write() as tx:
+                notes = {"failed": failed, "is_whole": entry.is_whole}
+                job_runs.finish(tx, run_id, clock(), summary, entry.failures, **notes)
+            fields = {"job": job, "asOf": as_of, "summary": summary}
+            log.info("job failed" if failed else "job done", extra={"fields": fields})
+
         try:
             yield entry
         except Exception as error:
             # If the store is what failed, that first error is the one to show.
-            with suppress(StoreError), store.write() as tx:
-                job_runs.finish(tx, run_id, clock(), describe(error), entry.failures, failed=True)
-            _log(job, as_of, describe(error), failed=True)
+            with suppress(StoreError):
+                finish(describe(error), failed=True)
             raise
-        with store.write() as tx:
-            failed = bool(entry.failures)
-            job_runs.finish(tx, run_id, clock(), entry.summary, entry.failures, failed=failed)
-    _log(job, as_of, entry.summary, failed=failed)
-
-
-def _log(job: str, as_of: datetime, summary: str, *, failed: bool) -> None:
-    fields = {"job": job, "asOf": as_of, "summary": summary}
-    log.info("job failed" if failed else "job done", extra={"fields": fields})
+        finish(entry.summary, failed=bool(entry.failures))
 
 
 @contextmanager

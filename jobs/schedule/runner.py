@@ -107,6 +107,7 @@ class Runner:
         """Record a run of a job. One over the whole fleet also moves its incident, and beats."""
         try:
             with journal(self.store, name, as_of, self.clock) as entry:
+                entry.is_whole = is_whole
                 yield entry
                 if is_whole:  # within the record, so that a run which is on it as done has told
                     trouble = failure_text(entry.failures) if entry.failures else None

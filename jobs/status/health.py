@@ -21,7 +21,7 @@ GRACE = timedelta(hours=2)  # an hourly cron may start a job an hour late, and i
 
 class Overdue(Value, frozen=True):
     job: str
-    due_at: datetime | None  # the first slot that it missed; none if it has never run
+    due_at: datetime | None  # the first slot that it missed; none if no job has ever run
 
 
 class Health(Value, frozen=True):
@@ -97,12 +97,11 @@ def next_due(config: Config, now: datetime) -> dict[str, datetime]:
 def _overdue(tx: Transaction, config: Config, now: datetime) -> tuple[Overdue, ...]:
     """List the jobs that missed a slot. A failed run counts: its incident says the rest."""
     found = []
-    has_work = agents.any_exists(tx)
+    has_work, began = agents.any_exists(tx), job_runs.first_started(tx)
     for job, cron in config.crons.items():
-        if finished := job_runs.last_finished(tx, job):
-            due_at = next(slots_after(cron, config.zone, finished))
-            if now - due_at > GRACE:
-                found.append(Overdue(job, due_at))
-        elif has_work:
-            found.append(Overdue(job, None))
+        # A job that has never run is given until the first slot after the store came into use.
+        since = job_runs.last_finished(tx, job) or (began if has_work else None)
+        due_at = since and next(slots_after(cron, config.zone, since))
+        if now - due_at > GRACE if due_at else has_work:
+            found.append(Overdue(job, due_at))
     return tuple(found)

@@ -1,5 +1,6 @@
 """What the store knows, gathered for a person to look at."""
 
+from collections import Counter
 from datetime import datetime
 
 from msgspec.structs import asdict
@@ -14,6 +15,7 @@ from monitor.model.results import JobRun, Report
 from monitor.model.versions import Version
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
+from monitor.store.audits import findings
 from monitor.store.canary import reports
 from monitor.store.runs import agents, rejections, runs, versions
 from monitor.store.schedule import job_runs
@@ -35,6 +37,7 @@ class AgentOverview(Value, frozen=True):
     active_version: str | None
     last_run_at: datetime | None
     report: Report | None  # the newest, in brief
+    alerting_findings: int  # open ones; with any it needs attention, whatever the report says
 
 
 class Status(Value, frozen=True):
@@ -78,7 +81,9 @@ def versions_of(tx: Transaction, agent: str, now: datetime) -> list[VersionOverv
 
 
 def status(tx: Transaction, config: Config, database: str, now: datetime) -> Status:
-    newest = {report.agent_name: report for report in reports.newest_of_each(tx)}
+    newest = {report.agent_name: report for report in reports.newest_of_each(tx, now)}
+    opened = findings.find(tx, findings.Filter(status="open"))
+    alerting = Counter(finding.agent_name for finding in opened if finding.alerts)
     fleet = tuple(
         AgentOverview(
             agent_name=agent,
@@ -86,6 +91,7 @@ def status(tx: Transaction, config: Config, database: str, now: datetime) -> Sta
             active_version=active_version_of(tx, agent, now),
             last_run_at=max((a.last_run_at for a in runs.activity(tx, agent, now)), default=None),
             report=newest.get(agent),
+            alerting_findings=alerting[agent],
         )
         for agent in agents.names(tx)
     )

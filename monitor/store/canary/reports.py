@@ -129,9 +129,9 @@ def newest_window_ends(tx: sa.Connection, until: datetime | None) -> dict[str, d
     return {agent: end for agent, end in tx.execute(query) if end}
 
 
-def newest_of_each(tx: sa.Connection) -> list[Report]:
+def newest_of_each(tx: sa.Connection, until: datetime | None = None) -> list[Report]:
     """Each agent's newest report, in brief; of two on one window, the configured method's."""
-    query = sa.select(_table.brief).where(_is_newest(Filter()))
+    query = sa.select(_table.brief).where(_is_newest(Filter(until=until)))
     return sorted(map(_decode, tx.scalars(query)), key=lambda report: report.agent_name)
 
 

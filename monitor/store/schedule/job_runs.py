@@ -21,7 +21,16 @@ from monitor.store.db.schema import job_runs
 _CUT_SHORT = "cut short: it was stopped, or lost the database; what it had finished is stored"
 
 _table = job_runs.c
-_decode_outcome = msgspec.json.Decoder(tuple[str, tuple[Failure, ...]]).decode
+
+
+class _Outcome(msgspec.Struct, array_like=True):
+    summary: str = ""
+    failures: tuple[Failure, ...] = ()
+    is_whole: bool = True  # not for one agent only, or by another method
+
+
+_decode_outcome = msgspec.json.Decoder(_Outcome).decode
+_IS_WHOLE = ~_table.outcome.endswith(",false]")  # so `is_whole` must stay the last field
 
 
 def start(tx: sa.Connection, job: str, as_of: datetime, now: datetime) -> int:
@@ -37,11 +46,12 @@ def finish(
     failures: Sequence[Failure],
     *,
     failed: bool,
+    is_whole: bool = True,
 ) -> None:
     values = {
         "finished_at": now,
         "status": "failed" if failed else "done",
-        "outcome": to_json((summary, failures)),
+        "outcome": to_json(_Outcome(summary, tuple(failures), is_whole)),
     }
     tx.execute(sa.update(job_runs).where(_table.id == run_id), values)
 
@@ -49,7 +59,7 @@ def finish(
 def note_if_cut_short(tx: sa.Connection, job: str) -> None:
     """Store that the job's last run was killed, before a new one makes it look alive."""
     if (run := newest(tx, job)) and run.status == "failed" and not run.finished_at:
-        values = {"status": run.status, "outcome": to_json((run.summary, ()))}
+        values = {"status": run.status, "outcome": to_json(_Outcome(run.summary))}
         tx.execute(sa.update(job_runs).where(_table.id == run.id), values)
 
 
@@ -68,9 +78,15 @@ def newest_as_of(tx: sa.Connection, job: str, as_of: datetime) -> JobRun | None:
 
 
 def last_finished(tx: sa.Connection, job: str, *, only_done: bool = False) -> datetime | None:
+    """Return when the job last ended a run over the whole fleet."""
     ended = _table.status == "done" if only_done else _table.finished_at.is_not(None)
-    run = _newest(tx, _table.job == job, ended)
+    run = _newest(tx, _table.job == job, ended, _IS_WHOLE)
     return run.finished_at if run else None
+
+
+def first_started(tx: sa.Connection) -> datetime | None:
+    """Return when the first job on record, of any name, started."""
+    return tx.scalars(sa.select(_table.started_at).order_by(_table.id).limit(1)).first()
 
 
 def find(
@@ -82,8 +98,11 @@ def find(
     limit: int,
     offset: int,
 ) -> list[JobRun]:
-    """Newest first."""
-    where = *equal(_table.status, status), *between(_table.started_at, after, until)
+    """List runs, newest first. One that was cut short counts as failed."""
+    unfinished = tx.execute(sa.select(job_runs).where(_table.status == "running")).all()
+    cut_short = [row.id for row in unfinished if _with_current_status(tx, row).status == "failed"]
+    current = sa.case((_table.id.in_(cut_short), "failed"), else_=_table.status)
+    where = *equal(current, status), *between(_table.started_at, after, until)
     query = sa.select(job_runs).where(*where).order_by(_table.id.desc())
     return [
         _with_current_status(tx, row) for row in tx.execute(query.limit(limit).offset(offset)).all()
@@ -104,7 +123,6 @@ def _with_current_status(tx: sa.Connection, row: Any) -> JobRun:
 
 
 def _job_run(row: Any) -> JobRun:
-    summary, failures = _decode_outcome(row.outcome) if row.outcome else ("", ())
-    return JobRun(
-        row.id, row.job, row.as_of, row.started_at, row.finished_at, row.status, summary, failures
-    )
+    outcome = _decode_outcome(row.outcome or "[]")
+    times = row.as_of, row.started_at, row.finished_at
+    return JobRun(row.id, row.job, *times, row.status, outcome.summary, outcome.failures)
