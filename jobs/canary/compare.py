@@ -41,7 +41,7 @@ def compare(
     old_runs, new_runs = sides
     verdict = calibrated_verdict(old_runs, new_runs, settings)
     evidence = replace(explain(old_runs, new_runs, verdict, zone=config.zone), onset=None)
-    declared = {each.version: each for each in versions.of_agent(tx, agent)}
+    declared = {each.version: each for each in versions.of_agent(tx, agent, (old, new))}
     return VersionChange(
         old_version=old,
         new_version=new,

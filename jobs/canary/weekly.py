@@ -1,7 +1,7 @@
 """The weekly canary: judges the agents in one window, and records what follows from that."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import takewhile
 
 from monitor.config.schedule import window_ending, window_ends_after
@@ -11,14 +11,14 @@ from monitor.errors import InputError
 from monitor.intake import corrections
 from monitor.model.results import Failure, Judged, Report
 from monitor.store import Store, Transaction
-from monitor.store.canary import reports
+from monitor.store.canary import browsing, reports
 from monitor.store.retention import horizon
 from monitor.store.runs import agents, runs
 from monitor.store.schedule import slots
 from monitor.store.schedule.slots import Slot
 from monitor.text.times import TICK
 
-from ..alerts import incidents
+from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_digest, announce_incidents
 from ..environments import choose_environments
 from ..schedule.job_log import isolated
@@ -70,8 +70,10 @@ def weekly(
             incidents.retire_all_but(tx, seen, as_of, newest)
     if notify_at and any(report.configured for report in judged.reports):
         announce_incidents(store, config, notify_at)
-    if notify_at and is_whole and (is_newest or slot):
-        announce_digest(store, config, judged, notify_at)
+    if is_whole and (is_newest or slot):
+        digest.keep(store, config, judged, notify_at or as_of)
+        if notify_at:
+            announce_digest(store, config, judged, notify_at)
     if slot:  # last, so that a slot that was cut short before its digest is still due
         with store.write() as tx:
             slots.claim(tx, slot)
@@ -112,13 +114,24 @@ def backfill(
     first = min(each.first_run_at for each in seen)
     last = max(each.last_run_at for each in seen)
     ends = window_ends_after(config.schedule.weekly, config.zone, first)
-    for as_of in takewhile(lambda end: end <= now, ends):
+    for scheduled in takewhile(lambda end: end <= now, ends):
+        with store.read() as tx:
+            as_of = _end_as_stored(tx, scheduled)
         judged = _judge(store, config, as_of, None, method)
         with store.write() as tx:
             reports.save(tx, judged.reports)
         yield judged
         if as_of > last:
             return
+
+
+def _end_as_stored(tx: Transaction, end: datetime) -> datetime:
+    """Keep the end that a week got in another time zone, or it would be listed twice."""
+    nearly_a_day = timedelta(days=1) - TICK
+    near = browsing.windows(tx, end - nearly_a_day, end + nearly_a_day, limit=100, offset=0)
+    # Every zone's midnight is on a quarter of an hour. A window judged "now" hardly ever is.
+    midnights = (each.end for each in near if not (each.end - end) % timedelta(minutes=15))
+    return min(midnights, key=lambda stored: abs(stored - end), default=end)
 
 
 def _judge(

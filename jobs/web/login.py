@@ -19,10 +19,14 @@ blueprint = Blueprint("login", __name__)
 
 # A browser reads `//host` and `/\host` as another site, and first drops tabs and line breaks.
 _OWN_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 def to_the_form() -> ResponseReturnValue:
-    wanted = _page_asked_for() if request.method == "GET" else _page_of_the_button()
+    """Ask for the token. A button that was pressed, with its note, is carried through the form."""
+    if g.get("note") is not None:
+        return _form(quote(request.path), refused=False), 401, _CHALLENGE
+    wanted = _page_asked_for() if request.method == "GET" else page_of_the_button()
     return redirect(url_for("login.form", next=None if wanted == "/" else wanted), 303)
 
 
@@ -31,7 +35,7 @@ def _page_asked_for() -> str:
     return quote(request.path) + (f"?{query}" if query else "")
 
 
-def _page_of_the_button() -> str:
+def page_of_the_button() -> str:
     prefix = re.escape(quote(request.script_root))
     came_from = re.fullmatch(f"https?://([^/]+){prefix}(/.*)", request.referrer or "")
     return came_from[2] if came_from and hosts.is_ours(came_from[1], backend().config) else "/"
@@ -39,7 +43,7 @@ def _page_of_the_button() -> str:
 
 @blueprint.get("/login")
 def form() -> ResponseReturnValue:
-    return _onward() if g.admitted else _form(refused=False)
+    return _onward() if g.admitted else _form(request.args.get("next"), refused=False)
 
 
 @blueprint.post("/login")
@@ -50,7 +54,7 @@ def sign_in() -> ResponseReturnValue:
         log.warning(
             "wrong token at the login form", extra={"fields": {"from": request.remote_addr}}
         )
-        return _form(refused=True), 401, {"WWW-Authenticate": "Bearer"}
+        return _form(request.args.get("next"), refused=True), 401, _CHALLENGE
     response = _onward()
     session = credentials.new_session(backend().clock())
     response.set_cookie(SESSION_COOKIE, session, SESSION_LENGTH, **credentials.cookie_options())
@@ -67,13 +71,16 @@ def sign_out() -> ResponseReturnValue:
 def _onward() -> Response:
     wanted = request.args.get("next", "")
     path = wanted if _OWN_PATH.fullmatch(wanted) else "/"
-    return redirect(quote(request.script_root) + path, 303)
+    is_button = g.get("note") is not None  # 307 makes the browser post the same form there
+    return redirect(quote(request.script_root) + path, 307 if is_button else 303)
 
 
-def _form(*, refused: bool) -> str:
+def _form(onward: str | None, *, refused: bool) -> str:
     template = environment(backend().config.zone).get_template("login.html")
     return template.render(
-        action=url_for("login.form", next=request.args.get("next")),
+        action=url_for("login.form", next=onward),
+        carried={k: v for k, v in request.form.items() if k not in ("csrf", "token")},
+        button=(onward or "").rpartition("/")[2],
         style=f"{quote(request.script_root)}/style.css",
         csrf=g.csrf,
         refused=refused,

@@ -50,6 +50,8 @@ def _guard() -> ResponseReturnValue | None:
     g.admitted = not token or g.signed_in or (bearer is not None and credentials.is_token(bearer))
     if not (g.admitted or routes.is_public()):
         if bearer is None and not routes.asked_by_a_program():
+            if request.method == "POST" and request.url_rule:
+                _read_form()
             return login.to_the_form()
         raise Unauthorized(
             "This needs the server's token, in the header `Authorization: Bearer TOKEN`.",
@@ -78,11 +80,20 @@ def _check_upload() -> None:
     _limit_body(routes.MAX_UPLOAD_BYTES)
 
 
-def _check_form() -> None:
+def _read_form() -> None:
     _check_origin(may_be_hidden=True)
     _limit_body(routes.MAX_FORM_BYTES)
-    if g.admitted and request.endpoint == "login.sign_in":
-        return  # from a tab that was opened before signing in; it only redirects
+    g.note = request.form.get("note")  # so that it is not lost if the form is refused
+
+
+def _check_form() -> None:
+    _read_form()
+    # A tab that was opened under another session may sign in, which only redirects, or out.
+    if g.admitted and request.endpoint in ("login.sign_in", "login.sign_out"):
+        return
+    offered = request.form.get("token", "").encode()
+    if g.signed_in and g.note is not None and credentials.is_token(offered):
+        return  # the login form, sent on to the button that it interrupted
     if credentials.same(request.form.get("csrf", "").encode(), g.csrf.encode()):
         return
     if credentials.cookie_options()["secure"] and CSRF_COOKIE not in request.cookies:

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from monitor.model.records import Value
 
-IncidentKind = Literal["drift", "finding", "job-failed", "quiet", "traces-stopped", "no-verdict"]
+IncidentKind = Literal[
+    "drift", "fall", "finding", "job-failed", "quiet", "traces-stopped", "no-verdict"
+]
 Ending = Literal["recovered", "superseded", "accepted", "expired", "retired"]
 
 

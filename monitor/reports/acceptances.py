@@ -1,11 +1,13 @@
 """Whether a report's drift has been accepted since. The report itself never changes."""
 
-from collections.abc import Collection
-from datetime import datetime
-
+from monitor.model.digests import Accepted
 from monitor.model.results import Report
 
-Accepted = Collection[tuple[str, str | None, datetime]]  # agent, version and the window's end
+
+def acceptable(report: Report) -> list[Report]:
+    """List its versions with a change that can be accepted: drift, or a fall that alerts."""
+    versions = (report, *report.other_versions)
+    return [v for v in versions if v in report.drifting or any(n.alerts for n in v.notices)]
 
 
 def unaccepted(report: Report, accepted: Accepted) -> list[Report]:

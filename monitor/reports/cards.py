@@ -1,19 +1,21 @@
 """Reports, findings and incidents as the cards of a layout."""
 
+from collections.abc import Sequence
 from datetime import tzinfo
 
 from msgspec.structs import replace
 
-from monitor.model.evidence import Change, Evidence, Example
+from monitor.model.evidence import Change, Evidence, Example, Notice
 from monitor.model.findings import Finding
 from monitor.model.incidents import Incident
 from monitor.model.results import Report, VersionChange
 from monitor.model.versions import BASELINE_RUNS, BASELINE_SPAN
-from monitor.reports import commands, phrases
+from monitor.reports import commands, links, phrases
 from monitor.reports.finding_text import KINDS, when_seen
 from monitor.reports.layout import Bar, Card, Command, Details, Meter, Strip, look_of
 from monitor.reports.phrases import LABELS, capital
-from monitor.text.wording import percent, plural
+from monitor.reports.text import task_path
+from monitor.text.wording import clip, percent, plural
 
 _LINES = 3  # under one heading
 _LONGEST_URL = 2000
@@ -38,7 +40,6 @@ def drift(
         asides.append(phrases.PROVISIONAL)
     look_closer = Command("Look closer", commands.show(report))
     accept = Command("If the change is intended", commands.accept(report, drifted))
-    context = evidence.context if evidence else ()
     return Card(
         name=report.agent_name,
         version=drifted.prompt_version,
@@ -48,13 +49,37 @@ def drift(
         lead=phrases.lead(evidence, drifted.message),
         asides=tuple(asides),
         details=Details(
-            remarks=tuple(f"{capital(each.text)}." for each in context if each.kind == "score"),
+            remarks=remarks(evidence, report.notices),
             bars=_bars(evidence.changes[0]) if evidence and evidence.changes else (),
             strip=strip,
             facts=_facts(evidence) if evidence else {},
             examples=_examples(evidence) if evidence else (),
             commands=(look_closer,) if accepted else (look_closer, accept),
         ),
+    )
+
+
+def remarks(evidence: Evidence | None, notices: Sequence[Notice] = ()) -> tuple[str, ...]:
+    """Word what stands right under the lead. A flat score is what hides drift from others."""
+    told = {notice.kind for notice in notices}
+    context = evidence.context if evidence and "score" not in told else ()
+    texts = [each.text for each in notices] + [
+        each.text for each in context if each.kind == "score"
+    ]
+    return tuple(f"{capital(text)}." for text in texts)
+
+
+def noticed(report: Report) -> Card:
+    """Show the notices of an agent that has no card for drift."""
+    first, *others = phrases.notices(report)
+    alerts = report.notices[0].alerts
+    return Card(
+        name=report.agent_name,
+        version=report.prompt_version,
+        look="attention" if alerts else "re-baselining",
+        label=phrases.INCIDENT_LABELS["fall"] if alerts else "Notice",
+        lead=first,
+        asides=tuple(others),
     )
 
 
@@ -92,6 +117,10 @@ def _facts(evidence: Evidence) -> dict[str, list[str]]:
     facts = {
         "Suspects": [each.text for each in evidence.suspects],
         "Also changed": [each.text for each in evidence.changes[1:]],
+        "Tasks that changed": [
+            f"{clip(each.task)}: {task_path(each.after)} (before: {task_path(each.before)})"
+            for each in evidence.tasks[:_LINES]
+        ],
         "Context": [each.text for each in evidence.context if each.moved and each.kind != "score"],
     }
     return _first_lines(facts)
@@ -114,30 +143,41 @@ def unjudged(report: Report, strip: Strip | None) -> Card:
 
 def finding(finding: Finding, zone: tzinfo) -> Card:
     details = dict.fromkeys(each.detail for each in finding.examples)
-    runs = dict.fromkeys(each.run_id for each in finding.examples if each.run_id)
+    runs = {
+        s.run_id: Example(s.run_id, s.at, None, (), 0, ()) for s in finding.examples if s.run_id
+    }
     facts = {
         "Latest": [detail for detail in details if detail not in finding.message],
-        "Runs to open": [f"`{run}`" for run in runs],
+        "At the same time": list(finding.coincided),
     }
     return Card(
         name=finding.agent_name,
         look="quiet",
         label=KINDS[finding.kind],
         lead=finding.message,
-        asides=(when_seen(finding, zone),),
+        asides=tuple(filter(None, (when_seen(finding, zone), finding.closes_when))),
         details=Details(
             remarks=(finding.advice,),
             facts=_first_lines(facts),
+            examples=tuple(runs.values())[:_LINES],
             commands=(Command("Look closer", "driftline findings list"),),
         ),
     )
+
+
+def with_run_links(card: Card, link: links.Linker, page: links.Page, owner_id: str) -> Card:
+    """Link the example runs to their pages, under the report or finding that gives them."""
+    evidence = card.drifted.evidence if card.drifted else None
+    examples = evidence.examples if evidence else (card.details or Details()).examples
+    found = {run.id: link(page, links.example_name(owner_id, run.id)) for run in examples}
+    return replace(card, run_links=found)
 
 
 def incident(incident: Incident) -> Card:
     """Show an incident in its own words, for when no report or finding does."""
     return Card(
         name=phrases.name_of(incident),
-        look="drift" if incident.kind in ("drift", "job-failed") else "quiet",
+        look="drift" if incident.kind in ("drift", "fall", "job-failed") else "quiet",
         label=phrases.INCIDENT_LABELS[incident.kind],
         lead=incident.message,
     )
@@ -191,12 +231,13 @@ def growing(report: Report) -> Card | None:
     )
 
 
-def fleet_row(report: Report, strip: Strip) -> Card:
+def fleet_row(report: Report, strip: Strip, needs_attention: bool) -> Card:
+    state = "attention" if needs_attention else phrases.state(report)
     return Card(
         name=report.agent_name,
         version=report.prompt_version,
-        look=look_of(report.condition),
-        label=LABELS[report.condition] + phrases.if_provisional(report),
+        look=look_of(state),
+        label=LABELS[state] + ("" if needs_attention else phrases.if_provisional(report)),
         asides=tuple(phrases.notes(report)),
         strip=strip,
     )

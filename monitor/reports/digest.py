@@ -5,53 +5,39 @@ To add a kind of line, write a method of `_Sections` that returns a `Section`, a
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from monitor.model.findings import Coverage, Finding
+from monitor.model.digests import Digest
 from monitor.model.incidents import Incident
-from monitor.model.records import Value
-from monitor.model.results import Failure, Report, worst_first
+from monitor.model.results import Report, worst_first
 from monitor.reports import cards, links, phrases
-from monitor.reports.acceptances import Accepted, unaccepted
+from monitor.reports.acceptances import unaccepted
 from monitor.reports.environment import environment
 from monitor.reports.finding_text import coverage_lines, gravest_first
-from monitor.reports.layout import Card, Command, Layout, Section, Strip, look_of
+from monitor.reports.fleet import concerns_of
+from monitor.reports.layout import Card, Command, Layout, Look, Section, Strip, look_of
 from monitor.reports.plain_text import plain_text
 from monitor.reports.slugs import slug
 from monitor.reports.trend import weekly_trend
 from monitor.text.wording import minute, plural
 
 _MOST_FINDINGS = 20  # of those without an incident
-_GROUPS = {
+_REBUILT = (
+    "No digest was kept for this window. This one is rebuilt from its reports and from the "
+    "incidents that were open then."
+)
+_GROUPS: dict[Look, str] = {
     "drift": "Drifting",
+    "attention": "Needs attention",
     "quiet": "No verdict",
+    "gap": "Silenced",
     "re-baselining": "Re-baselining",
     "ok": "Steady",
 }
 
 _Topic = tuple[str | None, ...]  # the drift, finding or missing verdict that an incident is about
-
-
-class Digest(Value, frozen=True):
-    as_of: datetime
-    timezone: str
-    base_url: str
-    reports: tuple[Report, ...]
-    history: tuple[Report, ...]  # earlier reports on the same agents, in brief, newest first
-    failures: tuple[Failure, ...]
-    simulated: bool = False
-    findings: tuple[Finding, ...] = ()  # the open ones
-    incidents: tuple[Incident, ...] = ()  # the open ones that are not silenced: reminders
-    audited: Coverage | None = None  # in the window; `None` if the audits did not run
-    accepted: Accepted = ()
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
 
 
 def render_html(digest: Digest) -> str:
@@ -66,13 +52,17 @@ def render_text(digest: Digest) -> str:
 def lay_out(digest: Digest, link: links.Linker | None = None) -> Layout:
     """Order and word the digest. `link` gives a page's address, by default under `base_url`."""
     link = link or partial(links.link, digest.base_url)
-    groups = Counter(look_of(report.condition) for report in digest.reports)
-    groups["quiet"] += len(digest.failures)
-    tally = tuple((look, label, groups[look_of(look)]) for look, label in _GROUPS.items())
-    headline = _headline(groups.total(), groups["drift"], groups["ok"])
+    sections = _Sections(digest, link)
+    groups = sections.groups()
+    tally = tuple(
+        (look, label, groups[look])
+        for look, label in _GROUPS.items()
+        if groups[look] or look not in ("attention", "gap")
+    )
+    headline = _headline(groups, digest.reports)
     still_open = [
         plural(len(each), noun)
-        for each, noun in ((digest.incidents, "open incident"), (digest.findings, "open finding"))
+        for each, noun in ((digest.incidents, "open incident"), (sections.heard, "open finding"))
         if each
     ]
     counts = [f"{count:,} {label.lower()}" for _, label, count in tally if count]
@@ -85,7 +75,7 @@ def lay_out(digest: Digest, link: links.Linker | None = None) -> Layout:
         preheader=", ".join(counts + still_open),
         simulated=digest.simulated,
         tally=tally if groups.total() else (),
-        sections=tuple(each for each in _Sections(digest, link).all() if each.cards or each.note),
+        sections=tuple(each for each in sections.all() if each.cards or each.note),
         commands=() if all(each.acknowledged for each in digest.incidents) else (answer,),
         link=link("digests", links.digest_name(digest.as_of)),
         footer="Drift means that an agent works differently from the baseline of its own prompt "
@@ -94,13 +84,29 @@ def lay_out(digest: Digest, link: links.Linker | None = None) -> Layout:
     )
 
 
-def _headline(agents: int, drifting: int, steady: int) -> str:
+def _headline(groups: Counter[Look], reports: Sequence[Report]) -> str:
+    agents, steady = groups.total(), groups["ok"]
+
+    def share(count: int, one: str, many: str) -> str:
+        if agents == 1:
+            return f"Your agent {one}"
+        return f"{count:,} of {agents:,} agents {one if count == 1 else many}"
+
     if not agents:
         return "No agents to report on"
-    if drifting:
-        return "Your agent drifted" if agents == 1 else f"{drifting:,} of {agents:,} agents drifted"
+    if groups["drift"]:
+        return share(groups["drift"], "drifted", "drifted")
+    if groups["attention"]:
+        return share(groups["attention"], "needs attention", "need attention")
+    if groups["gap"]:
+        return f"Nothing new, {plural(groups['gap'], 'agent')} silenced"
+    moved = [kinds for r in reports if (kinds := {n.kind for n in r.notices} - {"new-work"})]
+    if moved:
+        what = "the model" if all(each == {"model"} for each in moved) else "results"
+        return f"No drift, but {what} changed in {plural(len(moved), 'agent')}"
     if not steady:
-        return "No agent could be judged"
+        is_new = any(phrases.state(report) == "too-new" for report in reports)
+        return "Too new to tell" if is_new else "No agent could be judged"
     if steady < agents:
         return f"No drift in the {plural(steady, 'agent')} that could be judged"
     return "Your agent is steady" if agents == 1 else f"All {agents:,} agents are steady"
@@ -112,20 +118,41 @@ class _Sections:
         self.reports = worst_first(digest.reports)
         self.has_agents = bool(digest.reports or digest.failures)
         self.trend = weekly_trend((*digest.reports, *digest.history), digest.as_of, self.zone)
+        self.muted = {_topic(each) for each in digest.silenced}
+        self.heard = [each for each in digest.findings if ("finding", each.id) not in self.muted]
+        self.concerns = concerns_of(digest.reports, self.heard, digest.incidents)
         # The incidents that no card has reminded of yet: unanswered ones first, then the oldest.
         self.untold: dict[_Topic, list[Incident]] = {}
         for each in sorted(digest.incidents, key=lambda i: (i.acknowledged, i.opened_at)):
             self.untold.setdefault(_topic(each), []).append(each)
 
+    def groups(self) -> Counter[Look]:
+        """Count each agent once, also one that has a finding before it has a report."""
+        looks: dict[str, Look] = dict.fromkeys(self.concerns, "attention")
+        looks |= {failure.agent_name: "quiet" for failure in self.digest.failures}
+        silenced = {each.agent_name for each in self.digest.silenced}
+        for report in self.reports:
+            agent = report.agent_name
+            if self._drifting(report):
+                looks[agent] = "drift"
+            else:
+                looks.setdefault(
+                    agent, "gap" if agent in silenced else look_of(phrases.state(report))
+                )
+        return Counter(looks.values())
+
     def all(self) -> Sequence[Section]:
         """What needs a person comes first. `incidents` takes those that the cards above left."""
         return (
             Section(note="" if self.has_agents else phrases.NO_AGENTS),
+            Section(note=_REBUILT if self.digest.rebuilt else ""),
             self.drift(),
             self.failures(),
             self.no_verdict(),
             self.findings(),
+            self.notices(),
             self.incidents(),
+            self.silenced(),
             self.prompt_changes(),
             self.new_baselines(),
             self.weeks(),
@@ -134,11 +161,12 @@ class _Sections:
     def drift(self) -> Section:
         found = []
         for report in self.reports:
-            for drifted in report.drifting:
+            for drifted in self._drifting(report):
                 accepted = drifted not in unaccepted(report, self.digest.accepted)
                 card = cards.drift(
                     report, drifted, self._strip(report), self.zone, accepted=accepted
                 )
+                card = cards.with_run_links(card, self.link, "reports", report.id)
                 page = self.link("reports", links.report_name(report, drifted.prompt_version))
                 found.append(self._linked(card, page, ("drift", card.name, card.version or "")))
         return Section(id="drift", title="Drift", hint="Largest change first", cards=tuple(found))
@@ -155,27 +183,40 @@ class _Sections:
             self._on_report(replace(cards.unjudged(each, None), details=None), each, "no-verdict")
             for each in self.reports
             if look_of(each.condition) == "quiet"
+            and ("no-verdict", each.agent_name) not in self.muted
         )
         hint = "Drift here would go unseen"
         return Section(id="no-verdict", title="No verdict", hint=hint, cards=found)
 
     def findings(self) -> Section:
         found = []
-        for place, finding in enumerate(gravest_first(self.digest.findings)):
+        for place, finding in enumerate(gravest_first(self.heard)):
             topic = ("finding", finding.id)
             if place < _MOST_FINDINGS or topic in self.untold:
                 card = cards.finding(finding, self.zone)
                 card = replace(card, asides=(finding.advice, *card.asides), details=None)
+                card = replace(card, since=self.digest.since.get(finding.id, ""))
                 found.append(self._linked(card, self.link("findings", finding.id), topic))
+        has_coverage = self.has_agents and not self.digest.rebuilt
         return Section(
             id="findings",
             title="Findings",
             hint="From the nightly audits",
             cards=tuple(found),
-            more=len(self.digest.findings) - len(found),
+            more=len(self.heard) - len(found),
             listed_by="driftline findings list",
-            note=f"{'. '.join(coverage_lines(self.digest.audited))}." if self.has_agents else "",
+            note=f"{'. '.join(coverage_lines(self.digest.audited))}." if has_coverage else "",
         )
+
+    def notices(self) -> Section:
+        """A drift's card has its agent's notices already."""
+        found = []
+        for report in sorted(self.reports, key=lambda r: not any(n.alerts for n in r.notices)):
+            topic = ("fall", report.agent_name, report.prompt_version or "")
+            if report.notices and not report.drifting and topic not in self.muted:
+                page = self.link("reports", report.id)
+                found.append(self._linked(cards.noticed(report), page, topic))
+        return Section(id="notices", title="Notices", hint="Not drift", cards=tuple(found))
 
     def incidents(self) -> Section:
         found = tuple(
@@ -185,6 +226,16 @@ class _Sections:
         )
         listed_by = "driftline incidents list"
         return Section(id="incidents", title="Still open", cards=found, listed_by=listed_by)
+
+    def silenced(self) -> Section:
+        found = tuple(
+            self._reminding(replace(cards.incident(each), look="gap", label="Silenced"), each)
+            for each in self.digest.silenced
+        )
+        listed_by = "driftline incidents list"
+        return Section(
+            id="silenced", title="Silenced", cards=found, listed_by=listed_by, urgent=False
+        )
 
     def prompt_changes(self) -> Section:
         found = tuple(
@@ -201,11 +252,26 @@ class _Sections:
         return Section(id="re-baselining", title="New baselines", cards=found, urgent=False)
 
     def weeks(self) -> Section:
-        found = tuple(
-            self._on_report(cards.fleet_row(each, self._strip(each)), each) for each in self.reports
-        )
+        found = []
+        for report in self.reports:
+            is_concern = report.agent_name in self.concerns and not report.drifting
+            card = cards.fleet_row(report, self._strip(report), is_concern)
+            if report.drifting and not self._drifting(report):
+                card = replace(card, label="Drift, silenced")
+            card = replace(card, since=self.digest.since.get(report.id, ""))
+            found.append(self._on_report(card, report))
         hint = " – ".join(phrases.day(self.trend.ends[each], self.zone) for each in (0, -1))
-        return Section(id="weeks", title="Week by week", hint=hint, cards=found, urgent=False)
+        return Section(
+            id="weeks", title="Week by week", hint=hint, cards=tuple(found), urgent=False
+        )
+
+    def _drifting(self, report: Report) -> list[Report]:
+        """List the versions whose drift is not silenced."""
+        return [
+            each
+            for each in report.drifting
+            if ("drift", report.agent_name, each.prompt_version or "") not in self.muted
+        ]
 
     def _strip(self, report: Report) -> Strip:
         return Strip(self.trend.rows[report.agent_name], self.trend.ends)
@@ -221,17 +287,20 @@ class _Sections:
 
     def _reminding(self, card: Card, incident: Incident) -> Card:
         answer = "acknowledged" if incident.acknowledged else "not acknowledged"
+        if incident in self.digest.silenced and incident.silenced_until:
+            answer = f"silenced until {phrases.day(incident.silenced_until, self.zone)}"
         since = phrases.day(incident.opened_at, self.zone)
         return replace(
             card,
             reminder=f"Incident `{incident.id}`: open since {since}, {answer}.",
+            since=self.digest.since.get(incident.id, card.since),
             incident_link=self.link("incidents", incident.id),
         )
 
 
 def _topic(incident: Incident) -> _Topic:
-    if incident.kind == "drift":
-        return "drift", incident.agent_name, incident.subject
-    if incident.kind in ("finding", "job-failed"):
-        return incident.kind, incident.subject
-    return "no-verdict", incident.agent_name
+    if phrases.is_about_a_version(incident):
+        return incident.kind, incident.agent_name, incident.subject
+    if phrases.is_about_no_verdict(incident):
+        return "no-verdict", incident.agent_name
+    return incident.kind, incident.subject

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from monitor.reports import cards, charts, commands, finding_text, phrases
+from monitor.reports.layout import look_of
 from monitor.reports.slugs import slug
 from monitor.text import wording
 
@@ -30,6 +31,8 @@ def environment(zone: tzinfo) -> Environment:
         minute=partial(wording.minute, zone=zone),
         figure=phrases.figure,
         label=phrases.LABELS.__getitem__,
+        look=look_of,
+        state=phrases.state,
         percent=wording.percent,
         plural=wording.plural,
         prose=prose,

@@ -10,13 +10,21 @@ from msgspec.structs import replace
 from monitor.model.evidence import Example
 from monitor.model.records import Value
 from monitor.model.results import Report, VersionChange
+from monitor.reports import phrases
 from monitor.reports.trend import Row
 from monitor.text.wording import ellipsized
 
-Look = Literal["drift", "quiet", "re-baselining", "ok", "gap"]
+Look = Literal["drift", "attention", "quiet", "re-baselining", "ok", "gap"]
 
 # Each look has a shape as well as a colour. No client draws these as emoji.
-MARKS: dict[Look, str] = {"ok": "✓", "drift": "▲", "re-baselining": "→", "quiet": "○", "gap": "·"}
+MARKS: dict[Look, str] = {
+    "ok": "✓",
+    "drift": "▲",
+    "attention": "◆",
+    "re-baselining": "→",
+    "quiet": "○",
+    "gap": "·",
+}
 _LEGEND: dict[Look, str] = {
     "ok": "steady",
     "drift": "drift",
@@ -51,7 +59,7 @@ class Strip(Value, frozen=True):
 
     @property
     def looks(self) -> list[Look]:
-        return [look_of(week.condition) if week else "gap" for week in self.reports]
+        return [look_of(phrases.state(week)) if week else "gap" for week in self.reports]
 
 
 class Details(Value, frozen=True, kw_only=True):
@@ -76,10 +84,12 @@ class Card(Value, frozen=True, kw_only=True):
     asides: tuple[str, ...] = ()
     meters: tuple[Meter, ...] = ()
     reminder: str = ""  # of its open incident
+    since: str = ""  # what has become of it, in a past digest
     strip: Strip | None = None  # makes the card one row of the fleet
     link: str | None = None
     agent_link: str | None = None
     incident_link: str | None = None
+    run_links: dict[str, str | None] = field(default_factory=dict)  # of its examples, by id
     details: Details | None = None
     # The page and the text file show all the evidence of these. A mail has only `details`.
     drifted: Report | None = None
@@ -131,8 +141,10 @@ def legend(strips: Iterable[Strip | None]) -> str:
     return ", ".join(f"{MARKS[look]} {word}" for look, word in _LEGEND.items() if look in used)
 
 
-def look_of(condition: str) -> Look:
-    return next((look for look in MARKS if look == condition), "quiet")
+def look_of(state: str) -> Look:
+    if state == "too-new":
+        return "re-baselining"
+    return next((look for look in MARKS if look == state), "quiet")
 
 
 def shortened(text: str, most: int = 500) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
+from urllib.parse import urlencode
 
 from monitor.model.results import Report
 from monitor.reports.slugs import slug
@@ -21,6 +22,16 @@ def report_name(whole: Report, version: str | None) -> str:
     if whole.other_versions and whole.on_version(version):
         return f"{whole.id}/versions/{slug(version or '')}"
     return whole.id
+
+
+def example_name(owner_id: str, run_id: str) -> str:
+    """Name a run that a report or a finding gives as an example, under that one's address.
+
+    A static host finds it by the path. The server reads the query, as the examples can change.
+    """
+    is_spellable = len(run_id) <= 200 and run_id.isprintable()
+    query = f"?{urlencode({'run': run_id})}" if is_spellable else ""
+    return f"{owner_id}/runs/{slug(run_id)}{query}"
 
 
 def digest_name(as_of: datetime) -> str:

@@ -6,6 +6,7 @@ import msgspec
 
 from monitor.model.incidents import Ending
 from monitor.reports.phrases import INCIDENT_LABELS, day
+from monitor.text.wording import plural
 
 REPORT_STATUSES = {
     "drift": "Drift",
@@ -28,6 +29,7 @@ BASELINE_KINDS = {
     "accepted": "An accepted change",
     "stand-in": "Borrowed from this window",
 }
+ACTIONS = {"unsilenced": "Silence lifted", "reopened": "Acceptance undone, and reopened"}
 SILENCES = {"1d": "1 day", "1w": "1 week", "2w": "2 weeks", "4w": "4 weeks"}
 MAX_NOTE_LENGTH = 1000
 
@@ -39,14 +41,21 @@ def dated(time: datetime, zone: tzinfo) -> str:
 
 
 def duration(length: timedelta) -> str:
+    if length and not length % timedelta(days=1):
+        return plural(length.days, "day")
     return milliseconds(length / timedelta(milliseconds=1))
 
 
 def milliseconds(count: float) -> str:
     for unit, size in (("days", 86_400_000), ("h", 3_600_000), ("min", 60_000), ("s", 1000)):
         if count >= size:
-            return f"{min(count, 1e18) / size:,.1f} {unit}"
+            return f"{min(count, 1e18) / size:,.1f}".removesuffix(".0") + f" {unit}"
     return f"{max(count, 0):,.0f} ms"
+
+
+def abridged(name: str, most: int = 60) -> str:
+    """Cut a long name in the middle, as names that begin alike mostly differ at the end."""
+    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
 
 
 def excerpt(value: object) -> str:

@@ -9,20 +9,23 @@ from monitor.model.evidence import Evidence
 from monitor.model.incidents import Incident, IncidentKind
 from monitor.model.results import Report
 from monitor.text.times import TICK
-from monitor.text.wording import plural
+from monitor.text.wording import listed, plural, quoted
 
 LABELS = {
     "drift": "Drift",
+    "attention": "Needs attention",
     "failed": "Judging failed",
     "quiet": "Quiet",
     "traces-stopped": "Traces stopped",
     "no-trajectory": "No traces",
     "too-few": "Too few runs",
     "re-baselining": "Re-baselining",
+    "too-new": "Too new to tell",
     "ok": "Steady",
 }
 INCIDENT_LABELS: dict[IncidentKind, str] = {
     "drift": "Drift",
+    "fall": "Fall in results",
     "finding": "Finding",
     "job-failed": "Failed",
     "quiet": "Quiet",
@@ -37,6 +40,7 @@ _ADVICE = {
 }
 
 PROVISIONAL = "Provisional: the baseline has too few runs yet for a firm verdict."
+TOO_NEW = "It has no baseline yet, so its later runs were only compared with its first ones."
 NOT_ACTIVE = "This is not the active version, but it still has traffic."
 NO_AGENTS = (
     "No agent has run in the last eight weeks. `driftline backfill` judges older runs, "
@@ -47,6 +51,19 @@ _DIFF_LINES = 40
 
 def name_of(incident: Incident) -> str:
     return f"The {incident.subject} job" if incident.agent_name is None else incident.agent_name
+
+
+def state(report: Report) -> str:
+    """Give the key of its label. A version that was only compared with itself is not steady."""
+    return "too-new" if report.condition == "ok" and report.is_self_compared else report.condition
+
+
+def is_about_a_version(incident: Incident) -> bool:
+    return incident.kind in ("drift", "fall")
+
+
+def is_about_no_verdict(incident: Incident) -> bool:
+    return incident.kind in ("quiet", "traces-stopped", "no-verdict")
 
 
 def day(time: datetime, zone: tzinfo) -> str:
@@ -126,16 +143,28 @@ def web_address(url: str | None) -> str | None:
     return None
 
 
+def notices(report: Report) -> list[str]:
+    return [f"{capital(each.text)}." for each in report.notices]
+
+
+def left_out(report: Report) -> str:
+    parts = [f"{plural(runs, 'run')} in {quoted(name)}" for name, runs in report.left_out.items()]
+    return f"Left out: {listed(parts)}." if parts else ""
+
+
 def notes(report: Report) -> list[str]:
     """What an agent's row in a list adds to its status."""
     lines = []
     if report.condition == "ok" and report.evidence and report.evidence.sensitivity:
         lines.append(f"{capital(report.evidence.sensitivity.text)}.")
+    if state(report) == "too-new":
+        lines.append(TOO_NEW)
+    lines += filter(None, [left_out(report)])
     if report.drifting and report.status != "drift":
         lines.append(f"Active version `{report.prompt_version}`: {report.message}")
     for other in report.other_versions:
         use = "Also on" if other.has_traffic else "Earlier on"
-        label = LABELS[other.reason or other.status].lower()
+        label = LABELS[state(other)].lower()
         provisional = if_provisional(other, " (provisional)")
         runs = plural(other.runs, "run")
         lines.append(f"{use} `{other.prompt_version}`: {label}{provisional}, {runs}.")

@@ -1,6 +1,6 @@
 """A layout as plain text, for a mail or a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import tzinfo
 
 from monitor.reports.layout import (
@@ -61,8 +61,7 @@ def _card(card: Card, zone: tzinfo) -> Iterator[str]:
         shortened, filter(None, (card.lead, *details.remarks, *card.asides, card.reminder))
     )
     yield from (f"{each.done} of {each.needed} {each.unit}" for each in card.meters)
-    if address := web_address(card.link):
-        yield address
+    yield from filter(None, map(web_address, (card.incident_link, card.link)))
     if strip := details.strip:
         first, last = day(strip.ends[0], zone), day(strip.ends[-1], zone)
         yield from ("", f"Weeks ending {first} to {last} ({legend([strip])})")
@@ -70,15 +69,15 @@ def _card(card: Card, zone: tzinfo) -> Iterator[str]:
     change = card.evolution
     whole = card.drifted or (change if change and change.differs else None)
     if whole and whole.evidence:
-        yield from ("", *evidence_lines(whole.evidence, zone))
+        yield from ("", *evidence_lines(whole.evidence, zone, card.run_links))
     else:
-        yield from _facts(details, zone)
+        yield from _facts(details, card.run_links, zone)
     if change and change.diff:
         yield from ("Prompt", *indented(diff_lines(change.diff)))
     yield from _commands(details.commands)
 
 
-def _facts(details: Details, zone: tzinfo) -> Iterator[str]:
+def _facts(details: Details, links: Mapping[str, str | None], zone: tzinfo) -> Iterator[str]:
     for heading, facts in details.facts.items():
         yield from ("", heading, *indented(map(shortened, facts)))
     if details.examples:
@@ -86,7 +85,7 @@ def _facts(details: Details, zone: tzinfo) -> Iterator[str]:
     for run in details.examples:
         yield f"  {shortened(run.id)}, {minute(run.started_at, zone)}"
         yield from (f"    error: {shortened(error)}" for error in run.errors)
-        if address := web_address(run.url):
+        if address := web_address(links.get(run.id) or run.url):
             yield f"    {address}"
 
 

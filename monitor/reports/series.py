@@ -41,14 +41,13 @@ def readings(
     reports: Sequence[Report | None],
     measure: Measure,
     *,
-    compared: bool = True,
     most: float = math.inf,
 ) -> dict[int, Reading]:
     """By the place of each report that has the measure."""
     known: dict[int, tuple[Report, Spread, Spread | None]] = {}
     for i, report in enumerate(reports):
         if report and report.profile and (now := measure(report.profile)) and is_drawable(now):
-            before = measure(report.baseline.profile) if compared and report.baseline else None
+            before = measure(report.baseline.profile) if report.baseline else None
             known[i] = report, now, before if is_drawable(before) else None
     volume = median(now.count for _, now, _ in known.values()) if known else 0
     return {

@@ -1,13 +1,16 @@
 """A report and its evidence in plain text, for the digest and the terminal alike."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 
-from monitor.model.evidence import Evidence, Example
+from monitor.model.digests import Accepted
+from monitor.model.evidence import Evidence, Example, TaskChange, TaskPath
 from monitor.model.results import Report
-from monitor.reports.acceptances import Accepted, state_of
-from monitor.reports.phrases import capital, if_provisional, steps, web_address
-from monitor.text.wording import minute, one_line, percent, plural
+from monitor.reports.acceptances import state_of
+from monitor.reports.phrases import capital, if_provisional, left_out, notices, steps, web_address
+from monitor.text.wording import clip, listed, minute, one_line, percent, plural
+
+_TASKS = 20
 
 
 def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
@@ -15,6 +18,8 @@ def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
     lines = [
         f"{report.agent_name} on {report.prompt_version}: {state}",
         report.message,
+        *map(one_line, notices(report)),
+        *filter(None, [one_line(left_out(report))]),
         "",
         f"Window    {minute(report.window_start, zone)} to {minute(report.window_end, zone)}, "
         f"{plural(report.evaluated, 'candidate')}",
@@ -40,7 +45,9 @@ def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
     return lines
 
 
-def evidence_lines(evidence: Evidence, zone: tzinfo) -> list[str]:
+def evidence_lines(
+    evidence: Evidence, zone: tzinfo, links: Mapping[str, str | None] | None = None
+) -> list[str]:
     """Headings, each with its indented lines. No text from logs can add a line to them."""
     onset, sensitivity = evidence.onset, evidence.sensitivity
     sections = {
@@ -49,6 +56,7 @@ def evidence_lines(evidence: Evidence, zone: tzinfo) -> list[str]:
         "Suspects": [capital(suspect.text) for suspect in evidence.suspects],
         "Context (no part of the verdict)": [capital(each.text) for each in evidence.context],
         "Sensitivity": [capital(sensitivity.text)] if sensitivity else [],
+        "Tasks that changed": list(_tasks(evidence.tasks)),
         "Common paths before": [
             f"{percent(path.before):>4}  {_path(path.tools, path.calls)}"
             for path in evidence.paths_before
@@ -57,7 +65,11 @@ def evidence_lines(evidence: Evidence, zone: tzinfo) -> list[str]:
             f"{percent(path.after):>4}  {_path(path.tools, path.calls)}"
             for path in evidence.paths_after
         ],
-        "Runs to open": [line for run in evidence.examples for line in _example(run, zone)],
+        "Runs to open": [
+            line
+            for run in evidence.examples
+            for line in _example(run, (links or {}).get(run.id), zone)
+        ],
     }
     lines = []
     for heading, body in sections.items():
@@ -77,9 +89,24 @@ def _path(tools: Sequence[str], calls: int) -> str:
     return " > ".join(shown) or "no tool calls"
 
 
-def _example(run: Example, zone: tzinfo) -> Iterator[str]:
+def task_path(path: TaskPath) -> str:
+    """Spell how one task went: its calls, the tools that failed, and whether the run did."""
+    failed = f"; {listed(path.failed_tools)} failed" if path.failed_tools else ""
+    return _path(path.tools, path.calls) + failed + "; the run failed" * path.failed
+
+
+def _tasks(changes: Sequence[TaskChange]) -> Iterator[str]:
+    for each in changes[:_TASKS]:
+        yield clip(each.task, 200)
+        yield f"  before: {task_path(each.before)}"
+        yield f"  after:  {task_path(each.after)}"
+    if changes[_TASKS:]:
+        yield f"and {len(changes) - _TASKS:,} more"
+
+
+def _example(run: Example, link: str | None, zone: tzinfo) -> Iterator[str]:
     yield f"{run.id}, {minute(run.started_at, zone)}, {plural(run.calls, 'call')}"
     yield f"  {_path(run.tools, run.calls)}"
     yield from (f"  error: {error}" for error in run.errors)
-    if address := web_address(run.url):
+    if address := web_address(link or run.url):
         yield f"  {address}"

@@ -11,6 +11,8 @@ from functools import partial
 from itertools import pairwise
 from typing import Literal
 
+from msgspec.structs import replace
+
 from monitor.model.records import Value
 from monitor.model.results import Profile, Report, Spread
 from monitor.model.versions import Activity, BaselineEntry
@@ -91,10 +93,10 @@ def timeline_of(reports: Sequence[Report], milestones: Sequence[Milestone]) -> T
         plot("Turns", "per run", 1, lambda profile: profile.turns),
         plot("Error rate", "errors per turn", 0.1, lambda profile: profile.error_rate),
         plot("Quality", "mean score", 0.1, lambda profile: profile.quality),
-        plot("Volume", "traced runs judged", 4, _volume, compared=False),
+        _plot([_counted(report) for report in reports], places, "Volume", "runs", 4, _volume),
     )
     tools = (
-        plot(f"`{tool}`", "% of calls", 10, partial(share_of_calls, tool))
+        plot(tool, "% of calls", 10, partial(share_of_calls, tool))
         for tool in _telling_tools(reports)
     )
     dates: list[tuple[float, datetime]] = []
@@ -113,6 +115,12 @@ def timeline_of(reports: Sequence[Report], milestones: Sequence[Milestone]) -> T
         measures=tuple(filter(None, measures)),
         tools=tuple(filter(None, tools)),
     )
+
+
+def _counted(report: Report) -> Report:
+    """Stand all its runs in for the judged ones, so that a quiet week has a figure too."""
+    profile = Profile(report.all_runs, None, None, None, {}, {})
+    return replace(report, profile=profile, baseline=None)
 
 
 def _volume(profile: Profile) -> Spread:
@@ -141,14 +149,12 @@ def _plot(
     unit: str,
     lowest_top: float,
     measure: Measure,
-    *,
-    compared: bool = True,
 ) -> Plot | None:
-    series = readings(reports, measure, compared=compared)
+    series = readings(reports, measure)
     if not series:
         return None
     values = extent(series)
-    ticks = _ticks(min(0, *values), max(lowest_top, *values))
+    ticks = round_ticks(min(0, *values), max(lowest_top, *values))
 
     def y(value: float) -> float:
         return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
@@ -165,7 +171,7 @@ def _adjoin(reports: Sequence[Report], a: int, b: int) -> bool:
     return b == a + 1 and gap < (reports[b].window_end - reports[b].window_start) / 2
 
 
-def _ticks(low: float, high: float) -> list[float]:
+def round_ticks(low: float, high: float) -> list[float]:
     """Round values that take in both, in about four steps."""
     rough = (high - low) / 4
     unit = 10.0 ** math.floor(math.log10(rough))

@@ -18,6 +18,7 @@ from monitor.model.results import Failure
 from monitor.reports import mail
 from monitor.reports.digest import render_html, render_text
 from monitor.reports.mail import Case
+from monitor.reports.slugs import slug
 from tests.builders import day
 from tests.reports.mail_samples import drift, finding, incident
 from tests.reports.samples import digest, evidence, report
@@ -84,8 +85,11 @@ def test_an_alert_goes_from_the_change_to_the_evidence_to_what_to_do():
         ]
         assert places == sorted(places)
     assert "✓ ✓ ✓ ▲" in content.text
-    assert content.items[0].link == "https://drift.example/reports/bot@84"
-    assert f'href="{content.items[0].link}"' in content.html
+    assert content.items[0].link == "https://drift.example/incidents/inc-1"
+    run = f"reports/bot@84/runs/{slug('r-7')}?run=r-7"
+    for path in ("incidents/inc-1", "reports/bot@84", run):
+        assert f'href="https://drift.example/{path}"' in content.html
+        assert f"https://drift.example/{path}\n" in content.text
 
 
 @pytest.mark.parametrize(

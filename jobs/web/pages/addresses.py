@@ -5,16 +5,22 @@ A function gives `None` for a page that the static site leaves out.
 
 import posixpath
 from collections import deque
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
-from urllib.parse import urlencode
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from flask import current_app, request
 
+from monitor.config.schedule import Window
+from monitor.model.evidence import Change
 from monitor.model.results import Report
-from monitor.reports.links import Page, digest_name, report_name
+from monitor.reports.links import Page, digest_name, example_name, report_name
 from monitor.reports.slugs import slug, spell
 from monitor.store.runs.runs import key_of
+from monitor.text.hashing import digest_of
+from monitor.text.times import TICK
 
 STYLESHEET = "style.css"
 STATIC_PAGES = 20  # of one list
@@ -28,6 +34,9 @@ class Export:
     after: datetime  # later windows are recent
     reports: frozenset[str]  # the ids of those that get a page
     writing: str = ""
+    known: dict[Hashable, Any] = field(default_factory=dict)  # see `lookup.once`
+    # The report or finding under which a run has its page, by agent and run.
+    examples: dict[tuple[str, str], tuple[Page, str]] = field(default_factory=dict)
     files: set[str] = field(default_factory=set)
     waiting: deque[tuple[str, str]] = field(default_factory=deque)  # address and file
 
@@ -54,15 +63,19 @@ def page(path: str, /, **query: str | int | None) -> str:
         return request.script_root + address
     # A folder for each page, so that the addresses in mail work on a plain web host too.
     folders = path.strip("/").split("/")
-    if folders[-2:-1] == ["runs"]:
+    if folders[0] == "agents" and folders[-2] in ("runs", "tools"):
         folders[-1] = slug(folders[-1])
-    folders += [f"{key}-{value}" for key, value in given.items()]
+    if path == "/runs" and given:
+        folders.append(digest_of(address, size=8))
+    else:
+        folders += [f"{key}-{value}" for key, value in given.items() if key != "run"]
     return site.link(address, posixpath.join(*folders, "index.html"))
 
 
 def link(section: Page, name: str) -> str:
     """For the digest, in place of the addresses that its file takes from `base_url`."""
-    return page(f"/{section}/{name}")
+    path, _, query = name.partition("?")
+    return page(f"/{section}/{path}", **dict(parse_qsl(query)))
 
 
 def here(**changes: str | int | None) -> str:
@@ -100,19 +113,76 @@ def verdict(whole: Report, version: str | None) -> str | None:
     return report(whole.id, report_name(whole, version))
 
 
+def tool(agent_name: str, name: str) -> str:
+    return agent(agent_name, f"/tools/{spell(name)}")
+
+
 def run(agent_name: str, run_id: str, report_id: str | None = None) -> str:
     return page(f"/agents/{slug(agent_name)}/runs/{spell(key_of(run_id))}", report=report_id)
 
 
-def candidate(judged: Report, run_id: str, rank: int = 1) -> str | None:
-    """The static site has only a recent drift's examples and its most unusual runs."""
+def listed_run(agent_name: str, run_id: str) -> str | None:
+    """A list in the static site leads only to the runs that are examples of something."""
     if site := export():
-        examples = judged.evidence.examples if judged.evidence else ()
-        is_news = judged.status == "drift" and judged.window_end > site.after
-        is_telling = rank <= _STATIC_RUNS or any(each.id == run_id for each in examples)
-        if not (is_news and is_telling):
-            return None
-    return run(judged.agent_name, run_id, judged.id)
+        owner = site.examples.get((agent_name, run_id))
+        return example(*owner, agent_name, run_id) if owner else None
+    return run(agent_name, run_id)
+
+
+def example(section: Page, owner_id: str, agent_name: str, run_id: str) -> str:
+    if site := export():
+        site.examples.setdefault((agent_name, run_id), (section, owner_id))
+    return link(section, example_name(owner_id, run_id))
+
+
+def examples(judged: Report) -> dict[str, str]:
+    """By the run's id."""
+    given = judged.evidence.examples if judged.evidence and _has_runs(judged) else ()
+    return {run.id: example("reports", judged.id, judged.agent_name, run.id) for run in given}
+
+
+def candidate(judged: Report, run_id: str, rank: int) -> str | None:
+    if address := examples(judged).get(run_id):
+        return address
+    is_written = _has_runs(judged) and (not export() or rank <= _STATIC_RUNS)
+    return run(judged.agent_name, run_id, judged.id) if is_written else None
+
+
+def runs(agent_name: str, span: Window | None = None, **filters: str | None) -> str:
+    times = {"since": span.start, "until": span.end - TICK} if span else {}
+    spelled = {name: time.isoformat().replace("+00:00", "Z") for name, time in times.items()}
+    return page("/runs", agent=agent_name, **spelled, **filters)
+
+
+def runs_behind(
+    judged: Report, change: Change | None = None, *, before: bool = False
+) -> str | None:
+    """List the candidates, or the baseline's runs `before`: all, or those behind a change."""
+    span = Window(judged.candidates_from or judged.window_start, judged.window_end)
+    if before and judged.baseline:
+        span = Window(judged.baseline.start, judged.baseline.end)
+    if not _has_runs(judged):
+        return None
+    return runs(
+        judged.agent_name,
+        span,
+        version=judged.prompt_version,
+        tool=change.tool if change else None,
+        outcome="failed"
+        if change and change.kind in ("tool-failures", "failed-calls", "failures")
+        else None,
+    )
+
+
+def runs_in_window(judged: Report, version: str | None = None) -> str | None:
+    span = Window(judged.window_start, judged.window_end)
+    return runs(judged.agent_name, span, version=version) if _has_runs(judged) else None
+
+
+def _has_runs(judged: Report) -> bool:
+    """The static site has the runs of recent drift only."""
+    site = export()
+    return site is None or (judged.status == "drift" and judged.window_end > site.after)
 
 
 def digest(as_of: datetime) -> str | None:

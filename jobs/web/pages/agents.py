@@ -1,24 +1,27 @@
-"""An agent over time, and its prompt versions."""
+"""An agent over time."""
 
 from datetime import timedelta
 
 from monitor.reports.acceptances import is_accepted
+from monitor.reports.fleet import concerns_of
 from monitor.reports.timeline import milestones_of, timeline_of
+from monitor.reports.tool_days import by_tool
+from monitor.reports.whole_week import whole_week
 from monitor.store.alerts import incidents
-from monitor.store.audits import findings
+from monitor.store.audits import daily, findings
 from monitor.store.canary import baselines, browsing, reports
 from monitor.store.runs import runs, versions
 from monitor.text.times import TICK
 
-from ...canary.compare import TooFewRunsError, compare, prompt_diff
-from ...status.overview import versions_of
 from ..backend import backend
 from ..filters import filters, page_of
-from .lookup import agent_named, named
+from .lookup import agent_named
 from .rendering import blueprint, render
+from .tools import days_up_to
 
 _SPANS = {"3 months": 13, "6 months": 26, "1 year": 52, "2 years": 104}  # in weeks
 _MOST_WINDOWS = 400
+_MOST_TOOLS = 40
 _LISTED = 5
 _REPORTS = 13
 
@@ -38,13 +41,22 @@ def agent(slug: str) -> str:
         starts = {label: end - timedelta(weeks=weeks, days=-1) for label, weeks in _SPANS.items()}
         after = chosen.after or max(starts.values())
         where = reports.Filter(name, None, after, chosen.until, configured=True)
-        history = reports.find(tx, where, brief=True, limit=_MOST_WINDOWS)[::-1]
+        found = reports.find(tx, where, brief=True, limit=_MOST_WINDOWS)
+        history = [whole_week(report) for report in reversed(found)]
         seen = runs.activity(tx, name, now)
         milestones = milestones_of(history, seen, baselines.entries(tx, name))
         accepted = baselines.accepted(tx, [newest])
         declared = versions.of_agent(tx, name)
         own_incidents = incidents.find(tx, incidents.Filter(name), limit=_LISTED)
         own_findings = findings.find(tx, findings.Filter(name), limit=_LISTED)
+        last_run_at = max((each.last_run_at for each in seen), default=now)
+        last_days = days_up_to(last_run_at, timedelta(weeks=1))
+        tools = by_tool(daily.days(tx, name, last_days))[:_MOST_TOOLS]
+        concerns = concerns_of(
+            filter(None, [newest]),
+            findings.find(tx, findings.Filter(name, "open")),
+            incidents.find(tx, incidents.Filter(name, "open")),
+        )
     activity = {each.version: each for each in seen}
     declared.sort(
         key=lambda v: (
@@ -56,6 +68,9 @@ def agent(slug: str) -> str:
         agent=name,
         newest=newest,
         accepted=newest and is_accepted(newest, accepted),
+        concerns=concerns.get(name, ()),
+        tools=tools,
+        last_days=last_days,
         starts=starts,
         chosen=chosen,
         timeline=timeline_of(history, milestones) if history else None,
@@ -66,40 +81,4 @@ def agent(slug: str) -> str:
         activity=activity,
         incidents=own_incidents,
         findings=own_findings,
-    )
-
-
-@blueprint.get("/agents/<slug>/versions")
-def version_list(slug: str) -> str:
-    with backend().store.read() as tx:
-        name = agent_named(tx, slug)
-        known = versions_of(tx, name, backend().clock())
-    return render("versions", agent=name, versions=page_of(known[::-1]))
-
-
-@blueprint.get("/agents/<slug>/versions/<version_slug>")
-def version(slug: str, version_slug: str) -> str:
-    now = backend().clock()
-    with backend().store.read() as tx:
-        name = agent_named(tx, slug)
-        known = {each.version: each for each in versions_of(tx, name, now)}
-        this = known[named(version_slug, known, "version")]
-        before = dict(zip(list(known)[1:], known.values(), strict=False)).get(this.version)
-        parent = known.get(this.parent_version or "", before)
-        change, why_not = None, None
-        if parent:
-            try:
-                change = compare(tx, backend().config, name, parent.version, this.version, now)
-            except TooFewRunsError as error:
-                why_not = str(error)
-        entries = [e for e in baselines.entries(tx, name) if e.prompt_version == this.version]
-    return render(
-        "version",
-        agent=name,
-        version=this,
-        parent=parent,
-        change=change,
-        why_not=why_not,
-        diff=prompt_diff(parent, this) if parent else None,
-        baselines=entries[::-1],
     )

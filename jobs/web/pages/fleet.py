@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import timedelta
 
-from monitor.reports.fleet import GROUPS, standings
+from monitor.reports.fleet import GROUPS, concerns_of, standings
 from monitor.reports.trend import WEEKS, weekly_trend
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
@@ -27,7 +27,11 @@ def fleet() -> str:
         as_of = max((report.window_end for report in newest.values()), default=chosen.until or now)
         disabled = {name for name in names if not config.agent(name).enabled}
         accepted = baselines.accepted(tx, newest.values(), chosen.until)
-        everyone = standings(names, newest, disabled, min(as_of, now), accepted)
+        opened = incidents.find(tx, incidents.Filter(status="open"))
+        open_findings = findings.find(tx, findings.Filter(status="open"))
+        # What is open now says nothing about the grid of an earlier day.
+        concerns = {} if chosen.until else concerns_of(newest.values(), open_findings, opened)
+        everyone = standings(names, newest, disabled, min(as_of, now), accepted, concerns)
         sought = (chosen.agent or "").casefold()
         rows = page_of(
             [
@@ -38,8 +42,6 @@ def fleet() -> str:
         )
         shown = [row.agent for row in rows.items]
         history = browsing.briefs(tx, shown, as_of - timedelta(weeks=WEEKS), as_of)
-        opened = incidents.find(tx, incidents.Filter(status="open"))
-        open_findings = findings.count(tx, findings.Filter(status="open"))
         problems = health.problems(tx, config, now)
     return render(
         "fleet",
@@ -51,6 +53,6 @@ def fleet() -> str:
         trend=weekly_trend(history, as_of, config.zone),
         incidents=sorted(opened, key=lambda each: _PLACES.get(each.kind, 1))[:_INCIDENTS],
         open_incidents=len(opened),
-        open_findings=open_findings,
+        open_findings=len(open_findings),
         problems=problems,
     )

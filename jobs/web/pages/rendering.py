@@ -14,6 +14,7 @@ from monitor.reports.environment import environment
 from monitor.text import wording
 
 from ..backend import backend
+from ..login import page_of_the_button
 from . import addresses
 
 blueprint = Blueprint("pages", __name__)
@@ -41,7 +42,8 @@ def stylesheet() -> Response:
 @blueprint.app_errorhandler(HTTPException)
 def error_page(error: HTTPException) -> Response:
     """Say why a page cannot be shown, without reading from the store."""
-    return Response(render("error", error=error), error.code, error.get_headers())
+    back = request.script_root + page_of_the_button() if request.method == "POST" else None
+    return Response(render("error", error=error, back=back), error.code, error.get_headers())
 
 
 @cache
@@ -51,6 +53,7 @@ def _environment(zone: tzinfo) -> Environment:
         "date": partial(wording.date, zone=zone),
         "dated": partial(page_text.dated, zone=zone),
         "href": _href,
+        "abridged": page_text.abridged,
         "number": "{:,}".format,
     }
     jinja.globals = {**jinja.globals, "g": g, "request": request, "to": addresses}

@@ -1,22 +1,24 @@
 """The list of reports, and one report with its evidence and its candidates."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from monitor.config.schedule import Window
 from monitor.model.results import Comparison, Report
-from monitor.model.versions import Acceptance
+from monitor.model.versions import BaselineEntry
+from monitor.reports.acceptances import acceptable
 from monitor.reports.charts import on_version
 from monitor.reports.page_text import REPORT_STATUSES
+from monitor.reports.phrases import is_about_a_version
 from monitor.reports.trend import WEEKS, weekly_trend
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
-from monitor.store.canary import baselines, browsing, reports
-from monitor.store.runs import agents, runs
+from monitor.store.canary import browsing, reports
+from monitor.store.runs import runs
 
 from ..backend import backend
-from ..filters import Page, filters, page_of, paged
+from ..filters import Filters, Page, filters, page_of, paged
 from .addresses import export
-from .lookup import named, required
+from .lookup import agent_names, baselines_by_version, named, required
 from .rendering import blueprint, render
 
 _CANDIDATES = 15
@@ -25,10 +27,22 @@ _CANDIDATES = 15
 @blueprint.get("/reports")
 def report_list() -> str:
     chosen = filters(REPORT_STATUSES)
-    where = reports.Filter(**vars(chosen))
     with backend().store.read() as tx:
+        until = last_end_covering(tx, chosen)
+        where = reports.Filter(chosen.agent, chosen.status, chosen.after, until)
         found = paged(lambda n, skip: reports.find(tx, where, brief=True, limit=n, offset=skip))
-        return render("reports", reports=found, chosen=chosen, agents=agents.names(tx))
+        return render("reports", reports=found, chosen=chosen, until=until, agents=agent_names(tx))
+
+
+def last_end_covering(tx: Transaction, chosen: Filters) -> datetime | None:
+    """Widen `until` to the end of the last window that had begun by then."""
+    config, until = backend().config, chosen.until
+    if until is None:
+        return None
+    longest = max(config.canary_for(agent).window for agent in ("", *config.agents))
+    reach = until + longest + timedelta(hours=1)  # for a change of the clocks
+    later = reports.find(tx, reports.Filter(chosen.agent, after=until, until=reach), brief=True)
+    return max((each.window_end for each in later if each.window_start <= until), default=until)
 
 
 @blueprint.get("/reports/<report_id>")
@@ -47,33 +61,45 @@ def report(report_id: str, version_slug: str | None = None) -> str:
         by_id = {key: run for run in stored for key in (run.id, runs.key_of(run.id))}
         earlier, later = (browsing.neighbour(tx, agent, end, later=way) for way in (False, True))
         own = incidents.find(tx, incidents.Filter(agent, "open"))
-        accepted = acceptance_of(tx, shown)
+        accepted = accepted_entry(tx, shown)
+        can_undo = (
+            accepted is not None
+            and accepted == [e for e in _entries(tx, shown) if e.acceptance][-1]
+        )
     trend = weekly_trend(
         [whole, *(r for r in history if r.window_end < end)], end, backend().config.zone
     )
-    row = trend.rows[agent]
-    own = [each for each in own if each.kind != "drift" or each.subject == shown.prompt_version]
+    own = [
+        each for each in own if not is_about_a_version(each) or each.subject == shown.prompt_version
+    ]
     return render(
         "report",
         whole=whole,
         report=shown,
-        row=row if shown is whole else on_version(row, shown.prompt_version),
+        row=on_version(trend.rows[agent], shown.prompt_version),
         ends=trend.ends,
         candidates=candidates,
+        can_accept=shown in acceptable(whole) and whole.configured and not (later or whole.early),
         ranked=len(ranked),
         runs=by_id,
         earlier=earlier,
         later=later,
-        accepted=accepted,
+        accepted=accepted and accepted.acceptance,
+        to_undo=accepted if can_undo else None,
         incidents=[each for each in own if each.report_id and each.opened_at <= end],
     )
 
 
-def acceptance_of(tx: Transaction, judged: Report) -> Acceptance | None:
-    """The one that was given while this was the newest report."""
-    entries = baselines.entries(tx, judged.agent_name)
-    own = (e.acceptance for e in reversed(entries) if e.prompt_version == judged.prompt_version)
-    return next((each for each in own if each and each.applies_after == judged.window_end), None)
+def accepted_entry(tx: Transaction, judged: Report) -> BaselineEntry | None:
+    """Find the baseline that was accepted while this was the newest report."""
+    own = reversed(_entries(tx, judged))
+    return next(
+        (e for e in own if e.acceptance and e.acceptance.applies_after == judged.window_end), None
+    )
+
+
+def _entries(tx: Transaction, judged: Report) -> list[BaselineEntry]:
+    return baselines_by_version(tx, judged.agent_name).get(judged.prompt_version or "", [])
 
 
 def _version_shown(whole: Report, wanted: str | None) -> Report:

@@ -1,12 +1,13 @@
 """One run, as a diff against a run of its baseline."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from flask import request
 
 from monitor.config.schedule import Window
 from monitor.detectors.alignment import DiffLine, align, calls_of
+from monitor.model.evidence import Example
 from monitor.model.records import Experiment
 from monitor.model.results import Report
 from monitor.reports.slugs import unspell
@@ -18,7 +19,7 @@ from monitor.text.times import TICK
 from ...canary import baselines
 from ..backend import backend
 from ..filters import page_of
-from .lookup import agent_named, required
+from .lookup import agent_named, named, required
 from .rendering import blueprint, render
 from .twins import twin_of
 
@@ -27,13 +28,32 @@ _STEPS = 200
 
 @blueprint.get("/agents/<slug>/runs/<spelled>")
 def run(slug: str, spelled: str) -> str:
-    key = required(unspell(spelled), "run")
     with backend().store.read() as tx:
         agent = agent_named(tx, slug)
-        found = runs.get(tx, agent, key)
-        whole = _report(tx, agent, found)
+    return show_run(agent, required(unspell(spelled), "run"), request.args.get("report"))
+
+
+@blueprint.get("/reports/<report_id>/runs/<run_slug>")
+def report_example(report_id: str, run_slug: str) -> str:
+    with backend().store.read() as tx:
+        whole = required(reports.get(tx, report_id), "report")
+    run_id = example_id(run_slug, (example.id for _, example in _examples(whole)))
+    return show_run(whole.agent_name, run_id, whole.id, is_example=True)
+
+
+def example_id(run_slug: str, given: Iterable[str]) -> str:
+    """Read an address of `links.example_name`. Its query outlasts a change of the examples."""
+    return request.args.get("run") or named(run_slug, given, "run")
+
+
+def show_run(
+    agent: str, run_id: str, report_id: str | None = None, *, is_example: bool = False
+) -> str:
+    with backend().store.read() as tx:
+        found = runs.get(tx, agent, run_id)
+        whole = _report(tx, agent, found, report_id)
         if found is None:
-            return _pruned(required(whole, "run"), key)
+            return _pruned(agent, whole, run_id, is_example=is_example)
         judged = whole.on_version(found.prompt_version) if whole else None
         chosen = twin_of(found, _baseline(tx, found, judged), judged) if found.trace else None
         twin = chosen.run if chosen else None
@@ -60,9 +80,11 @@ def run(slug: str, spelled: str) -> str:
     )
 
 
-def _report(tx: Transaction, agent: str, found: Experiment | None) -> Report | None:
+def _report(
+    tx: Transaction, agent: str, found: Experiment | None, report_id: str | None
+) -> Report | None:
     """The one that the visitor came from, or else the first whose window has the run."""
-    if report_id := request.args.get("report"):
+    if report_id:
         asked = reports.get(tx, report_id)
         return required(asked if asked and asked.agent_name == agent else None, "report")
     if found is None:
@@ -84,16 +106,17 @@ def _baseline(tx: Transaction, found: Experiment, judged: Report | None) -> Sequ
     return baseline.runs if baseline else ()
 
 
-def _pruned(whole: Report, key: str) -> str:
+def _examples(whole: Report) -> list[tuple[Report, Example]]:
+    versions = (whole, *whole.other_versions)
+    return [(each, run) for each in versions if each.evidence for run in each.evidence.examples]
+
+
+def _pruned(agent: str, whole: Report | None, run_id: str, *, is_example: bool) -> str:
     """The report outlives its runs, and keeps the start of those that it gave as examples."""
-    kept = (
-        (judged, example)
-        for judged in (whole, *whole.other_versions)
-        for example in (judged.evidence.examples if judged.evidence else ())
-        if runs.key_of(example.id) == key
-    )
-    judged, example = required(next(kept, None), "run")
-    return render("pruned_run", agent=whole.agent_name, whole=whole, report=judged, example=example)
+    given = _examples(whole) if whole else []
+    kept = next((pair for pair in given if run_id in (pair[1].id, runs.key_of(pair[1].id))), None)
+    judged, example = (kept or (None, None)) if is_example else required(kept, "run")
+    return render("pruned_run", agent=agent, whole=whole, report=judged, example=example)
 
 
 def _path(found: Experiment) -> list[tuple[str, str]]:

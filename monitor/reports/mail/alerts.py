@@ -13,7 +13,7 @@ from monitor.model.messages import Content
 from monitor.reports import cards, phrases
 from monitor.reports.layout import Card, Command, Details, Layout, Section, shortened
 from monitor.reports.links import link
-from monitor.reports.mail.cases import Case, data_of, drifted_version, page_of, weeks_of, who
+from monitor.reports.mail.cases import Case, data_of, drifted_version, linked, weeks_of, who
 from monitor.reports.mail.rendering import DETAILED, render
 from monitor.reports.phrases import name_of
 from monitor.text.wording import listed, plural
@@ -55,6 +55,8 @@ def _story(cases: Sequence[Case]) -> str:
     match first.kind:
         case "drift":
             return _joined(f"Drift in {names}", _in_common(cases) or _roll_call(cases))
+        case "fall":
+            return _joined(f"Worse results in {names}", first.title if len(cases) == 1 else "")
         case "finding" if len(cases) == 1:
             return _joined(f"New finding in {names}", first.title)
         case "finding":
@@ -130,7 +132,7 @@ def _card(case: Case, config: Config, charted: bool) -> Card:
         card = cards.drift(report, drifted, strip, zone)
     elif case.finding:
         card = cards.finding(case.finding, zone)
-    elif report and incident.kind not in ("drift", "finding") and _why_unjudged(case):
+    elif report and incident.kind not in ("drift", "fall", "finding") and _why_unjudged(case):
         card = cards.unjudged(report, strip)
     else:
         card = replace(
@@ -138,9 +140,8 @@ def _card(case: Case, config: Config, charted: bool) -> Card:
         )
     details = card.details or Details()
     return replace(
-        card,
+        linked(card, case, config.base_url),
         asides=(*card.asides, f"Incident `{incident.id}`."),
-        link=page_of(case, config.base_url),
         details=replace(details, commands=(*details.commands, *_answers(shlex.quote(incident.id)))),
     )
 

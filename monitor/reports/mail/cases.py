@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import tzinfo
+from functools import partial
+
+from msgspec.structs import replace
 
 from monitor.model.findings import Finding
 from monitor.model.incidents import Incident
 from monitor.model.records import Value
 from monitor.model.results import Report
-from monitor.reports.layout import Strip, shortened
+from monitor.reports.cards import with_run_links
+from monitor.reports.layout import Card, Strip, shortened
 from monitor.reports.links import link, report_name
-from monitor.reports.phrases import name_of
+from monitor.reports.phrases import is_about_a_version, name_of
 from monitor.reports.trend import weekly_trend
 
 
@@ -42,15 +46,25 @@ def weeks_of(case: Case, zone: tzinfo) -> Strip | None:
     return Strip(trend.rows[case.report.agent_name], trend.ends)
 
 
-def page_of(case: Case, base_url: str) -> str | None:
+def linked(card: Card, case: Case, base_url: str) -> Card:
+    """Link a card to its incident, to the report or finding behind it, and to its example runs."""
+    if case.finding:
+        card = with_run_links(card, partial(link, base_url), "findings", case.finding.id)
+    elif case.report:
+        card = with_run_links(card, partial(link, base_url), "reports", case.report.id)
+    incident_link = link(base_url, "incidents", case.incident.id)
+    return replace(card, link=_evidence_page(case, base_url), incident_link=incident_link)
+
+
+def _evidence_page(case: Case, base_url: str) -> str | None:
     incident = case.incident
     if incident.kind == "finding":
         return link(base_url, "findings", incident.subject)
-    if case.report and incident.kind == "drift":
+    if case.report and is_about_a_version(incident):
         return link(base_url, "reports", report_name(case.report, incident.subject))
     if report_id := case.report.id if case.report else incident.report_id:
         return link(base_url, "reports", report_id)
-    return link(base_url, "incidents")
+    return None
 
 
 def data_of(cases: Sequence[Case]) -> dict[str, object]:

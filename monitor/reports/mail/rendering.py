@@ -9,9 +9,10 @@ import css_inline
 import msgspec
 from msgspec.structs import replace
 
+from monitor.model.digests import Digest
 from monitor.model.messages import Content, Item
 from monitor.model.results import worst_first
-from monitor.reports.digest import Digest, lay_out
+from monitor.reports.digest import lay_out
 from monitor.reports.environment import environment
 from monitor.reports.finding_text import gravest_first
 from monitor.reports.layout import MARKS, Card, Layout, legend, shortened
@@ -37,6 +38,7 @@ def digest(digest: Digest) -> Content:
     data = {
         "asOf": digest.as_of,
         "incidents": digest.incidents,
+        "silenced": digest.silenced,
         "reports": [report.brief() for report in worst_first(digest.reports)],
         "findings": gravest_first(digest.findings),
         "failures": digest.failures,
@@ -88,7 +90,7 @@ def _items(layout: Layout) -> tuple[Item, ...]:
         Item(
             shortened(one_line(f"{card.title}: {card.label}"), 150),
             shortened(one_line(_gist(card))),
-            web_address(card.link),
+            web_address(card.incident_link or card.link),
         )
         for section in layout.sections
         if section.urgent

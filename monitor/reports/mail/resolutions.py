@@ -9,7 +9,7 @@ from monitor.model.messages import Content
 from monitor.reports import phrases
 from monitor.reports.layout import Card, Details, Layout, Section
 from monitor.reports.links import link
-from monitor.reports.mail.cases import Case, data_of, drifted_version, page_of, weeks_of, who
+from monitor.reports.mail.cases import Case, data_of, drifted_version, linked, weeks_of, who
 from monitor.reports.mail.rendering import DETAILED, render
 from monitor.reports.phrases import name_of
 from monitor.text.wording import plural
@@ -17,6 +17,7 @@ from monitor.text.wording import plural
 # For each way to end: a subject with a place for the name, and a sentence for the body.
 _RECOVERIES: dict[IncidentKind, tuple[str, str]] = {
     "drift": ("{} recovered", "It recovered: its newest runs show no drift from the baseline."),
+    "fall": ("{} recovered", "It recovered: its results are back at the baseline's level."),
     "finding": ("{} recovered from a finding", "It recovered: the cause of the finding is gone."),
     "job-failed": ("{} recovered", "It recovered: its newest run succeeded."),
     "quiet": ("{} is running again", "It recovered: its runs are coming in again."),
@@ -59,7 +60,7 @@ def resolution(cases: Sequence[Case], config: Config) -> Content:
         simulated=config.simulated,
         sections=(Section(cards=cards, listed_by="driftline incidents list --all"),),
         link=link(config.base_url, "incidents") if len(cases) > 1 else None,
-        footer="If it comes back, you get a new alert.",
+        footer="If it comes back, you get a new alert, unless it is silenced then.",
     )
     return render(layout, data_of(cases), config.zone)
 
@@ -91,13 +92,13 @@ def _card(case: Case, config: Config, charted: bool) -> Card:
         facts["Now"] = [newest.message]
     if reasons := [note.text for note in incident.notes if note.action == "accepted" and note.text]:
         facts["Reason given"] = reasons[-1:]
-    return Card(
+    card = Card(
         name=name_of(incident),
         version=(incident.subject or None) if incident.kind == "drift" else None,
         look="ok" if recovered else "re-baselining",
         label=(incident.ending or "closed").capitalize(),
         lead=_words(incident)[1],
         asides=(f"{period}.", f"Incident `{incident.id}`."),
-        link=page_of(case, config.base_url),
         details=Details(strip=weeks_of(case, zone) if charted else None, facts=facts),
     )
+    return linked(card, case, config.base_url)

@@ -48,6 +48,8 @@ def require(tx: sa.Connection, agent: str) -> None:
 
 
 def require_version(tx: sa.Connection, agent: str, version: str) -> None:
+    if tx.scalar(sa.select(VERSION_ID), {"agent": agent, "version": version}) is not None:
+        return
     require(tx, agent)
     query = sa.select(prompt_versions.c.name).where(prompt_versions.c.agent_id == AGENT_ID)
     known = sorted(tx.scalars(query, {"agent": agent}))

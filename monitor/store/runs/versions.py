@@ -66,8 +66,11 @@ def activations_of(tx: sa.Connection, agent: str) -> list[Activation]:
     return sorted(found, key=lambda activation: (activation.at, activation.version))
 
 
-def of_agent(tx: sa.Connection, agent: str) -> list[Version]:
+def of_agent(tx: sa.Connection, agent: str, only: Sequence[str] = ()) -> list[Version]:
+    """List its versions as they came into the store: all, or `only` those of these names."""
     query = sa.select(_versions.name, _versions.body).where(_versions.agent_id == AGENT_ID)
+    if only:
+        query = query.where(_versions.name.in_(only))
     return [
         msgspec.json.decode(body, type=Version) if body else Version(agent, name)
         for name, body in tx.execute(query.order_by(_versions.id), {"agent": agent})

@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from monitor.config.settings import Config
 from monitor.jobs.canary.weekly import weekly
+from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
 from monitor.model.records import ToolCall, Trace
+from monitor.store.alerts import incidents
 from monitor.store.canary import reports
 from tests.builders import day, varied
 from tests.reports.samples import report
@@ -80,3 +82,35 @@ class Document(HTMLParser):
 
     def all(self, name):
         return [attrs for tag, attrs in self.tags if tag == name]
+
+
+class Visitor:
+    def __init__(self, store, **settings):
+        self.client = create_app(backend_on(store, **settings)).test_client()
+
+    def open(self, address, status=200):
+        response = self.client.get(address)
+        assert response.status_code == status, address
+        return Document(response.text)
+
+    def press(self, page, action, **fields):
+        hidden = {i["name"]: i["value"] for i in page.all("input") if i.get("type") == "hidden"}
+        (address,) = (f["action"] for f in page.all("form") if f["action"].endswith(action))
+        return self.client.post(address, data=hidden | fields)
+
+    def follow(self, page, part):
+        """Open the first link that has `part` in its address."""
+        return self.open(next(link for link in page.links if part in link))
+
+    def accept(self, page, **fields):
+        return self.press(self.follow(page, "/accept"), "accept", **fields)
+
+
+def first_run(page):
+    return next(link for link in page.links if "/runs/" in link)
+
+
+def only_incident(store):
+    with store.read() as tx:
+        (found,) = incidents.find(tx, incidents.Filter())
+    return found

@@ -1,6 +1,7 @@
 """The pages in Chromium: served on loopback under a prefix, and opened from disk."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -47,11 +48,14 @@ def test_from_the_fleet_to_the_run_and_on_to_a_closed_incident(store, served, pa
     page.locator(".examples a").first.click()
     assert "no answer" in page.locator(".calls .after .error").first.inner_text()
     page.get_by_role("link", name="Report of").click()
+    page.get_by_role("link", name="Accept as new baseline").click()
     page.get_by_label("Note").fill("read is retired")
     page.keyboard.press("Enter")
     page.get_by_text("Accepted as the new baseline").wait_for()
     page.locator(".crumbs").get_by_role("link", name="bot").click()
-    assert re.search("Closed.*read is retired", page.locator(".list").first.inner_text(), re.S)
+    assert re.search(
+        "Closed.*read is retired", page.locator(".list", has_text="Incident").inner_text(), re.S
+    )
     readout = page.locator(".readout").first
     assert not readout.is_visible()
     page.locator(".target").first.hover()
@@ -69,16 +73,19 @@ def test_every_link_works_and_every_page_fits_a_phone(store, served, page, stati
     if static:
         home = Path(write_site(backend, Path("site")).index).as_uri()
     page.set_viewport_size({"width": 360, "height": 700})
-    found, run_pages = [home], 0
+    found, seen = [home], Counter()
     for address in found:
         assert address.startswith(home.removesuffix("index.html"))
-        run_pages += "/runs/" in address
-        if "/runs/" in address and run_pages > 3:  # they are alike, and a browser is slow
+        kind = tuple(re.findall(r"/(agents|reports|findings|runs|tools)([/?])", address))
+        seen[kind] += 1
+        if (
+            re.search("/runs|/tools", address) and seen[kind] > 2
+        ):  # they are alike, and a browser is slow
             assert static or page.request.get(address).ok, address
             continue
         assert page.goto(address).ok, address
         look = page.evaluate(LOOK)
         assert (look["styled"], look["overflow"]) == (True, False), address
         found += [link for link in dict.fromkeys(look["links"]) if link not in found]
-    for kind in ("reports", "findings", "incidents", "digests", "versions", "runs"):
+    for kind in ("reports", "findings", "incidents", "digests", "versions", "runs", "tools"):
         assert any(re.search(f"/{kind}/(?!index)", address) for address in found), kind

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from monitor.config.settings import CanaryConfig
 from monitor.jobs.schedule.job_log import journal
-from monitor.jobs.web.app import create_app
 from monitor.model.records import PromptVersion
 from monitor.model.results import Failure
 from monitor.reports.slugs import slug, spell, unspell
@@ -14,7 +13,15 @@ from monitor.store.alerts import incidents
 from monitor.store.canary import baselines, reports
 from monitor.store.db.schema import experiments
 from tests.builders import day, run, runs, varied
-from tests.jobs.web.fleets import ODD_NAMES, Document, backend_on, drifting, judge, made_up_reports
+from tests.jobs.web.fleets import (
+    ODD_NAMES,
+    Visitor,
+    drifting,
+    first_run,
+    judge,
+    made_up_reports,
+    only_incident,
+)
 from tests.reports.mail_samples import incident
 from tests.reports.samples import profile, report
 
@@ -22,34 +29,9 @@ SECTIONS = ("/", "/incidents", "/reports", "/findings", "/digests", "/jobs")
 BOT = f"/agents/{slug('bot')}"
 
 
-class Visitor:
-    def __init__(self, store, **settings):
-        self.client = create_app(backend_on(store, **settings)).test_client()
-
-    def open(self, address, status=200):
-        response = self.client.get(address)
-        assert response.status_code == status, address
-        return Document(response.text)
-
-    def press(self, page, action, **fields):
-        hidden = {i["name"]: i["value"] for i in page.all("input") if i.get("type") == "hidden"}
-        (address,) = (f["action"] for f in page.all("form") if f["action"].endswith(action))
-        return self.client.post(address, data=hidden | fields)
-
-
 @pytest.fixture
 def visitor(store):
     return Visitor(store)
-
-
-def first_run(page):
-    return next(link for link in page.links if "/runs/" in link)
-
-
-def only_incident(store):
-    with store.read() as tx:
-        (found,) = incidents.find(tx, incidents.Filter())
-    return found
 
 
 def test_slugs_are_permanent_and_safe_as_file_names():
@@ -113,9 +95,11 @@ def test_filters_and_pages_live_in_the_address(store, visitor):
         return [link.rsplit("/")[-1] for link in links if link.startswith("/reports/")]
 
     assert listed("agent=agent-3&since=2027-12-20&until=2027-12-27") == [
+        "agent-3-728",
         "agent-3-721",
         "agent-3-714",
     ]
+    assert listed("agent=agent-3&since=2027-12-21&until=2027-12-23") == ["agent-3-721"]
     assert "/reports?page=2&status=ok" in visitor.open("/reports?status=ok").links
     steady = [each for page in (1, 2, 3) for each in listed(f"status=ok&page={page}")]
     assert len(set(steady)) == len(steady) == 108
@@ -204,8 +188,9 @@ def test_notes_stay_in_the_history(store, visitor):
     visitor.press(page, "acknowledge", note="looking")
     visitor.press(page, "silence", note="vendor knows", **{"for": "1w"})
     assert only_incident(store).silenced_until == day(21.5)
+    confirmation = visitor.follow(page, "/accept")
     for _ in range(2):  # a double click
-        assert visitor.press(page, "accept", note="<b>fine</b>").status_code == 303
+        assert visitor.press(confirmation, "accept", note="<b>fine</b>").status_code == 303
     with store.read() as tx:
         assert sum(bool(entry.acceptance) for entry in baselines.entries(tx, "bot")) == 1
     assert re.search("looking.*vendor knows.*<b>fine</b>.*Closed", visitor.open(address).text)
@@ -217,7 +202,7 @@ def test_notes_stay_in_the_history(store, visitor):
 def test_an_agent_shows_its_drift_as_accepted_until_it_drifts_anew(store, visitor):
     page = visitor.open(f"/reports/{drifting(store).id}")
     assert "Drift accepted" not in visitor.open(BOT).text
-    visitor.press(page, "accept")
+    visitor.accept(page)
     assert "bot Drift accepted" in visitor.open(BOT).text
     with store.write() as tx:
         reports.save(tx, [report(status="drift", on=21)])
@@ -227,7 +212,7 @@ def test_an_agent_shows_its_drift_as_accepted_until_it_drifts_anew(store, visito
 def test_the_fleet_and_the_digest_set_accepted_drift_apart(store, visitor):
     judged = {name: drifting(store, name) for name in ("ann", "bob")}
     first, second = re.findall("(ann|bob) Drift", visitor.open("/").text)[:2]
-    visitor.press(visitor.open(f"/reports/{judged[first].id}"), "accept")
+    visitor.accept(visitor.open(f"/reports/{judged[first].id}"))
     text = visitor.open("/").text
     assert re.search(f"Drifting1 Drift accepted1.*{second} Drift .*{first} Drift accepted", text)
     assert "Drift accepted" not in visitor.open("/?until=2026-01-19T01:00").text
@@ -236,7 +221,7 @@ def test_the_fleet_and_the_digest_set_accepted_drift_apart(store, visitor):
 
 
 def test_a_stale_page_cannot_accept_a_drift_that_it_did_not_show(store, visitor):
-    page = visitor.open(f"/reports/{drifting(store).id}")
+    page = visitor.follow(visitor.open(f"/reports/{drifting(store).id}"), "/accept")
     store.add(varied(24, 14, 21, broken="write"))
     judge(store, "bot", 21)
     assert visitor.press(page, "accept").status_code == 409
@@ -267,7 +252,7 @@ def test_each_of_two_drifting_versions_is_accepted_from_its_own_incident(store, 
         assert f"Accept {each.subject} as new baseline" in page.text
         assert [a for a in page.links if "/incidents/" in a] == [f"/incidents/{each.id}"]
         assert address in visitor.open(first_run(page)).links
-        assert visitor.press(page, "accept").location == address
+        assert visitor.accept(page).location == address
         with store.read() as tx:
             assert incidents.get(tx, each.id).ending == "accepted"
 
@@ -331,7 +316,9 @@ def test_a_served_digest_links_to_its_reports_agents_and_incidents(store):
     judged = drifting(store)
     page = Visitor(store, base_url="https://ops.test/drift").open("/digests/20260119T000000Z")
     paths = ("/digests", BOT, f"/reports/{judged.id}", f"/incidents/{only_incident(store).id}")
-    assert set(page.links) == {f"/drift{path}" for path in paths}
+    examples = {link for link in page.links if "/runs/" in link}
+    assert set(page.links) - examples == {f"/drift{path}" for path in paths}
+    assert len(examples) == len(judged.evidence.examples) > 0
 
 
 def test_an_overdue_job_raises_a_banner(store, visitor):

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -56,13 +57,13 @@ def test_mail_leads_to_the_page_of_the_version_that_it_is_about(store):
     alert = mail.alert([mail.Case(incident(subject="v1"), whole)], Config(base_url=base))
     weekly = mail.digest(replace(digest(whole), base_url=base))
 
-    def is_on_the_old_one(item):
-        file = SITE / item.link.removeprefix(f"{base}/") / "index.html"
+    def is_on_the_old_one(link):
+        file = SITE / link.removeprefix(f"{base}/") / "index.html"
         return "The old one broke." in file.read_text()
 
-    assert is_on_the_old_one(alert.items[0])
-    entries = [item for item in weekly.items if "/reports/" in (item.link or "")]
-    assert [is_on_the_old_one(item) for item in entries] == [False, True]
+    assert is_on_the_old_one(re.search(r"\S+/reports/\S+", alert.text)[0])
+    entries = [item.link for item in weekly.items if "/reports/" in (item.link or "")]
+    assert [is_on_the_old_one(link) for link in entries] == [False, True]
 
 
 def test_it_removes_only_its_own_stale_pages(store):
