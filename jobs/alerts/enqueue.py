@@ -82,7 +82,7 @@ def _render(draft: Draft, detailed: Sequence[mail.Case], config: Config) -> Cont
 
 def announce_digest(store: Store, config: Config, judged: Judged, now: datetime) -> None:
     """Post a window's digest once, however often the window is judged."""
-    occasion = f"digest {judged.as_of.isoformat()}"
+    occasion = digest.occasion(judged.as_of)
     readers = defaultdict(list)
     for recipient, agents in notify.audience(config, "digest").items():
         readers[agents].append(recipient)
