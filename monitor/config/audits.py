@@ -18,7 +18,7 @@ _QUERY = _each("""
 """)
 
 
-class MemoryConfig(Struct, frozen=True):
+class MemoryConfig(Struct, frozen=True, cache_hash=True):
     # Only names that say "look up": a write has no hits, and would count as skipped.
     tools: tuple[str, ...] = _each("""
         recall *__recall *recall_memor* *memory_recall recall_facts recall_context
@@ -43,7 +43,7 @@ class MemoryConfig(Struct, frozen=True):
     cooldown: _Positive = 3
 
 
-class SearchConfig(Struct, frozen=True):
+class SearchConfig(Struct, frozen=True, cache_hash=True):
     # No `search_*`: a search of flights or customers rightly gives the same rows again.
     tools: tuple[str, ...] = _each("""
         search search_engine web_search* *_web_search* websearch *_websearch search_web

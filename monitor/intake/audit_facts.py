@@ -29,7 +29,7 @@ class Inspected:
         self.notes: dict[int, CallNote] = {}
         # Whole arguments that the nightly audit will not get to see.
         self.unchecked: dict[int, ToolCall] = {}
-        self.came_cut = self.run == whole and not is_whole(whole.trajectory)
+        self._is_unchanged = self.run.trajectory == whole.trajectory
         if not (whole.trajectory and self.run.trajectory):
             return
         audits = config.audits_for(whole.agent_name)
@@ -39,6 +39,11 @@ class Inspected:
                 self.notes[position] = CallNote(fact)
             if call.args is not kept.args and call.args != kept.args and is_whole(call.args):
                 self.unchecked[position] = ToolCall(call.tool, args=call.args)
+
+    @property
+    def came_cut(self) -> bool:
+        """Whether its calls were cut or masked before they came, as those of an export are."""
+        return self._is_unchanged and not is_whole(self.run.trajectory)
 
 
 class Listings:

@@ -47,32 +47,29 @@ def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
 
 
 def kept_call(call: ToolCall, config: PrivacyConfig) -> ToolCall:
-    if _are_harmless(_texts_of([call]), config):
-        return call
-    return replace(
+    """Cut and mask a call. One that needs no change is returned as it is."""
+    kept = replace(
         call,
         args=_kept_arguments(call.args, config),
         result_summary=kept_text(call.result_summary, config),
         error_class=_label(call.error_class),
         error_message=kept_text(call.error_message, config),
     )
+    return call if kept == call else kept
 
 
 def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
     """Cut and mask a run. Most need no change, and are returned as they are."""
     changes: dict[str, Any] = {}
     trace = run.trajectory
-    texts = _texts_of(trace.tool_calls, trace.errors) if trace else []
-    for text in (run.task, run.output):
-        if text is not None:
-            texts.append(text)
-    if not _are_harmless(texts, config):
+    calls, errors = (trace.tool_calls, trace.errors) if trace else ((), ())
+    if not are_harmless(calls, (run.task, run.output, *errors), config):
         changes = {"task": kept_task(run.task, config), "output": kept_text(run.output, config)}
         if trace:
-            calls = tuple([kept_call(call, config) for call in trace.tool_calls])
+            calls = tuple([kept_call(call, config) for call in calls])
             errors = tuple(
                 TurnError(_label(error.error_class), kept_text(error.message, config), error.turn)
-                for error in trace.errors
+                for error in errors
             )
             changes["trajectory"] = replace(trace, tool_calls=calls, errors=errors)
     if run.labels and (labels := kept_labels(run.labels, config)) != run.labels:
@@ -88,25 +85,22 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
     return replace(run, **changes) if changes else run
 
 
-def _texts_of(calls: Iterable[ToolCall], errors: Iterable[TurnError] = ()) -> list[str]:
-    texts = []
+def are_harmless(calls: Iterable[ToolCall], more: Iterable[Any], config: PrivacyConfig) -> bool:
+    """Whether calls and other values can all be stored as they are.
+
+    One look at them together is much quicker than a look at each.
+    """
+    parts = [_encode(value) for value in more if value is not None]
     for call in calls:
         if call.args is not None:
-            texts.append(_encode(call.args).decode())
+            parts.append(_encode(call.args))
         if call.result_summary is not None:
-            texts.append(call.result_summary)
+            parts.append(call.result_summary.encode())
         if call.error_class is not None or call.error_message is not None:
-            texts += call.error_class or "", call.error_message or ""
-    for error in errors:
-        texts += error.error_class or "", error.message or ""
-    return texts
-
-
-def _are_harmless(texts: list[str], config: PrivacyConfig) -> bool:
-    """Whether all can be stored as they are. One look at them together spares a look at each."""
-    if not texts or not config.store_content:
-        return not texts
-    return max(map(len, texts)) <= config.max_length and not may_hold_secrets("\n".join(texts))
+            parts.append(_encode((call.error_class, call.error_message)))
+    if not parts or not config.store_content:
+        return not parts
+    return max(map(len, parts)) <= config.max_length and not may_hold_secrets(b"\n".join(parts))
 
 
 def kept_labels(labels: dict[str, str], config: PrivacyConfig) -> dict[str, str]:
@@ -171,7 +165,7 @@ def _kept_arguments(args: Any, config: PrivacyConfig) -> Any:
         return None
     if isinstance(args, str):
         return _short(args, config.max_length)
-    if _are_harmless([_encode(args).decode()], config):
+    if len(data := _encode(args)) <= config.max_length and not may_hold_secrets(data):
         return args
     for share in (1, 2, 8):
         args = _within(args, max(config.max_length // share, 2 * len(CUT)))

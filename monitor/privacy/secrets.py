@@ -1,7 +1,7 @@
 """Finds secrets in text by their shape.
 
-Every shape holds a tell-tale word. Looking for those with `str.find`, and trying a pattern only
-there, is many times faster than searching with the patterns.
+Every shape holds a tell-tale word. Looking for those, and trying a pattern only there, is many
+times faster than searching with the patterns.
 """
 
 import re
@@ -54,13 +54,16 @@ def _key(pattern: str) -> _Find:
     return re.compile(f"{_START}(?P<secret>{pattern})").match
 
 
-# The words are in lower case, and each is where its shape begins.
+# The words are in lower case, and each is where its shape begins; `|` parts them.
 _SHAPES: tuple[tuple[str, _Find], ...] = (
-    ("sk- sk_ rk_ whsec_", _key(r"(?:sk-|[sr]k_(?:live|test)_|whsec_)[\w+/=-]{16,}")),
-    ("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat-", _key(r"[a-z_]{3,10}[_-][\w-]{20,}")),
-    ("hf_ npm_ gsk_", _key(r"[a-z]{2,3}_[A-Za-z0-9]{30,}")),
-    ("akia asia aiza", _key(r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}")),
-    ("xox xapp-", _key(r"(?:xox[a-z]|xapp)-[\w-]{10,}")),
+    (
+        "sk-|sk_live|sk_test|rk_live|rk_test|whsec_",
+        _key(r"(?:sk-|[sr]k_(?:live|test)_|whsec_)[\w+/=-]{16,}"),
+    ),
+    ("ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-", _key(r"[a-z_]{3,10}[_-][\w-]{20,}")),
+    ("hf_|npm_|gsk_", _key(r"[a-z]{2,3}_[A-Za-z0-9]{30,}")),
+    ("akia|asia|aiza", _key(r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}")),
+    ("xox|xapp-", _key(r"(?:xox[a-z]|xapp)-[\w-]{10,}")),
     ("eyj", _key(r"eyJ[\w-]{8,4000}\.[\w-]{8,}(?:\.[\w-]*)?")),
     ("-----begin", _key(r"-+BEGIN [A-Z ]{0,20}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]+-----|\Z)")),
     ("hooks.slack", re.compile(r"hooks\.slack\.com/\w+/(?P<secret>[\w/]{10,})").match),
@@ -68,39 +71,65 @@ _SHAPES: tuple[tuple[str, _Find], ...] = (
     ("://", re.compile(r"://[^\s/:@\"']{0,256}:(?P<secret>[^\s/\"']{1,256})@").match),
     ("://", re.compile(r"://(?P<secret>[\w-]{20,256})@").match),
     (
-        "-u",
+        "-u |-user ",
         re.compile(r"(?<=[ -])-u(?:ser)? +[\"']?[\w.@-]{1,99}:(?P<secret>[^\s\"'\\]{4,})").match,
     ),
-    ("pass secret key token credential authorization cookie", _assigned),
+    ("passw|passp|secret|key|token|credential|authorization|cookie", _assigned),
 )
-_WORDS = tuple((word, find) for words, find in _SHAPES for word in words.split())
-_TELL_TALES = tuple(dict.fromkeys(word for word, _ in _WORDS))
+_WORDS = tuple((word, find) for words, find in _SHAPES for word in words.split("|"))
+_RAREST_FIRST = "zjxk_-/bwcpi"  # every word has one of these
+
+
+def _anchor(word: str) -> str:
+    return next(letter for letter in _RAREST_FIRST if letter in word)
+
+
+def _search_for(anchor: str) -> Callable[[bytes], object]:
+    """Look for all the words with one anchor at once: `re` finds one first character quickly."""
+    words = dict.fromkeys(word for word, _ in _WORDS if _anchor(word) == anchor)
+    rests = (f"{re.escape(word.partition(anchor)[2])}(?<={re.escape(word)})" for word in words)
+    return re.compile(f"{anchor}(?:{'|'.join(rests)})".encode()).search
+
+
+_GROUPS = tuple(
+    (ord(anchor), _search_for(anchor), [each for each in _WORDS if _anchor(each[0]) == anchor])
+    for anchor in _RAREST_FIRST
+)
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 def masked(text: str) -> str:
+    words = _tell_tales(text.encode(errors="replace"))
     pieces: list[str] = []
     done = 0
-    for start, end in sorted(_secrets(text)):
+    for start, end in sorted(_secrets(text, words)) if words else ():
         if start >= done:
             pieces += (text[done:start], MASK)
         done = max(done, end)
     return "".join((*pieces, text[done:])) if pieces else text
 
 
-def _secrets(text: str) -> Iterator[tuple[int, int]]:
+def may_hold_secrets(data: bytes) -> bool:
+    """Whether a tell-tale word occurs anywhere: in JSON, in a key or in a value."""
+    return bool(_tell_tales(data))
+
+
+def _tell_tales(data: bytes) -> list[tuple[str, _Find]]:
+    """List the words that occur, along with the others of their anchors."""
+    lower, found = data.lower(), []
+    for anchor, search, words in _GROUPS:
+        if anchor in lower and search(lower):
+            found += words
+    return found
+
+
+def _secrets(text: str, words: list[tuple[str, _Find]]) -> Iterator[tuple[int, int]]:
     lower = text.lower()
     if len(lower) != len(text):  # a few letters have a longer lower case
         lower = text.translate(_ASCII_LOWER)
-    for word, find in _WORDS:
-        if word in lower:
-            at = lower.find(word)
-            while at >= 0:
-                if found := find(text, at):
-                    yield found.span("secret")
-                at = lower.find(word, found.end("secret") if found else at + 1)
-
-
-def may_hold_secrets(json_text: str) -> bool:
-    """Whether a tell-tale word occurs anywhere, in a key or in a value."""
-    return any(map(json_text.lower().__contains__, _TELL_TALES))
+    for word, find in words:
+        at = lower.find(word)
+        while at >= 0:
+            if found := find(text, at):
+                yield found.span("secret")
+            at = lower.find(word, found.end("secret") if found else at + 1)

@@ -9,15 +9,22 @@ _THINGS = (
     r"(?:results?|memor(?:y|ies)|match(?:es)?|hits?|facts?|notes?|entr(?:y|ies)|items?|documents?"
     r"|records?|nodes?|entit(?:y|ies)|messages?|passages?)"
 )
+_NONE_OF = rf"(?:[\w-]+[ ]){{0,3}}(?:{_THINGS}|found|matching|relevant|information|context|data)\b"
+_FIND = "(?:find|match|recall|remember|(?:have|return)[ ]any)"
+# For a line in lower case. Each branch starts with a plain letter, which `re` tests quickly.
 _NOTHING = re.compile(
-    rf"""^\W*(?:none|null|nil|undefined|empty|n/a|false|0)\W*$ | ^\W*nothing\b
-    | \b(?:no|zero|(?<![\d.,/])0)\ (?:[\w-]+\ ){{0,3}}
-      (?:{_THINGS}|found|matching|relevant|information|context|data)\b
-    | \b(?:nothing|none|not)\ (?:\w+\ )?(?:found|relevant|stored|matched)\b | \bfound\ nothing\b
-    | (?:n['’]t|not|unable\ to)\ (?:find|match|recall|remember|(?:have|return)\ any)
-    | \b{_THINGS}(?:\ found)?:\ (?:0|none)\s*$ | \b(?:is|was|came\ back)\ empty\b
-    | 未找到 | 没有找到 | 没有相关 | 見つかりません | ^keine?\b | ^aucun | ^no\ se\ encontr""",
-    re.IGNORECASE | re.VERBOSE,
+    rf"""no(?<!\wno)(?:\ {_NONE_OF} | (?:thing|ne|t)\ (?:\w+\ )?(?:found|relevant|stored|matched)\b)
+    | zero(?<!\wzero)\ {_NONE_OF} | 0(?<![\w.,/]0)\ {_NONE_OF} | found(?<!\wfound)\ nothing\b
+    | n(?:['’]|o)t\ {_FIND} | unable\ to\ {_FIND}
+    | empty\b(?:(?<=\bis\ empty)|(?<=\bwas\ empty)|(?<=\bcame\ back\ empty))
+    | 未找到 | 没有找到 | 没有相关 | 見つかりません""",
+    re.VERBOSE,
+)
+_ONLY_NOTHING = re.compile(
+    rf"""\W*(?:none|null|nil|undefined|empty|n/a|false|0)\W*$ | \W*nothing\b
+    | (?=.*:\ (?:0|none)\s*$).*\b{_THINGS}(?:\ found)?:\ (?:0|none)\s*$
+    | keine?\b | aucun | no\ se\ encontr""",
+    re.VERBOSE,
 )
 _FAILURE = re.compile(
     r"\W*(?:(?:tool_use_|mcp |an |\w+ )?(?:error|failed)\b|\w*(?:error|exception):|traceback"
@@ -48,7 +55,8 @@ _LABELLED_URL = re.compile(rf"""\b(?:url|link|href)["'*]{{0,2}}[:=][ "'*]{{0,4}}
 
 
 def says_nothing_found(text: str) -> bool:
-    return any(map(_NOTHING.search, {_first_line(text), _first_line(_body(text))}))
+    lines = {_first_line(text).lower(), _first_line(_body(text)).lower()}
+    return any(_ONLY_NOTHING.match(line) or _NOTHING.search(line) for line in lines)
 
 
 def says_it_failed(text: str) -> bool:
