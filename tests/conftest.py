@@ -12,6 +12,9 @@ from tests import parts
 from tests.postgres import Postgres, find_programs
 from tests.servers import authority, mail_server, serve, web_server  # noqa: F401
 
+# As on the command line: threads only get in each other's way over such small matrices.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

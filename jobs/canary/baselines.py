@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from monitor.config.schedule import Window
+from monitor.detectors.verdict import sampling
 from monitor.errors import InputError
 from monitor.model.incidents import Note
 from monitor.model.records import Experiment
@@ -145,7 +146,7 @@ def _derive(
         configured=True,
     )
     chosen: list[runs.Stub] = []
-    for span in _without(Window(start, before), _drift_spans(tx, version, judged)):
+    for span in _without(Window(start, before), drift_spans(tx, version, judged)):
         if (missing := BASELINE_RUNS - len(chosen)) > 0:
             last = runs.nth_trace_at(tx, agent, version, span, missing)
             end = max(end, last + TICK if last else span.end)
@@ -161,7 +162,7 @@ def _derive(
     )
 
 
-def _drift_spans(tx: Transaction, version: str, judged: reports.Filter) -> list[Window]:
+def drift_spans(tx: Transaction, version: str, judged: reports.Filter) -> list[Window]:
     """Where the candidates of drift reports lie. Drift must not become the new normal by itself."""
     found = (report.on_version(version) for report in reports.find(tx, judged, brief=True))
     return [
@@ -179,8 +180,5 @@ def _without(whole: Window, holes: Sequence[Window]) -> list[Window]:
     return [span for span in (*spans, Window(start, whole.end)) if span.start < span.end]
 
 
-def evenly(items: Sequence[T]) -> Sequence[T]:
-    """At most a baseline's worth, from all over."""
-    if len(items) <= MAX_BASELINE_RUNS:
-        return items
-    return [items[i * len(items) // MAX_BASELINE_RUNS] for i in range(MAX_BASELINE_RUNS)]
+def evenly(items: Sequence[T], most: int = MAX_BASELINE_RUNS) -> Sequence[T]:
+    return sampling.evenly(items, most)

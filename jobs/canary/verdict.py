@@ -1,6 +1,9 @@
 """Fills a report with the verdict on its candidates, and with the evidence."""
 
+import dataclasses
 from collections.abc import Sequence
+from datetime import UTC, tzinfo
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -9,18 +12,21 @@ from monitor.config.schedule import Window
 from monitor.config.settings import CanaryConfig, Config, Method
 from monitor.detectors.canary import run_canary_over_experiments
 from monitor.detectors.tasks import changed_tasks
-from monitor.detectors.verdict import Verdict, judge
+from monitor.detectors.verdict import Judge, Verdict
 from monitor.detectors.verdict.evidence import explain, headline
-from monitor.model.evidence import Evidence
+from monitor.detectors.verdict.evidence.changes import without_false_novelty
+from monitor.detectors.verdict.history import RUNS_A_WINDOW, Judged, Past, judge_with_past
+from monitor.model.evidence import Change, Evidence, Notice
 from monitor.model.records import Experiment
 from monitor.model.results import Report
+from monitor.model.summarise import summarised
 from monitor.model.versions import Baseline
 from monitor.store import Transaction
 from monitor.store.canary import reports
 from monitor.store.runs import runs
 from monitor.text.times import TICK
 
-from .baselines import evenly
+from .baselines import drift_spans, evenly
 from .suspects import schema_suspects
 
 _KEPT_COMPARISONS: dict[Method, int] = {"rule": 1000, "auto": 5}  # only the rule shows them
@@ -35,44 +41,91 @@ def with_verdict(
     candidates: Sequence[Experiment],
     config: Config,
     method: Method,
+    *,
+    early: bool = False,
 ) -> Report:
+    """An `early` look has a night's part of the false-alarm rate, and does not add windows up."""
     settings = config.canary_for(report.agent_name)
     report = _with_rule_result(report, baseline.runs[0], candidates, settings, method)
     if method == "rule":
         return report
-    verdict = calibrated_verdict(baseline.runs, candidates, settings)
-    previous = _previous_report(tx, report) if verdict.drifted else None
-    earlier = _runs_before_window(tx, report, baseline, previous) if verdict.drifted else []
-    evidence = explain(baseline.runs, candidates, verdict, zone=config.zone, earlier=earlier)
-    if previous and previous.evidence and _continues_reported_change(previous.evidence, evidence):
-        evidence = replace(evidence, onset=previous.evidence.onset)
+    past = _past(tx, report, baseline, settings)
+    rate = settings.nightly_rate if early else settings.weekly_rate
+    judge = Judge.of(settings, config.zone).spending(rate / settings.false_alarm_rate)
+    if len(candidates) > runs.MAX_SUMMARISED:
+        judged = _judge_huge_window(tx, report.agent_name, judge, candidates, past)
+    else:
+        judged = judge_with_past(judge, candidates, past, adds_up=not early)
+    verdict = judged.verdict
     if verdict.drifted:
-        suspects = (*evidence.suspects, *schema_suspects(tx, report, evidence, config.zone))
-        evidence = replace(evidence, suspects=suspects)
-        if report.agent_name.endswith(PROBE_SUFFIX):
-            # Its runs come in bursts, in the order of the task file, so they date nothing.
-            tasks = changed_tasks(baseline.runs, candidates)
-            evidence = replace(evidence, tasks=tasks, onset=None)
+        evidence = _evidence_of_drift(tx, report, judged, past, config)
+    else:
+        evidence = explain(judged.baseline, judged.candidates, verdict)
+    news = [Notice("new-work", work.text)] if (work := verdict.new_work) else []
     return replace(
         report,
         status="drift" if verdict.drifted else "ok",
-        message=headline(evidence),
+        message=headline(evidence, same_version=True),
         method=verdict.method,
         provisional=report.provisional or verdict.provisional,
         evidence=evidence,
+        notices=(*report.notices, *news),
     )
 
 
 def calibrated_verdict(
-    baseline: Sequence[Experiment], candidates: Sequence[Experiment], settings: CanaryConfig
+    baseline: Sequence[Experiment],
+    candidates: Sequence[Experiment],
+    settings: CanaryConfig,
+    zone: tzinfo = UTC,
 ) -> Verdict:
-    return judge(
+    """Judge two sets of runs by themselves, at the whole false-alarm rate."""
+    return Judge.of(settings, zone)(baseline, candidates)
+
+
+def _judge_huge_window(
+    tx: Transaction, agent: str, judge: Judge, candidates: Sequence[Experiment], past: Past
+) -> Judged:
+    """Read the summaries of only those runs that the test samples."""
+    whole: dict[str, Experiment] = {}
+
+    def summarise(sampled: list[Experiment]) -> list[Experiment]:
+        missing = [run.id for run in sampled if run.id not in whole]
+        whole.update((run.id, summarised(run)) for run in runs.each_of(tx, agent, missing))
+        return [whole.get(run.id, run) for run in sampled]
+
+    judged = judge_with_past(dataclasses.replace(judge, summarise=summarise), candidates, past)
+    return judged._replace(candidates=[whole.get(run.id, run) for run in candidates])
+
+
+def _past(tx: Transaction, report: Report, baseline: Baseline, settings: CanaryConfig) -> Past:
+    agent, version = report.agent_name, report.prompt_version or ""
+    earlier = reports.Filter(agent, after=baseline.end, until=report.window_start, configured=True)
+    return Past(
         baseline,
-        candidates,
-        false_alarm_rate=settings.false_alarm_rate,
-        thresholds=settings.thresholds,
-        min_drifted_to_alert=settings.min_drifted_to_alert,
+        report.window_start,
+        settings.window,
+        lambda span: runs.load(tx, evenly(runs.stubs(tx, agent, version, span), RUNS_A_WINDOW)),
+        lambda: drift_spans(tx, version, earlier),
     )
+
+
+def _evidence_of_drift(
+    tx: Transaction, report: Report, judged: Judged, past: Past, config: Config
+) -> Evidence:
+    verdict, before, after, span = judged
+    previous = _previous_report(tx, report)
+    earlier = [] if span else _runs_before_window(tx, report, past.baseline, previous)
+    evidence = explain(before, after, verdict, zone=config.zone, earlier=earlier)
+    if previous and previous.evidence and _continues_reported_change(previous.evidence, evidence):
+        evidence = replace(evidence, onset=previous.evidence.onset)
+    if not span and any(change.kind == "new-tool" for change in evidence.changes):
+        evidence = without_false_novelty(evidence, chain.from_iterable(past.windows()))
+    if report.agent_name.endswith(PROBE_SUFFIX):
+        # Its runs come in bursts, in the order of the task file, so they date nothing.
+        evidence = replace(evidence, tasks=changed_tasks(before, after), onset=None)
+    suspects = (*evidence.suspects, *schema_suspects(tx, report, evidence, config.zone))
+    return replace(evidence, suspects=suspects, span=span)
 
 
 def _with_rule_result(
@@ -127,5 +180,8 @@ def _continues_reported_change(before: Evidence, now: Evidence) -> bool:
     """Whether the strongest change is one that was already reported, and dated."""
     if before.onset is None or not now.changes:
         return False
-    known = {(change.kind, change.tool) for change in before.changes}
-    return now.onset is None or (now.changes[0].kind, now.changes[0].tool) in known
+    return now.onset is None or _subject(now.changes[0]) in map(_subject, before.changes)
+
+
+def _subject(change: Change) -> tuple[str, str | None]:
+    return "tool-use" if change.kind == "new-tool" else change.kind, change.tool

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, field
@@ -21,6 +21,7 @@ from monitor.text.times import EPOCH, parse_duration, parse_time
 
 PlatformKind = Literal["langfuse", "langsmith", "phoenix", "mlflow"]
 Method = Literal["auto", "rule"]
+FamilyName = Literal["path", "arguments", "results", "cost", "answer"]
 Positive = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 NotNegative = Annotated[float, Meta(ge=0)]
@@ -134,6 +135,7 @@ class CanaryConfig(Struct, frozen=True):
     method: Method = "auto"
     false_alarm_rate: Annotated[float, Meta(ge=0.0001, le=0.5)] = 0.005
     early_warning: bool = True
+    watch: Annotated[tuple[FamilyName, ...], Meta(min_length=1)] = get_args(FamilyName)
     environments: tuple[str, ...] = ()
     window_days: Annotated[int, Meta(ge=1, le=366)] = 7
     min_candidates: Positive = 3

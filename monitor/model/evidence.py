@@ -70,6 +70,29 @@ class Suspect(Value, frozen=True):
     text: str
 
 
+class Confinement(Value, frozen=True):
+    """The part of the traffic that shows the strongest change, where the rest does not."""
+
+    kind: str  # "label", "model" or "request"
+    share: float  # of the candidates
+    text: str
+
+
+class JudgedSpan(Value, frozen=True):
+    """The windows that were judged together, where the newest alone showed too little."""
+
+    start: datetime
+    windows: int
+    text: str  # such as "the last 3 weeks"
+
+
+class NewWork(Value, frozen=True):
+    """Requests unlike any in the baseline. They have no part in the verdict."""
+
+    share: float
+    text: str
+
+
 class Context(Value, frozen=True):
     """A figure that has no part in the verdict."""
 
@@ -111,6 +134,9 @@ class Evidence(Value, frozen=True, kw_only=True):
     changes: tuple[Change, ...] = ()  # strongest first; only with drift, as are onset and suspects
     onset: Onset | None = None
     suspects: tuple[Suspect, ...] = ()
+    confined_to: Confinement | None = None
+    span: JudgedSpan | None = None
+    new_work: NewWork | None = None
     paths_before: tuple[ToolPath, ...] = ()
     paths_after: tuple[ToolPath, ...] = ()
     tasks: tuple[TaskChange, ...] = ()  # of a probe or a comparison; the most changed first

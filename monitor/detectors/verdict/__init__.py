@@ -1,5 +1,5 @@
 """The calibrated verdict: do the candidates differ from the baseline more than chance allows?"""
 
-from monitor.detectors.verdict.decision import Verdict, judge
+from monitor.detectors.verdict.decision import Judge, Verdict, judge
 
-__all__ = ["Verdict", "judge"]
+__all__ = ["Judge", "Verdict", "judge"]

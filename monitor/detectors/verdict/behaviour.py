@@ -10,7 +10,7 @@ from monitor.model.records import Experiment
 EDGE = ""  # the start or the end of a path; no tool has this name
 
 Feature = tuple[str, str, str]
-"""A kind, the tool that it concerns and, for a step, the tool that follows."""
+"""A kind, the tool that it concerns and, a detail: the next tool of a step, an argument's name."""
 
 
 class Behaviour(NamedTuple):

@@ -1,18 +1,24 @@
 """Puts the steps of the test together, and decides."""
 
-from collections.abc import Iterable
-from math import ceil, log
-from typing import Literal
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from math import ceil, log, sqrt
+from typing import Any, Literal
 
+from monitor.config.settings import CanaryConfig
 from monitor.detectors.options import require_positive
-from monitor.detectors.verdict.behaviour import observe
-from monitor.detectors.verdict.contrast import Signal, contrast, signals
-from monitor.detectors.verdict.design import by_run, by_task
+from monitor.detectors.verdict.behaviour import Run, observe
+from monitor.detectors.verdict.comparison import Wander, compare
+from monitor.detectors.verdict.contrast import Signal
+from monitor.detectors.verdict.design import Design, by_run, like_with_like
 from monitor.detectors.verdict.families import FAMILIES
-from monitor.detectors.verdict.permutation import p_value
+from monitor.detectors.verdict.new_work import find_new_work
+from monitor.detectors.verdict.permutation import LEAST_P, p_value
 from monitor.detectors.verdict.provisional import has_new_habit
-from monitor.detectors.verdict.sampling import SAMPLE_SIZE, generator, sample, thin
+from monitor.detectors.verdict.sampling import SAMPLE_SIZE, Stratum, generator, sample, thin
 from monitor.errors import InputError
+from monitor.model.evidence import NewWork
 from monitor.model.records import Experiment, Value
 from monitor.model.results import Thresholds
 from monitor.model.versions import YOUNG_BELOW
@@ -22,8 +28,7 @@ _DEFAULTS = Thresholds()
 _MIN_RATE, _MAX_RATE = 0.0001, 0.5
 _HEADROOM = 5  # a shuffle test needs this many times the arrangements that just reach the rate
 _RULE_SAMPLE_SIZE = 100
-_SIGNALS_A_TABLE = 16
-_CLEAR_Z = 3
+_CLEAR_Z, _CLEAR_FAILURES_Z = 4.5, 3
 
 
 class Verdict(Value, frozen=True):
@@ -32,67 +37,102 @@ class Verdict(Value, frozen=True):
     provisional: bool
     p_value: float | None  # None where the rule decided
     effect: float  # the largest difference, in standard deviations between runs
-    false_alarm_rate: float
-    compared: tuple[int, int]  # independent runs or tasks tested, of baseline and candidates
+    false_alarm_rate: float  # the part of it that this verdict had
+    compared: tuple[int, int]  # independent runs, sessions or tasks, of baseline and candidates
     signals: tuple[Signal, ...]  # the largest differences first; what evidence is made from
+    new_work: NewWork | None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """The test with its settings."""
+
+    false_alarm_rate: float = 0.005
+    share: float = 1  # of that rate, which each verdict may spend
+    watch: Collection[str] = tuple(FAMILIES)
+    zone: tzinfo = UTC  # in which weekends lie
+    # These two apply only where runs are too few for the test, and the rule decides.
+    thresholds: Thresholds = _DEFAULTS
+    min_drifted_to_alert: int = 2
+    # A huge window comes without summaries. This gives the sampled candidates theirs.
+    summarise: Callable[[list[Experiment]], list[Experiment]] = list
+
+    def __post_init__(self) -> None:
+        require_positive(min_drifted_to_alert=self.min_drifted_to_alert)
+        if not _MIN_RATE <= (rate := self.false_alarm_rate) <= _MAX_RATE:
+            raise InputError(
+                f"false_alarm_rate must be from {_MIN_RATE} to {_MAX_RATE}, not {rate}."
+            )
+
+    @classmethod
+    def of(cls, settings: CanaryConfig, zone: tzinfo) -> "Judge":
+        rule = settings.thresholds, settings.min_drifted_to_alert
+        return cls(settings.false_alarm_rate, 1, settings.watch, zone, *rule)
+
+    def spending(self, share: float) -> "Judge":
+        """The same, with only a part of its false-alarm rate."""
+        return replace(self, share=self.share * share)
+
+    def __call__(
+        self,
+        baseline: Iterable[Experiment],
+        candidates: Iterable[Experiment],
+        wander: Wander | None = None,
+    ) -> Verdict:
+        """Drift is a difference that is both unlikely by chance and large enough to matter."""
+        rate = max(LEAST_P, self.share * self.false_alarm_rate)
+        before, after = observe(baseline, candidates)
+        rng, enough = generator(before + after), log(_HEADROOM / rate)
+        strata = [self._summarised(each) for each in sample(before, after, rng)]
+        design = like_with_like(strata, self.zone, rng, enough)
+        is_young = len(before) < YOUNG_BELOW
+        new_work = None if is_young else find_new_work(design.groups)
+        testable = not is_young and design.log_arrangements >= enough
+        if not testable:
+            before = thin(before, 2 * SAMPLE_SIZE, rng)
+            at_least = ceil(self.min_drifted_to_alert * min(1, _RULE_SAMPLE_SIZE / len(after)))
+            after = thin(after, _RULE_SAMPLE_SIZE, rng)
+            design = by_run(before, after, rng)
+
+        comparison = compare(design, self.watch, wander)
+        signals = comparison.signals()
+        effect = max((_effect(signal, design) for signal in signals), default=0.0)
+        if testable:
+            p = p_value(comparison.statistics(), design, rate, rng)
+            drifted = p <= rate and effect >= MIN_EFFECT
+        else:
+            old, new = ([run.behaviour for run in side] for side in (before, after))
+            may_decide = (
+                "path" in self.watch and not new_work
+            )  # the rule cannot tell work from behaviour
+            p, drifted = None, may_decide and has_new_habit(old, new, self.thresholds, at_least)
+        return Verdict(
+            drifted=drifted,
+            method="calibrated" if testable else "rule",
+            provisional=not testable,
+            p_value=p,
+            effect=effect,
+            false_alarm_rate=rate,
+            compared=design.sizes,
+            signals=tuple(signals),
+            new_work=new_work,
+        )
+
+    def _summarised(self, stratum: Stratum) -> Stratum:
+        records = self.summarise([run.record for run in stratum.candidates])
+        pairs = zip(records, stratum.candidates, strict=True)
+        return Stratum(stratum.baseline, [Run(record, run.behaviour) for record, run in pairs])
 
 
 def judge(
-    baseline: Iterable[Experiment],
-    candidates: Iterable[Experiment],
-    *,
-    false_alarm_rate: float = 0.005,
-    thresholds: Thresholds = _DEFAULTS,
-    min_drifted_to_alert: int = 2,
+    baseline: Iterable[Experiment], candidates: Iterable[Experiment], **settings: Any
 ) -> Verdict:
-    """Drift is a difference that is both unlikely by chance and large enough to matter.
-
-    Where runs are too few for that test, the rule decides, and only then do `thresholds` and
-    `min_drifted_to_alert` apply.
-    """
-    require_positive(min_drifted_to_alert=min_drifted_to_alert)
-    if not _MIN_RATE <= false_alarm_rate <= _MAX_RATE:
-        raise InputError(
-            f"false_alarm_rate must be from {_MIN_RATE} to {_MAX_RATE}, not {false_alarm_rate}."
-        )
-    before, after = observe(baseline, candidates)
-    rng = generator(before + after)
-    design = by_task(sample(before, after, rng))
-    testable = len(before) >= YOUNG_BELOW and design.log_arrangements >= log(
-        _HEADROOM / false_alarm_rate
-    )
-    if not testable:
-        before = thin(before, 2 * SAMPLE_SIZE, rng)
-        at_least = ceil(min_drifted_to_alert * min(1, _RULE_SAMPLE_SIZE / len(after)))
-        after = thin(after, _RULE_SAMPLE_SIZE, rng)
-        design = by_run(before, after)
-
-    found, statistics = [], []
-    for name, family in FAMILIES.items():
-        tables = {key: contrast(each, design) for key, each in family.tabulate(design.runs).items()}
-        found += [
-            s for each in tables.values() for s in signals(name, each, design, _SIGNALS_A_TABLE)
-        ]
-        statistics += family.statistics(tables, design)
-    effect = max((abs(signal.effect) for signal in found if _is_clear_enough(signal)), default=0.0)
-    if testable:
-        p = p_value(statistics, design, false_alarm_rate, rng)
-        drifted = p <= false_alarm_rate and effect >= MIN_EFFECT
-    else:
-        old, new = ([run.behaviour for run in side] for side in (before, after))
-        p, drifted = None, has_new_habit(old, new, thresholds, at_least)
-    return Verdict(
-        drifted=drifted,
-        method="calibrated" if testable else "rule",
-        provisional=not testable,
-        p_value=p,
-        effect=effect,
-        false_alarm_rate=false_alarm_rate,
-        compared=design.sizes,
-        signals=tuple(sorted(found, key=lambda signal: -abs(signal.z))),
-    )
+    """Give one verdict, with any of the settings of `Judge`."""
+    return Judge(**settings)(baseline, candidates)
 
 
-def _is_clear_enough(signal: Signal) -> bool:
-    """Whether its effect counts. Among a tool's few users any wobble is a large effect."""
-    return signal.kind != "failures" or abs(signal.z) >= _CLEAR_Z
+def _effect(signal: Signal, design: Design) -> float:
+    """Among a tool's few users any wobble is large, so unless it is clear it is spread over all."""
+    if abs(signal.z) >= (_CLEAR_FAILURES_Z if signal.kind == "failures" else _CLEAR_Z):
+        return abs(signal.effect)
+    return abs(signal.z) * sqrt(sum(1 / size for size in design.sizes))

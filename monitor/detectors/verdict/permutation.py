@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.detectors.verdict.design import Design, Floats
 
+LEAST_P = 1e-5
 _FIRST_ROUND = 125
 _SURE_AFTER = 2000
 _BATCH = 500
@@ -23,35 +24,70 @@ class Statistic(NamedTuple):
     combine: Callable[[Floats], Floats]  # makes one figure of each row
 
 
+def any_of(share: float, weights: Floats) -> Statistic:
+    """One feature rises or falls."""
+    return Statistic(share, weights, lambda z: soft_maximum(abs(z)))
+
+
+def many_of(share: float, weights: Floats) -> Statistic:
+    """Many features shift a little."""
+    return Statistic(share, weights, lambda z: np.einsum("ij,ij->i", z, z))
+
+
+def jointly(share: float, weights: Floats, design: Design, ridge: Floats | float) -> Statistic:
+    """Features that overlap (more calls, more turns) shift: Hotelling's T² counts that once.
+
+    Each counts as if it had `ridge` of noise of its own.
+    """
+    correlation = weights.T @ (weights * design.unit_variances[:, None])
+    root = np.linalg.cholesky(correlation + ridge * np.eye(len(correlation)))
+    return many_of(share, weights @ np.linalg.inv(root).T)
+
+
 def p_value(
-    statistics: list[Statistic], design: Design, rate: float, rng: np.random.Generator
+    families: list[list[Statistic]],
+    design: Design,
+    rate: float,
+    rng: np.random.Generator,
+    *,
+    rough: bool = False,
 ) -> float:
-    """Shuffles in growing rounds, until it is plain on which side of `rate` the p-value lies."""
+    """Shuffle in growing rounds, until it is plain on which side of `rate` the p-value lies."""
+    statistics = [each for family in families for each in family]
+    if not statistics:
+        return 1
 
     def measure(labels: Floats) -> Floats:
         # Ties are everywhere, and must not be broken by the order of a float sum.
-        return np.column_stack([s.combine(labels @ s.weights) for s in statistics]).round(7)
+        return np.array([each.combine(labels @ each.weights) for each in statistics]).round(7)
 
-    shares = np.array([each.share for each in statistics])
-    most = max(4 * _SURE_AFTER, ceil(10 / rate))
-    rows = [measure(design.is_candidate[None, :])]
+    most = _FIRST_ROUND if rough else min(round(1 / LEAST_P), max(4 * _SURE_AFTER, ceil(10 / rate)))
+    columns = [measure(design.is_candidate[None, :])]
     done, goal = 1, _FIRST_ROUND
     while True:
         for start in range(done, goal, _BATCH):
-            rows.append(measure(design.shuffles(min(_BATCH, goal - start), rng)))
-        done, goal = goal, min(most, 4 * goal)
-        scores = shares @ (1 / np.array([_p_values(column) for column in np.vstack(rows).T]))
-        reached = _as_large_as_first(scores)
+            columns.append(measure(design.shuffles(min(_BATCH, goal - start), rng)))
+        done = goal
+        scores = _scores(families, np.hstack(columns))
+        reached = int((scores >= scores[0] * (1 - 1e-9)).sum())
         allowed = rate * done
         margin = 2.5 * sqrt(allowed)
         plainly_above = reached > allowed + margin + 3
-        plainly_below = reached < allowed - margin and done >= _SURE_AFTER
-        if plainly_above or plainly_below or done == most:
+        plainly_below = reached < allowed - margin or (reached == 1 and allowed >= 3)
+        if plainly_above or (plainly_below and done >= _SURE_AFTER) or done == most:
             return reached / done
+        goal = min(most, (4 if done < _SURE_AFTER else 2) * done)
 
 
-def sum_of_squares(z: Floats) -> Floats:
-    return np.asarray((z**2).sum(axis=1))
+def _scores(families: list[list[Statistic]], figures: Floats) -> Floats:
+    """Weigh each shuffle: high if one statistic is extreme, or several families are unusual."""
+    rows = iter(figures)
+    weights = np.array([sum(each.share for each in family) for family in families])
+    scores = np.array([sum(s.share / _p_values(next(rows)) for s in each) for each in families])
+    if len(families) == 1:
+        return np.asarray(scores[0])
+    together = np.minimum(1, weights) @ np.log(scores)
+    return np.asarray(scores.sum(axis=0) + weights.sum() / _p_values(together.round(7)))
 
 
 def soft_maximum(z: Floats) -> Floats:
@@ -73,7 +109,3 @@ def _p_values(statistic: Floats) -> Floats:
     if tail.any():
         p[tail] = tail.mean() * np.exp(-np.minimum(100, excess[tail] / excess[tail].mean()))
     return p
-
-
-def _as_large_as_first(scores: Floats) -> int:
-    return int((scores >= scores[0] * (1 - 1e-9)).sum())

@@ -1,7 +1,8 @@
 """Cuts a large window down to what the test needs."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -12,6 +13,8 @@ SAMPLE_SIZE = 500  # a side; at this size the least effect that counts is six st
 _RARE_SHARE = 0.05
 _RARE_TOOLS = 8
 _RARE_SAMPLE_SIZE = 100
+
+T = TypeVar("T")
 
 
 class Stratum(NamedTuple):
@@ -31,6 +34,11 @@ def thin(runs: list[Run], size: int, rng: np.random.Generator) -> list[Run]:
     if len(runs) <= size:
         return runs
     return [runs[i] for i in np.sort(rng.choice(len(runs), size, replace=False))]
+
+
+def evenly(items: Sequence[T], most: int) -> Sequence[T]:
+    """Take at most so many, from all over."""
+    return items if len(items) <= most else [items[i * len(items) // most] for i in range(most)]
 
 
 def sample(baseline: list[Run], candidates: list[Run], rng: np.random.Generator) -> list[Stratum]:

@@ -1,16 +1,19 @@
 """Tests one figure, such as success, on like requests."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.detectors.verdict.behaviour import Behaviour, Run
-from monitor.detectors.verdict.design import by_task
+from monitor.detectors.verdict.design import like_with_like
 from monitor.detectors.verdict.sampling import generator, sample
 from monitor.model.records import Experiment
 
 _SHUFFLES = 4999
+_NO_PATH = Behaviour((), (), None, 0)
 
 
 class Shift(NamedTuple):
@@ -25,18 +28,16 @@ def shift(
     measure: Callable[[Experiment], float | None],
 ) -> Shift | None:
     """Give `None` where no like runs on both sides have the figure. Runs need no trace."""
-    values: list[float] = []
-    sides: tuple[list[Run], list[Run]] = [], []
-    for side, runs in zip(sides, (before, after), strict=True):
-        for run in runs:
-            if (value := measure(run)) is not None:
-                side.append(Run(run, Behaviour((), (), None, len(values))))
-                values.append(value)
-    rng = generator(sides[0] + sides[1])
-    design = by_task(sample(*sides, rng))
+    old, new = (
+        [Run(run, _NO_PATH) for run in side if measure(run) is not None] for side in (before, after)
+    )
+    if not old or not new:
+        return None
+    rng = generator(old + new)
+    design = like_with_like(sample(old, new, rng), UTC, rng, log(_SHUFFLES))
     if not design.runs:
         return None
-    of_runs = np.array([values[run.errors] for run in design.runs], float)
+    of_runs = np.array([measure(run.record) for run in design.runs], float)
     sizes = np.diff(design.unit_starts, append=len(of_runs))
     of_units = np.add.reduceat(of_runs, design.unit_starts) / sizes
     units, candidates = design.block_sizes

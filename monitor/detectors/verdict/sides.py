@@ -1,19 +1,31 @@
 """The baseline and the candidates, and exact figures on each."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from math import isnan, nan
-from typing import NamedTuple
+from statistics import fmean
 
-from monitor.detectors.verdict.behaviour import Behaviour, Measure
+from monitor.detectors.verdict.behaviour import Behaviour, Measure, Run
 
 MOST = 0.7  # of a difference: enough to lay it at one tool's door
 
 
-class Sides(NamedTuple):
-    """How many runs behaved in each way."""
+class Sides:
+    """Iterating gives, for each side, how many runs took each path in each way."""
 
-    before: Counter[Behaviour]
-    after: Counter[Behaviour]
+    def __init__(self, before: list[Run], after: list[Run]) -> None:
+        self.runs = before, after
+        self.before, self.after = (Counter(run.behaviour for run in side) for side in self.runs)
+
+    def __iter__(self) -> Iterator[Counter[Behaviour]]:
+        return iter((self.before, self.after))
+
+    def averages(
+        self, measure: Callable[[Run], float], average: Callable[[list[float]], float] = fmean
+    ) -> tuple[float, float]:
+        """Each side's average over the runs for which `measure` is known."""
+        old, new = ([v for run in side if not isnan(v := measure(run))] for side in self.runs)
+        return average(old or [nan]), average(new or [nan])
 
     def means(self, measure: Measure, per: Measure = lambda _: 1) -> tuple[float, float]:
         """Each side's total of `measure` over its total of `per`, where `measure` is known."""

@@ -33,7 +33,7 @@ def texts(items):
         (trace(errors=1), "more runs hit errors", "100% of runs hit an error outside"),
         (trace(""), "more runs call no tool", "100% of runs call no tool (baseline 0%)"),
         (trace("search" + " read" * 5), "more runs loop on read", "`read` 5 or more times in a"),
-        (trace("read search"), "tools are called in another order", "of runs"),
+        (trace("read search"), "tools are called in another order", "`read` follows `search` in 0"),
     ],
 )
 @pytest.mark.parametrize("size", [3, 30])
@@ -175,7 +175,8 @@ def test_context_says_what_moved_and_leaves_out_the_unknown():
         odd = run(metrics={"qualityScore": float("nan")})
         return [*runs(30, trajectory=trajectory, metrics=metrics), odd]
 
-    evidence = evidence_for(side(900, 4000), side(2900, 1500))
+    sides = side(900, 4000), side(2900, 1500)
+    evidence = explain(*sides, judge(*sides, watch=["path"]))
     assert not evidence.drifted
     assert [(each.moved, each.text) for each in evidence.context] == [
         (False, "the quality score did not move: 0.9 (baseline 0.9)"),

@@ -1,15 +1,19 @@
 """Chooses the few changes worth a person's time, one for each cause."""
 
+from collections.abc import Iterable
+from datetime import timedelta
+
 from msgspec.structs import replace
 
 from monitor.detectors.verdict import Verdict
 from monitor.detectors.verdict.behaviour import MEASURES
 from monitor.detectors.verdict.contrast import Signal
 from monitor.detectors.verdict.families import FAMILIES
-from monitor.detectors.verdict.families.path.wording import new_paths
+from monitor.detectors.verdict.families.path.wording import new_paths, tool_use
 from monitor.detectors.verdict.family import Described
 from monitor.detectors.verdict.sides import Sides
-from monitor.model.evidence import Change
+from monitor.model.evidence import Change, Evidence
+from monitor.model.records import Experiment
 
 _MAX_CHANGES = 4
 _MAX_OF_A_KIND = 2
@@ -28,10 +32,16 @@ _PREFERENCE = {
     "repeated-calls": -0.4,
     "spare-turns": -0.5,
     "step": -0.5,
+    "follows": -1,
+    "layout": 1,
+    "opening": -0.5,
+    "word": -1,
+    "gap": -1.5,
 }
 _FOR_THE_WORSE = {"failures": 0.4, "failed-calls": 0.3, "streak": 0.3}  # added for a rise
 # Nearly every other change moves these too, so they are looked at last.
-_SIDE_EFFECTS = {"share", "step", "rare-tools", "calls-a-turn", "spare-turns", "tools"}
+_SIDE_EFFECTS = {"share", "step", "rare-tools", "calls-a-turn", "spare-turns", "tools", "gap"}
+_BROKEN_ORDER = 1.6  # the effect of an order that held nearly always, and now hardly ever does
 
 _LENGTH = {"turns", "calls", "streak", "repeats", "tool-repeats", "no-calls"}
 _TOOLS = {"new-tool", "tool-use"}
@@ -41,12 +51,14 @@ _FOLLOWS_FROM = {
     "tool-failures": {"failures"},
     "failures": {"failures", "tool-failures"},
     "run-errors": {"run-errors"},
-    "new-tool": set(),
     "tool-use": {"no-calls"},
+    "arguments": {"streak", "tool-repeats"},
     "tool-share": _LENGTH | _TOOLS | {"tool-share"},
     "tools": _LENGTH | _TOOLS | {"tools"},
     "rare-tools": _LENGTH | _TOOLS | {"rare-tools"},
-    "order": _LENGTH | _TOOLS | {"tools", "tool-share", "order"},
+    "order": _LENGTH | _TOOLS | {"tools", "tool-share", "order", "precedence"},
+    "precedence": _LENGTH | _TOOLS | {"precedence"},
+    "tokens": {"turns", "calls", "streak"},
     "calls-a-turn": _LENGTH | _TOOLS | {"run-errors", "calls-a-turn"},
 }
 
@@ -72,9 +84,25 @@ def find_changes(verdict: Verdict, sides: Sides) -> list[Described]:
     return [next(filter(None, faint), None) or new_paths(sides)]
 
 
+def without_false_novelty(evidence: Evidence, earlier: Iterable[Experiment]) -> Evidence:
+    """Reword a "new tool" that only the baseline lacks: `earlier` runs used it before the onset."""
+    began = evidence.onset.at - timedelta(days=1) if evidence.onset else None
+    traces = (run.trace for run in earlier if not began or run.started_at < began)
+    familiar = {call.tool for trace in traces if trace for call in trace.tool_calls}
+    changes = (
+        tool_use(each.tool, each.before, each.after)
+        if each.kind == "new-tool" and each.tool in familiar
+        else each
+        for each in evidence.changes
+    )
+    return replace(evidence, changes=tuple(changes))
+
+
 def _describe(signal: Signal, sides: Sides) -> Described | None:
     """Word a signal, unless the plain figures, which ignore the tasks, do not show it."""
     described = FAMILIES[signal.family].describe(signal, sides)
+    if described is None:
+        return None
     before, after = described.change.before, described.change.after
     rise = (after - before) * (1 if signal.z > 0 else -1)
     return described if rise > 0.1 * max(before, after) else None
@@ -100,6 +128,8 @@ def _tellable(signals: tuple[Signal, ...]) -> list[Signal]:
 
 
 def _strength(signal: Signal) -> float:
+    if signal.kind == "follows" and signal.effect <= -_BROKEN_ORDER:
+        return abs(signal.z) + 1
     bonus = _FOR_THE_WORSE.get(signal.kind, 0) if signal.z > 0 else 0
     return abs(signal.z) + _PREFERENCE.get(signal.kind, 0) + bonus
 
@@ -118,7 +148,7 @@ def _is_told(change: Change, told: list[Change], sides: Sides) -> bool:
     alike = [each for each in told if each.kind == change.kind]
     if len(alike) == _MAX_OF_A_KIND or any(each.tool == change.tool for each in alike):
         return True
-    if any(each.kind in _FOLLOWS_FROM[change.kind] for each in told):
+    if any(each.kind in _FOLLOWS_FROM.get(change.kind, ()) for each in told):
         return True
     tools = {each.tool for each in told if each.kind in _TOOLS}
     return change.kind in _LENGTH and sides.is_most_of(

@@ -1,6 +1,5 @@
 """Gathers the evidence, and sums it up in one line."""
 
-from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, tzinfo
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from monitor.detectors.verdict import Verdict
 from monitor.detectors.verdict.behaviour import in_order, observe
 from monitor.detectors.verdict.evidence.changes import find_changes
+from monitor.detectors.verdict.evidence.confinement import find_confinement
 from monitor.detectors.verdict.evidence.context import find_context
 from monitor.detectors.verdict.evidence.onset import degrees_of_change, find_onset
 from monitor.detectors.verdict.evidence.runs import common_paths, examples, most_unusual, surprises
@@ -35,7 +35,7 @@ def explain(
     only to date a change that began before the first candidate. `zone` is for the onset's text.
     """
     before, after = observe(baseline, candidates)
-    sides = Sides(*(Counter(run.behaviour for run in side) for side in (before, after)))
+    sides = Sides(before, after)
     scores = surprises(sides, after)
     paths_before, paths_after = common_paths(before, after)
     evidence = Evidence(
@@ -48,6 +48,7 @@ def explain(
         paths_after=paths_after,
         context=find_context(before, after),
         unusual=most_unusual(after, scores),
+        new_work=verdict.new_work,
     )
     if not verdict.drifted:
         sensitivity = find_sensitivity(verdict, sides)
@@ -66,11 +67,12 @@ def explain(
         changes=tuple(described.change for described in found),
         onset=onset,
         suspects=suspects,
+        confined_to=find_confinement(before, after, found[0]),
         examples=examples(after, np.nan_to_num(shows_most, nan=-np.inf), -scores),
     )
 
 
-def headline(evidence: Evidence) -> str:
+def headline(evidence: Evidence, *, same_version: bool = False) -> str:
     """One line: the strongest change, since when, and the first suspect; or that all is calm."""
     runs = plural(evidence.candidate_runs, "run")
     baseline = plural(evidence.baseline_runs, "baseline run")
@@ -79,10 +81,18 @@ def headline(evidence: Evidence) -> str:
             return f"No clear change in {runs} against {baseline}; too few to compare closely."
         return f"No change of note in {runs} against {baseline}."
     first, *others = evidence.changes
-    line = first.text[0].upper() + first.text[1:]
-    line += f", {evidence.onset.text}." if evidence.onset else "."
+    line = f"over {evidence.span.text}, {first.text}" if evidence.span else first.text
+    line = line[0].upper() + line[1:]
+    if evidence.onset:
+        line += f", {evidence.onset.text}"
+    names_model = any(suspect.kind == "model" for suspect in evidence.suspects)
+    if (part := evidence.confined_to) and not (part.kind == "model" and names_model):
+        line += f", {part.text}"
+    if same_version and first.kind.startswith("answer") and not names_model:
+        line += ", with no new prompt version. The model may have been updated"
+    line += "."
     if evidence.suspects:
         line += f" Suspect: {evidence.suspects[0].text}."
-    if others:
-        line += f" Also: {'; '.join(change.title for change in others[:2])}."
+    if titles := [t for t in dict.fromkeys(each.title for each in others) if t != first.title]:
+        line += f" Also: {'; '.join(titles[:2])}."
     return line

@@ -24,7 +24,7 @@ def degrees_of_change(runs: list[Run], found: list[Described]) -> Floats:
     """How much each run shows of the changes, the first counting most. NaN where none applies."""
     total, applies = np.zeros(len(runs)), np.zeros(len(runs), bool)
     for position, (change, measure) in enumerate(found, start=1):
-        values = ranks(np.array([measure(run.behaviour) for run in runs], float))
+        values = ranks(np.array([measure(run) for run in runs], float))
         known = ~np.isnan(values)
         applies |= known
         if known.any() and (spread := values[known].std()) > 1e-9:

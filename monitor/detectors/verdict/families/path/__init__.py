@@ -4,4 +4,4 @@ from monitor.detectors.verdict.families.path.features import statistics, tabulat
 from monitor.detectors.verdict.families.path.wording import describe
 from monitor.detectors.verdict.family import Family
 
-FAMILY = Family(tabulate, statistics, describe)
+FAMILY = Family(2, tabulate, statistics, describe)

@@ -1,14 +1,16 @@
 """The path as columns of numbers, and the statistics that test them."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from monitor.detectors.verdict.behaviour import MEASURES, Behaviour, failure_share
-from monitor.detectors.verdict.contrast import Contrast, Table, ranks, with_volume
-from monitor.detectors.verdict.design import Design, Floats
+from monitor.detectors.verdict.behaviour import MEASURES, Behaviour, Run, failure_share
+from monitor.detectors.verdict.contrast import Contrast, Table, ranks
+from monitor.detectors.verdict.design import Floats
+from monitor.detectors.verdict.families.path.order import tabulate_order
 from monitor.detectors.verdict.families.path.traits import tabulate_traits
-from monitor.detectors.verdict.permutation import Statistic, soft_maximum, sum_of_squares
+from monitor.detectors.verdict.permutation import Statistic, any_of, jointly, many_of, soft_maximum
 
 _MAX_FAILING_TOOLS = 200
 _STREAKS = np.array([2, 3, 4, 5, 6, 8, 12])
@@ -17,10 +19,11 @@ _STREAKS = np.array([2, 3, 4, 5, 6, 8, 12])
 _MEASURE_RIDGE, _TRAIT_RIDGE = 0.1, 4.0
 _JOINT_TRAITS = 64
 _TRAIT_DAMPING = 0.5
-_FAILURE_DAMPING = 0.3
+_FAILURE_DAMPING = _ORDER_DAMPING = 0.3
 
 
-def tabulate(runs: list[Behaviour]) -> dict[str, Table]:
+def tabulate(observed: list[Run]) -> dict[str, Table]:
+    runs = [run.behaviour for run in observed]
     distinct: dict[Behaviour, int] = {}
     rows = np.array([distinct.setdefault(run, len(distinct)) for run in runs])
     measured = {
@@ -32,27 +35,44 @@ def tabulate(runs: list[Behaviour]) -> dict[str, Table]:
         "traits": Table(*tabulate_traits(runs)),
         "failures": _failures(runs),
         "streaks": _streaks(measured["streak"]),
+        "order": tabulate_order(runs),
     }
 
 
-def statistics(tables: dict[str, Contrast], design: Design) -> list[Statistic]:
+def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
     """A streak or a new tool is sharp, and needs less of the false-alarm rate."""
+    design = tables["traits"].design
     measures, traits = tables["measures"].weights(), tables["traits"].weights(_TRAIT_DAMPING)
-    failures = with_volume(tables["failures"], design).weights(_FAILURE_DAMPING)
-    uses = [i for i, (kind, _, _) in enumerate(tables["traits"].features) if kind == "uses"]
-    use_shares = tables["traits"].mean[uses]
+    common = traits[:, :_JOINT_TRAITS]
+    ridge = np.repeat([_MEASURE_RIDGE, _TRAIT_RIDGE], [measures.shape[1], common.shape[1]])
+    uses = tables["traits"].only(
+        np.flatnonzero([f[0] == "uses" for f in tables["traits"].features])
+    )
 
     def tool_use(z: Floats) -> Floats:
-        return soft_maximum(_deviance(z, use_shares, design.sizes) ** 0.5)
+        return soft_maximum(_deviance(z, uses.mean, design.sizes) ** 0.5)
 
     return [
-        Statistic(0.3, _decorrelated(measures, traits[:, :_JOINT_TRAITS], design), sum_of_squares),
-        Statistic(0.1, measures, lambda z: soft_maximum(abs(z))),
-        Statistic(0.1, traits, sum_of_squares),
-        Statistic(0.3, failures, soft_maximum),
-        Statistic(0.13, tables["streaks"].weights(), soft_maximum),
-        Statistic(0.07, tables["traits"].weights()[:, uses], tool_use),
+        jointly(0.27, np.hstack([measures, common]), design, ridge),
+        any_of(0.09, measures),
+        many_of(0.09, traits),
+        Statistic(0.27, _with_volume(tables["failures"]).weights(_FAILURE_DAMPING), soft_maximum),
+        Statistic(0.12, tables["streaks"].weights(), soft_maximum),
+        Statistic(0.06, uses.weights(), tool_use),
+        any_of(0.1, tables["order"].weights(_ORDER_DAMPING)),
     ]
+
+
+def _with_volume(failures: Contrast) -> Contrast:
+    """Go halfway from each tool's share of failures to their number.
+
+    Shares alone say little where the baseline hardly used the tool, and numbers alone are noisy
+    where its use varies.
+    """
+    design = failures.design
+    means = np.add.reduceat(failures.known, design.block_starts) / design.block_sizes[0][:, None]
+    volume = (failures.known - means[design.block]) * failures.mean / 2
+    return replace(failures, centred=failures.centred + volume)
 
 
 def _measures(runs: list[Behaviour], measured: dict[str, Floats]) -> Table:
@@ -84,15 +104,6 @@ def _streaks(longest: Floats) -> Table:
     values = np.column_stack([ranks(longest), reaches, reaches & (longest[:, None] < 2 * _STREAKS)])
     kinds = ["streak"] * (1 + len(_STREAKS)) + ["streak-band"] * len(_STREAKS)
     return Table([(kind, "", "") for kind in kinds], values)
-
-
-def _decorrelated(measures: Floats, traits: Floats, design: Design) -> Floats:
-    """Features overlap (more calls, more turns): Hotelling's T² counts what they share once."""
-    weights = np.hstack([measures, traits])
-    ridge = np.repeat([_MEASURE_RIDGE, _TRAIT_RIDGE], [measures.shape[1], traits.shape[1]])
-    correlation = weights.T @ (weights * design.unit_variances[:, None])
-    root = np.linalg.cholesky(correlation + np.diag(ridge))
-    return np.asarray(weights @ np.linalg.inv(root).T)
 
 
 def _deviance(z: Floats, share: Floats, sizes: tuple[int, int]) -> Floats:

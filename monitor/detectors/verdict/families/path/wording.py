@@ -22,7 +22,7 @@ from monitor.detectors.verdict.contrast import Signal
 from monitor.detectors.verdict.family import Described
 from monitor.detectors.verdict.sides import MOST, Sides
 from monitor.model.evidence import Change
-from monitor.text.wording import clip, number, percent, quoted
+from monitor.text.wording import clip, number, percent, plural, quoted
 
 _NEW_ORDER = "tools are called in another order"
 _OFTEN = 3  # calls of one tool a run, from which nearly every run has each of its steps
@@ -43,7 +43,11 @@ def new_paths(sides: Sides) -> Described:
         f"(baseline {percent(before)}, among themselves)"
     )
     change = Change("paths", None, before, after, "many small differences", text)
-    return Described(change, lambda run: run.path not in seen)
+    return _described(change, lambda run: run.path not in seen)
+
+
+def _described(change: Change, measure: Measure) -> Described:
+    return Described(change, lambda run: measure(run.behaviour))
 
 
 def _share(
@@ -57,7 +61,7 @@ def _share(
     """`wording` stands on either side of the share; `titles` are for a rise and for a fall."""
     before, after = figures
     text = f"{wording[0]} {percent(after)} {wording[1]} (baseline {percent(before)})".lstrip()
-    return Described(Change(kind, tool, before, after, titles[after < before], text), measure)
+    return _described(Change(kind, tool, before, after, titles[after < before], text), measure)
 
 
 def _tool_failures(tool: str, sides: Sides) -> Described:
@@ -117,20 +121,23 @@ def _no_calls(_: Signal, sides: Sides) -> Described:
     return _of_runs("no-calls", MEASURES["no-calls"], sides, "call no tool", "call no tool")
 
 
+def tool_use(tool: str, before: float, after: float) -> Change:
+    trend = "used more" if after > before else "used less" if after else "no longer used"
+    text = f"{quoted(tool)} is used in {percent(after)} of runs (baseline {percent(before)})"
+    return Change("tool-use", tool, before, after, f"{clip(tool)} is {trend}", text)
+
+
 def _tool_use(signal: Signal, sides: Sides) -> Described:
-    tool, name = signal.tool, clip(signal.tool)
+    tool = signal.tool
 
     def uses(run: Behaviour) -> bool:
         return tool in run.path
 
-    before, after = figures = sides.means(uses)
-    if not before:
-        wording = f"new tool {quoted(tool)} in", "of runs"
-        return _share("new-tool", tool, uses, figures, wording, (f"new tool {name}",) * 2)
-    titles = f"{name} is used more", f"{name} is " + ("used less" if after else "no longer used")
-    return _share(
-        "tool-use", tool, uses, figures, (f"{quoted(tool)} is used in", "of runs"), titles
-    )
+    figures = sides.means(uses)
+    if figures[0]:
+        return _described(tool_use(tool, *figures), uses)
+    wording = f"new tool {quoted(tool)} in", "of runs"
+    return _share("new-tool", tool, uses, figures, wording, (f"new tool {clip(tool)}",) * 2)
 
 
 def _tool_share(signal: Signal, sides: Sides) -> Described:
@@ -189,7 +196,7 @@ def _streak(signal: Signal, sides: Sides) -> Described:
 
 
 def _step(signal: Signal, sides: Sides) -> Described:
-    step = first, second = signal.tool, signal.next_tool
+    step = first, second = signal.tool, signal.detail
     if EDGE not in step and _is_called_often(first, sides):
         return _step_by_call(first, second, sides)
     if first == second:
@@ -204,6 +211,29 @@ def _step(signal: Signal, sides: Sides) -> Described:
         wording = f"{quoted(first)} is followed by {quoted(second)} in", "of runs"
     titles = _NEW_ORDER, _NEW_ORDER
     return _share("order", first or second, takes, sides.means(takes), wording, titles)
+
+
+def _follows(signal: Signal, sides: Sides) -> Described:
+    later, earlier = signal.tool, signal.detail
+
+    def follows(run: Behaviour) -> float:
+        return earlier in run.path[: run.path.index(later)] if later in run.path else nan
+
+    def count(measure: Measure) -> list[int]:
+        return [sum(n for run, n in side.items() if measure(run) == 1) for side in sides]
+
+    kept, users = count(follows), count(lambda run: later in run.path)
+    both = count(lambda run: later in run.path and earlier in run.path)
+    text = (
+        f"{quoted(later)} follows {quoted(earlier)} in {kept[1]:,} of {plural(users[1], 'run')} "
+        f"(baseline {kept[0]:,} of {users[0]:,})"
+    )
+    title = _NEW_ORDER
+    if signal.z < 0 and both[1] - kept[1] > users[1] - both[1]:
+        text += f"; it comes first in {both[1] - kept[1]:,}"
+    elif signal.z < 0:
+        title = f"{clip(later)} is called without {clip(earlier)}"
+    return _described(Change("precedence", later, *sides.means(follows), title, text), follows)
 
 
 def _is_called_often(tool: str, sides: Sides) -> bool:
@@ -246,7 +276,7 @@ def _average(kind: str, measure: Measure, sides: Sides, noun: str) -> Described:
         name, before, after = "median", old, new
     title = f"{'more' if after > before else 'fewer'} {noun}"
     text = f"{name} {noun}: {number(after)} (baseline {number(before)})"
-    return Described(Change(kind, None, before, after, title, text), measure)
+    return _described(Change(kind, None, before, after, title, text), measure)
 
 
 def _averaged(kind: str, noun: str) -> Callable[[Signal, Sides], Described]:
@@ -266,6 +296,7 @@ _DESCRIBERS: dict[str, Callable[[Signal, Sides], Described]] = {
     "repeated-calls": _repeated_calls,
     "streak": _streak,
     "step": _step,
+    "follows": _follows,
     "rare-tools": _rare_tools,
     "turns": _averaged("turns", "turns a run"),
     "calls": _averaged("calls", "tool calls a run"),

@@ -1,0 +1,161 @@
+"""Tabulates, tests and words what is seen in single calls, for arguments and for results.
+
+Each place, such as one argument of one tool, is compared among the runs that have it, so it makes
+no difference how much the tool is used. Where tools are many, each is thinly seen; so each kind of
+tag is also pooled over all places, as how far a run lies from what is usual in each.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from math import log, nan
+from statistics import fmean, median
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.detectors.verdict.behaviour import Run
+from monitor.detectors.verdict.contrast import Contrast, Signal, Table
+from monitor.detectors.verdict.design import Floats, Indices
+from monitor.detectors.verdict.family import Described
+from monitor.detectors.verdict.permutation import Statistic, any_of, jointly, many_of
+from monitor.detectors.verdict.sides import Sides
+from monitor.model.evidence import Change
+from monitor.model.records import ToolCall
+from monitor.model.summary import VERSION, CallShape
+from monitor.text.wording import number, percent
+
+SIZE = "size"
+FIGURE = "\0"  # where a sentence takes its figure; no quoted name holds it
+KINDS = {
+    "empty": "are empty",
+    "text": "are plain text",
+    "markup": "are HTML or XML",
+    "integer": "are whole numbers",
+    "number": "are decimal numbers",
+    "boolean": "are true or false",
+    "null": "are null",
+    "list": "are lists",
+    "object": "are objects",
+}
+OFTEN_CUT = 0.01
+_MAX_CALLS = 40  # of a run
+_MAX_PLACES = 150
+_MAX_COLUMNS = 400
+_DAMPING = 0.5
+_RIDGE = 1.0
+
+Place = tuple[str, str]  # a tool, and a part of its calls
+
+
+class Seen(NamedTuple):
+    place: Place
+    tags: tuple[str, ...]  # each is a kind, or "kind:which"
+    size: int = 0  # 0 where there is none
+
+
+def shaped_calls(run: Run) -> list[tuple[ToolCall, CallShape]]:
+    """The calls whose shape is known; of a very long run, the first and the last."""
+    calls = run.record.trajectory.tool_calls if run.record.trajectory else ()
+    if len(calls) > _MAX_CALLS:
+        calls = calls[: _MAX_CALLS // 2] + calls[-_MAX_CALLS // 2 :]
+    return [(call, call.shape) for call in calls if call.shape and call.shape.version == VERSION]
+
+
+def often_cut(runs: list[Run], is_cut: Callable[[CallShape], bool]) -> set[str]:
+    """The tools that cannot be compared, as their long values are missing from older runs."""
+    calls = Counter((call.tool, is_cut(shape)) for run in runs for call, shape in shaped_calls(run))
+    return {tool for tool, _ in calls if calls[tool, True] > OFTEN_CUT * calls[tool, False]}
+
+
+def tabulate(seen: list[list[Seen]], least_ratio: float) -> dict[str, Table]:
+    """Turn what was seen in each run into shares of tags, and logarithms of sizes."""
+    users = Counter(place for run in seen for place in {each.place for each in run})
+    places = sorted((p for p in users if users[p] > 1), key=lambda p: (-users[p], p))[:_MAX_PLACES]
+    numbers = {place: number for number, place in enumerate(places)}
+    kept = [each for run in seen for each in run if each.place in numbers]
+    rows = np.repeat(np.arange(len(seen)), [sum(e.place in numbers for e in run) for run in seen])
+    at = np.array([numbers[each.place] for each in kept], np.intp)
+    size = np.array([each.size for each in kept], float)
+    shape = len(seen), len(places)
+
+    names = sorted({tag for each in kept for tag in each.tags})
+    codes = {tag: code for code, tag in enumerate(names)}
+    owner = np.repeat(np.arange(len(kept)), [len(each.tags) for each in kept])
+    tagged = at[owner] * len(names) + np.array([codes[t] for e in kept for t in e.tags], np.intp)
+    pairs, pair, counts = np.unique(tagged, return_inverse=True, return_counts=True)
+    place, tag = np.divmod(pairs, max(1, len(names)))
+    variety = np.minimum(counts, np.bincount(at, minlength=len(places))[place] - counts)
+    best = np.argsort(-variety, kind="stable")[: min(_MAX_COLUMNS, (variety > 0).sum())]
+    column = np.full(len(pairs), len(best))  # a spare column takes all the others
+    column[best] = np.arange(len(best))
+    hits = _totals((len(seen), len(best) + 1), rows[owner], column[pair])[:, :-1]
+
+    features = [(names[tag[i]], *places[place[i]]) for i in best]
+    shares = Table(features, _ratio(hits, _totals(shape, rows, at)[:, place[best]]))
+    logs = _ratio(
+        *(_totals(shape, rows, at, each) for each in (np.log(size.clip(1)), size.clip(0, 1)))
+    )
+    sizes = Table([(SIZE, *each) for each in places], logs, log(least_ratio))
+    return {
+        "tags": shares,
+        "pooled tags": _pooled(shares),
+        "sizes": sizes,
+        "pooled size": _pooled(sizes),
+    }
+
+
+def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
+    pooled = np.hstack(
+        [tables[name].weights(_DAMPING / 5) for name in ("pooled tags", "pooled size")]
+    )
+    single = np.hstack([tables[name].weights(_DAMPING) for name in ("tags", "sizes")])
+    return [
+        jointly(0.4, pooled, tables["tags"].design, _RIDGE),
+        many_of(0.3, single),
+        any_of(0.3, np.hstack([pooled, single])),
+    ]
+
+
+def describe(
+    kind: str,
+    signal: Signal,
+    sides: Sides,
+    seen: Callable[[Run], list[Seen]],
+    title: str,
+    text: str,
+) -> Described:
+    """Complete `text` with the figures of what is `seen`."""
+
+    def values(run: Run) -> list[float]:
+        if signal.kind == SIZE:
+            return [each.size for each in seen(run) if each.size]
+        return [signal.kind in each.tags for each in seen(run)]
+
+    average, show = (median, number) if signal.kind == SIZE else (fmean, percent)
+    before, after = (average([v for r in side for v in values(r)] or [nan]) for side in sides.runs)
+    text = f"{text.replace(FIGURE, show(after))} (baseline {show(before)})"
+    change = Change(kind, signal.tool or None, before, after, title, text)
+    return Described(change, lambda run: fmean(values(run) or [nan]))
+
+
+def _pooled(table: Table) -> Table:
+    """For each kind, a run's mean distance from the means of the places that it has."""
+    kinds = [kind.partition(":")[0] for kind, _, _ in table.features]
+    names = sorted(set(kinds))
+    members = np.equal.outer(np.array(kinds, str), np.array(names, str)).astype(float)
+    known = ~np.isnan(table.values)
+    values = np.where(known, table.values, 0)
+    residuals = values - known * values.sum(axis=0) / known.sum(axis=0).clip(1)
+    pooled = _ratio(residuals @ members, known @ members)
+    return Table([(name, "", "") for name in names], pooled, table.least)
+
+
+def _totals(
+    shape: tuple[int, int], rows: Indices, columns: Indices, weights: Floats | None = None
+) -> Floats:
+    cells = np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1])
+    return cells.reshape(shape).astype(float)
+
+
+def _ratio(parts: Floats, wholes: Floats) -> Floats:
+    return np.asarray(np.divide(parts, wholes, out=np.full(parts.shape, nan), where=wholes > 0))

@@ -1,0 +1,120 @@
+"""Sorts runs into groups of like work, so that a change in the work does not pass for drift.
+
+A unit is one witness: a session, or the repeats of a request that only one side has. A group holds
+the units with the same task type and labels, and then with the same request, or else a like one,
+or else from the same part of the week.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import tzinfo
+from typing import NamedTuple, TypeVar
+
+from monitor.detectors.verdict.behaviour import Run
+from monitor.detectors.verdict.requests import Terms, group_requests
+from monitor.model.records import Experiment
+
+GROUP_SIZE = 4
+_LONG_SESSION = 10
+_TASK_TYPE = ""  # among the names of labels
+
+T = TypeVar("T")
+Facets = tuple[tuple[str, str], ...]
+
+
+class Unit(NamedTuple):
+    side: int  # 0 for the baseline, 1 for the candidates
+    runs: list[Run]
+    sessions: int = 1
+
+    @property
+    def first(self) -> Experiment:
+        return self.runs[0].record
+
+    @property
+    def terms(self) -> Terms:
+        return tuple(sorted({term for run in self.runs for term in run.record.request_shape or ()}))
+
+
+def like_work(
+    baseline: list[Run], candidates: list[Run], zone: tzinfo | None, least: int = GROUP_SIZE
+) -> Iterator[list[Unit]]:
+    """Yield groups, of `least` units where it can. Without a zone, weekends are not set apart."""
+    units = [*_sessions(0, baseline), *_sessions(1, candidates)]
+    has_tasks = _on_both_sides(unit for unit in units if unit.first.task)
+    for part in _split(units, _facets(units, least)):
+        if has_tasks:
+            yield from _by_request(part, least)
+        else:
+            yield from _by_part_of_week(part, zone, least)
+
+
+def labels_of(record: Experiment) -> dict[str, str]:
+    """A run's labels, with its task type under the empty name."""
+    return {**(record.labels or {}), **({_TASK_TYPE: record.task_type} if record.task_type else {})}
+
+
+def _sessions(side: int, runs: list[Run]) -> Iterator[Unit]:
+    """An id that most of a side's many runs share names a process, not a conversation."""
+    for session in _split(runs, lambda run: run.record.session_id or id(run)):
+        if len(session) > max(_LONG_SESSION, len(runs) / 2):
+            yield from (Unit(side, [run]) for run in session)
+        else:
+            yield Unit(side, session)
+
+
+def _facets(units: list[Unit], least: int) -> Callable[[Unit], Facets]:
+    """Choose the labels that sort the work.
+
+    Values that few units have do not, such as a user's id. Nor does a label with no value on both
+    sides, such as a host's name; a task type does, unless only one side logs any.
+    """
+    before, after = (
+        Counter(
+            item for unit in units if unit.side == side for item in labels_of(unit.first).items()
+        )
+        for side in (0, 1)
+    )
+    names = {name for name, _ in before.keys() & after.keys()}
+    names |= {_TASK_TYPE} & {name for name, _ in before} & {name for name, _ in after}
+    usable = {
+        (name, value)
+        for (name, value), count in (before + after).items()
+        if name in names and count >= (2 if name == _TASK_TYPE else least)
+    }
+    return lambda unit: tuple(sorted(usable.intersection(labels_of(unit.first).items())))
+
+
+def _by_request(units: list[Unit], least: int) -> Iterator[list[Unit]]:
+    rest = []
+    for same in _split(units, lambda u: frozenset(r.record.task or id(r) for r in u.runs)):
+        if _on_both_sides(same):
+            yield same
+        else:
+            rest.append(Unit(same[0].side, [run for unit in same for run in unit.runs], len(same)))
+    terms = [unit.terms for unit in rest]
+    if _on_both_sides(unit for unit, own in zip(rest, terms, strict=True) if own):
+        numbers = iter(group_requests(terms, least))
+        yield from _split(rest, lambda _: next(numbers))
+    elif rest:
+        yield rest
+
+
+def _by_part_of_week(units: list[Unit], zone: tzinfo | None, least: int) -> list[list[Unit]]:
+    """Weekends are set apart only if the baseline has both them and weekdays."""
+    parts = _split(
+        units, lambda unit: zone and unit.first.started_at.astimezone(zone).weekday() > 4
+    )
+    is_known = all(sum(unit.side == 0 for unit in part) >= least for part in parts)
+    return parts if is_known else [units]
+
+
+def _on_both_sides(units: Iterable[Unit]) -> bool:
+    return len({unit.side for unit in units}) == 2
+
+
+def _split(items: list[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    parts = defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return list(parts.values())

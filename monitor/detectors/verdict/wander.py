@@ -1,0 +1,61 @@
+"""Learns how much an agent's windows differ from each other when nothing is wrong.
+
+Each window is compared with the next, whatever its verdict was, and medians are taken. So a lasting
+change, which shows in one pair, teaches nothing; and creep teaches only its small weekly step.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import tzinfo
+from itertools import pairwise
+from statistics import median_low
+
+from monitor.detectors.verdict.behaviour import Feature, observe
+from monitor.detectors.verdict.comparison import Comparison, TableName, Wander, compare
+from monitor.detectors.verdict.design import like_with_like
+from monitor.detectors.verdict.permutation import p_value
+from monitor.detectors.verdict.sampling import generator, sample
+from monitor.model.records import Experiment
+
+_LEAST_RUNS = 15
+_LEAST_PAIRS = 2
+_UNLIKE = 0.2  # a p-value
+_MEDIAN_SQUARE = 0.455  # of a standard normal
+# A few windows give only a rough figure, and the rare window lies far beyond the usual one.
+_MARGIN = 4
+_NEVER = ("path", "failures")  # a tool that keeps breaking is not thereby in order
+
+
+def learn_wander(
+    windows: Sequence[Sequence[Experiment]], watch: Collection[str], zone: tzinfo
+) -> Wander:
+    """Empty unless most neighbouring windows differ by more than chance."""
+    pairs, unlike = [], 0
+    for earlier, later in pairwise(runs for runs in windows if len(runs) >= _LEAST_RUNS):
+        before, after = observe(earlier, later)
+        rng = generator(before + after)
+        design = like_with_like(sample(before, after, rng), zone, rng)
+        pairs.append(compare(design, watch))
+        unlike += p_value(pairs[-1].statistics(), design, _UNLIKE, rng, rough=True) <= _UNLIKE
+    return _variances(pairs) if unlike >= _LEAST_PAIRS and 2 * unlike > len(pairs) else {}
+
+
+def _variances(pairs: list[Comparison]) -> Wander:
+    seen: dict[TableName, dict[Feature | None, list[float]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for name, table in (each for pair in pairs for each in pair.tables()):
+        if table.features and name != _NEVER:
+            squares = table.z**2
+            seen[name][None].append(float((squares - 1).sum() / table.precision.sum()))
+            excess = (squares / _MEDIAN_SQUARE - 1) / table.precision
+            for feature, value in zip(table.features, excess.tolist(), strict=True):
+                seen[name][feature].append(value)
+    return {
+        name: {
+            feature: _MARGIN * max(0, median_low(values), median_low(features[None]))
+            for feature, values in features.items()
+            if feature is None or len(values) >= _LEAST_PAIRS
+        }
+        for name, features in seen.items()
+    }
