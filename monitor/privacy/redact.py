@@ -1,8 +1,9 @@
 """Cuts and masks what a log says before it is stored. Doing it twice changes nothing more."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Annotated, Any
 
 import msgspec
@@ -16,6 +17,7 @@ from monitor.text.hashing import digest_of
 CUT = "…[cut]"
 
 _LOOK_AHEAD = 600  # a secret that straddles the cut must be seen whole
+_ENDLESS = repeat(0)
 _NUMBERS = frozenset((int, float, bool, type(None)))
 # A cause shows a value as in "KEY: expected …, got VALUE" or "KEY: VALUE is not …".
 _GOT = re.compile(r"((?:\S+: )?expected [^,]*), got .*", re.DOTALL)
@@ -168,22 +170,25 @@ def _kept_arguments(args: Any, config: PrivacyConfig) -> Any:
     if len(data := _encode(args)) <= config.max_length and not may_hold_secrets(data):
         return args
     for share in (1, 2, 8):
-        args = _within(args, max(config.max_length // share, 2 * len(CUT)))
+        # More items than this can never fit, and a copy of millions would take much memory.
+        room = iter(range(config.max_length + _LOOK_AHEAD))
+        args = _within(args, max(config.max_length // share, 2 * len(CUT)), room)
         if len(text := _encode(args).decode()) <= config.max_length:
             return args
     return _short(text, config.max_length)
 
 
-def _within(value: Any, length: int) -> Any:
+def _within(value: Any, length: int, room: Iterator[int] = _ENDLESS) -> Any:
+    """Cut and mask each text in JSON. Each item takes one from `room`, until that runs out."""
     match value:
         case str():
             return _short(value, length)
         case list():
-            return [_within(item, length) for item in value]
+            return [_within(item, length, room) for item, _ in zip(value, room, strict=False)]
         case dict():
             return {
-                _label(key): MASK if _is_secret(key, item) else _within(item, length)
-                for key, item in value.items()
+                _label(key): MASK if _is_secret(key, item) else _within(item, length, room)
+                for (key, item), _ in zip(value.items(), room, strict=False)
             }
     return value
 
