@@ -5,12 +5,12 @@ metadata:
   name: driftline
 spec:
   schedule: "*/5 * * * *"  # driftline's own schedule decides what is due
-  concurrencyPolicy: Forbid
+  concurrencyPolicy: Allow  # ticks take turns by themselves, and a probe may run for long
   startingDeadlineSeconds: 240
   jobTemplate:
     spec:
       backoffLimit: 0  # the next tick is the retry
-      activeDeadlineSeconds: 7200  # or a stuck pod would hold up every later tick
+      activeDeadlineSeconds: 7200  # longer than your slowest probe
       template:
         spec:
           restartPolicy: Never

@@ -13,6 +13,7 @@ import pytest
 import typer
 
 from monitor.config.settings import Config
+from monitor.detectors.gate import Gate
 from monitor.detectors.schema_subset import SubsetResult
 from monitor.detectors.verdict.calibration import Calibration
 from monitor.jobs.cli.app import app
@@ -39,6 +40,7 @@ SHAPES = {
     "coverage": Coverage,
     "evidence": Evidence,
     "finding": Finding,
+    "gate": Gate,
     "profile": Profile,
     "rejected": Rejected,
     "report": Report,

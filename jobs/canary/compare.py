@@ -1,4 +1,4 @@
-"""What changed between two prompt versions."""
+"""What changed between two prompt versions, and whether the new one may ship."""
 
 from datetime import UTC, datetime
 from difflib import unified_diff
@@ -6,8 +6,10 @@ from difflib import unified_diff
 from msgspec.structs import replace
 
 from monitor.config.settings import Config
+from monitor.detectors.gate import Gate, gate
 from monitor.detectors.verdict.evidence import explain, headline
 from monitor.errors import InputError
+from monitor.model.records import Experiment
 from monitor.model.results import VersionChange
 from monitor.model.versions import MAX_BASELINE_RUNS, Version
 from monitor.store import Transaction
@@ -25,7 +27,21 @@ class TooFewRunsError(InputError):
 def compare(
     tx: Transaction, config: Config, agent: str, old: str, new: str, before: datetime
 ) -> VersionChange:
-    """Each version is represented by its newest runs: the old one as it was when it was left."""
+    """Judge the newest runs of one version against those of another, as it was when it was left."""
+    return _compared(tx, config, agent, old, new, before)[0]
+
+
+def compare_as_gate(
+    tx: Transaction, config: Config, agent: str, old: str, new: str, before: datetime
+) -> tuple[VersionChange, Gate]:
+    change, old_runs, new_runs = _compared(tx, config, agent, old, new, before)
+    rules, rate = config.agent(agent).rules, config.canary_for(agent).false_alarm_rate
+    return change, gate(old_runs, new_runs, change.evidence, rules, rate)
+
+
+def _compared(
+    tx: Transaction, config: Config, agent: str, old: str, new: str, before: datetime
+) -> tuple[VersionChange, list[Experiment], list[Experiment]]:
     settings = config.canary_for(agent)
     sides = []
     for version, needed in ((old, 1), (new, settings.min_candidates)):
@@ -42,7 +58,7 @@ def compare(
     verdict = calibrated_verdict(old_runs, new_runs, settings)
     evidence = replace(explain(old_runs, new_runs, verdict, zone=config.zone), onset=None)
     declared = {each.version: each for each in versions.of_agent(tx, agent, (old, new))}
-    return VersionChange(
+    change = VersionChange(
         old_version=old,
         new_version=new,
         change_reason=declared[new].change_reason,
@@ -51,6 +67,7 @@ def compare(
         evidence=evidence,
         diff=prompt_diff(declared[old], declared[new]),
     )
+    return change, old_runs, new_runs
 
 
 def prompt_diff(old: Version, new: Version) -> str | None:

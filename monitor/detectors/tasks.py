@@ -1,7 +1,7 @@
 """Pairs runs by their task, and finds the tasks that are now done in another way."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -35,15 +35,21 @@ def paired(
     return {task: sides for task, sides in found.items() if all(sides)}
 
 
+def users_of_tools(runs: Iterable[Experiment]) -> Counter[str]:
+    """Count the runs that call each tool."""
+    traces = (run.trace for run in runs if run.trace)
+    return Counter(tool for t in traces for tool in dict.fromkeys(c.tool for c in t.tool_calls))
+
+
 def changed_tasks(
-    before: Iterable[Experiment], after: Iterable[Experiment]
+    before: Sequence[Experiment], after: Sequence[Experiment]
 ) -> tuple[TaskChange, ...]:
     """List the tasks that differ, the most changed first.
 
     A task differs if most of its runs lie further from its earlier runs than those lie from each
     other. That describes; whether it is more than chance is for the verdict to say.
     """
-    found = []
+    trends, found = _trends(before, after), []
     for task, sides in paired(before, after).items():
         old, new = (Counter(map(_way, runs)) for runs in sides)
         known = [way for way, _ in old.most_common(_COMMONEST)]
@@ -53,8 +59,17 @@ def changed_tasks(
         if 2 * strange.total() > new.total():
             now = strange.most_common(1)[0][0]
             change = TaskChange(clip(task, _TASK_LENGTH), _shown(known[0]), _shown(now))
-            found.append((-gaps[now], task, change))
+            swapped = {tool for tool, _ in known[0].steps} ^ {tool for tool, _ in now.steps}
+            trend = max((trends[tool] for tool in swapped), default=0)
+            found.append((-gaps[now] - trend, task, change))
     return tuple(change for _, _, change in sorted(found))
+
+
+def _trends(before: Sequence[Experiment], after: Sequence[Experiment]) -> dict[str, float]:
+    """How far each tool's use moved over all tasks, from 0 to 1. Noise cancels out."""
+    old, new = users_of_tools(before), users_of_tools(after)
+    shares = {tool: (old[tool] / len(before), new[tool] / len(after)) for tool in old | new}
+    return {tool: abs(a - b) / (a + b) for tool, (a, b) in shares.items()}
 
 
 def _way(run: Experiment) -> _Way:

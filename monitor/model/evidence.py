@@ -139,7 +139,7 @@ class Evidence(Value, frozen=True, kw_only=True):
     new_work: NewWork | None = None
     paths_before: tuple[ToolPath, ...] = ()
     paths_after: tuple[ToolPath, ...] = ()
-    tasks: tuple[TaskChange, ...] = ()  # of a probe or a comparison; the most changed first
+    tasks: tuple[TaskChange, ...] = ()  # of a probe; the most changed first
     examples: tuple[Example, ...] = ()
     context: tuple[Context, ...] = ()
     sensitivity: Sensitivity | None = None  # only without drift

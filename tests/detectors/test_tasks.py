@@ -26,3 +26,8 @@ def test_a_failure_on_the_same_path_is_a_change():
     (change,) = changed_tasks([run(0, "a b", task="t")], [run(1, "a b!", task="t", success=False)])
     assert (change.before.failed_tools, change.before.failed) == ((), False)
     assert (change.after.failed_tools, change.after.failed) == (("b",), True)
+
+
+def test_a_step_that_is_gone_everywhere_comes_before_one_that_comes_and_goes():
+    before = {"a": ["find track"], "b": ["find"], "c": ["verify find pay"]}
+    assert names(before, {"a": ["find"], "b": ["find track"], "c": ["find pay"]})[0] == "c"

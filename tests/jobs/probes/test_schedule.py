@@ -73,6 +73,9 @@ def test_a_probe_is_quiet_until_the_agent_changes_and_then_names_the_tasks(
         (task, ["lookup_order", "verify_identity", "refund"], ["lookup_order", "refund"])
         for task in REFUNDS
     ]
+    digests = [path.read_text() for path in Path("reports").glob("digest-2026-02-02.*")]
+    shown = [command("reports", "show", "support.probe").out, *digests]
+    assert ["Refund order 3" in text for text in shown] == [True] * 3
     (incident,) = command("status", "--json").json["incidents"]
     assert (incident["agentName"], incident["kind"]) == ("support.probe", "drift")
 
