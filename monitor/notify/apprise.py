@@ -41,7 +41,7 @@ class Apprise(Channel, frozen=True):
             return {"": Refusal(str(error), channel_down=True)}
         service, content = client[0], message.content
         name = str(service.service_name)
-        if "pagerduty" in service.url_identifier[:1]:  # or a resolution would page someone again
+        if service.secure_protocol == "pagerduty":  # or a resolution would page someone again
             service.action, service.dedup = "map", (*message.follows, message.id)[0]
         try:
             result = _within(
