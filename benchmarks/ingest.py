@@ -22,11 +22,20 @@ def other_runs(new_database):
     for what, count, altered in (
         ("with random ids", 300_000, inputs.with_random_ids),
         ("without ids", 150_000, inputs.without_ids),
-        ("with arguments and results", 30_000, inputs.with_content),
     ):
         file = write("runs.jsonl", altered(run_records(count)))
         times = _against_bare(new_database, file, rounds=1)
         yield ratio(f"ingest of {count:,} runs {what} / bare script", *times)
+
+
+def runs_with_content(new_database):
+    for what, count, altered, target in (
+        ("with arguments and results", 100_000, inputs.with_content, 3),
+        ("with requests, answers and secrets", 100_000, inputs.lifelike, None),
+    ):
+        file = write("runs.jsonl", altered(run_records(count)))
+        times = _against_bare(new_database, file, rounds=1)
+        yield ratio(f"ingest of {count:,} runs {what} / bare script", *times, at_most=target)
 
 
 def tenfold_input(new_database):

@@ -68,27 +68,66 @@ def _content(rng):
     return arguments, " ".join(rng.choices(WORDS, k=40))
 
 
-def span_requests(traces):
-    """OTLP JSON with arguments and results. A trace may straddle two requests."""
-    remaining = _spans(traces)
+def lifelike(runs):
+    """Give runs a request, an answer, and results in JSON.
+
+    One result in thirty is long enough to be cut, and one call in fifty holds a secret.
+    """
+    rng = random.Random(0)
+
+    def words(count):
+        return " ".join(rng.choices(WORDS, k=count))
+
+    for run in runs:
+        for call in run["trajectory"]["toolCalls"]:
+            rows = [
+                {"id": rng.getrandbits(24), "date": "2026-01-05", "note": words(8)}
+                for _ in range(30 if rng.random() < 1 / 30 else rng.randint(0, 4))
+            ]
+            call["args"], call["resultSummary"] = _content(rng)[0], json.dumps({"rows": rows})
+            if rng.random() < 1 / 50:
+                call["args"]["headers"] = {"Authorization": f"Bearer {rng.getrandbits(128):x}"}
+        points = "".join(f"\n- **{words(2)}**: {words(9)}" for _ in range(rng.randint(0, 6)))
+        yield run | {"task": f"{words(25)}?", "output": f"Here’s {words(20)}:\n{points}"}
+
+
+def span_requests(traces, *, with_messages=False):
+    """OTLP JSON with arguments and results. A trace may straddle two requests.
+
+    `with_messages` logs the whole conversation so far on each model span, as most tracers do.
+    """
+    remaining = _spans(traces, with_messages)
     while part := list(islice(remaining, SPANS_A_REQUEST)):
         yield spans.batch(*part)
 
 
-def _spans(traces):
+def _spans(traces, with_messages):
     rng = random.Random(0)
     for i, run in enumerate(run_records(traces)):
         trace = rng.getrandbits(128)
-        made = []
+        made, history = [], [_message("user", type="text", content=f"{' '.join(WORDS)} {i}")]
         for number, call in enumerate(run["trajectory"]["toolCalls"], 1):
-            failed = call["outcome"] == "error"
+            tool, (args, result), call_id = call["tool"], _content(rng), f"call-{number}"
+            said, failed = {"gen_ai_request_model": "simulated"}, call["outcome"] == "error"
+            if with_messages:
+                asks = _message(
+                    "assistant", type="tool_call", id=call_id, name=tool, arguments=args
+                )
+                said["gen_ai_input_messages"] = json.dumps(history)
+                said["gen_ai_output_messages"] = json.dumps([asks])
+                reply = _message("tool", type="tool_call_response", id=call_id, response=result)
+                history += asks, reply
             made += [
-                spans.span(2 * number - 1, "chat", trace=trace, gen_ai_request_model="simulated"),
-                spans.tool(2 * number, call["tool"], *_content(rng), trace=trace, failed=failed),
+                spans.span(2 * number - 1, "chat", trace=trace, **said),
+                spans.tool(2 * number, tool, args, result, trace=trace, failed=failed),
             ]
         for span in (*made, spans.root(run["agentName"], trace=trace)):
             times = ("startTimeUnixNano", "endTimeUnixNano")
             yield span | {key: str(int(span[key]) + i * 10**9) for key in times}
+
+
+def _message(role, **part):
+    return {"role": role, "parts": [part]}
 
 
 def event_records(count, *, start=0, end=7):

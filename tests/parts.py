@@ -1,18 +1,35 @@
 """Things that tests use when the machine has them."""
 
+import io
 import os
+import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
 DRIFTLINE = str(Path(sys.executable).with_name("driftline"))
+RELEASES = ("fcbc65e",)
 
 
 def missing(reason):
     """Skip the test; in CI, where everything is installed, fail it."""
     (pytest.fail if os.environ.get("REQUIRE_REAL_PARTS") else pytest.skip)(reason)
+
+
+def unpack_release(commit, folder):
+    """Make a release importable from a folder. False if git's history does not have it."""
+    command = ["git", "archive", commit, "monitor", "jobs", "migrations", "templates"]
+    archive = subprocess.run(command, cwd=ROOT, capture_output=True, timeout=60)
+    if archive.returncode:
+        return False
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    for name in ("jobs", "migrations", "templates"):
+        (folder / name).rename(folder / "monitor" / name)
+    return True
 
 
 def shared(path):

@@ -3,12 +3,10 @@
 Each release is taken from git history and run as a program, on simulated logs.
 """
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -19,7 +17,6 @@ from tests import parts, spans
 from tests.builders import day, varied, write_lines
 from tests.old_stores import says_all
 
-RELEASES = ("fcbc65e",)
 VIEWS = (
     "runs export",
     "reports list",
@@ -41,18 +38,12 @@ for number, line in enumerate(sys.argv[2:]):
 """
 
 
-@pytest.fixture(scope="module", params=RELEASES)
+@pytest.fixture(scope="module", params=parts.RELEASES)
 def released(request, tmp_path_factory):
     """Runs commands with a release, and gives the JSON of each."""
-    command = ["git", "archive", request.param, "monitor", "jobs", "migrations", "templates"]
-    archive = subprocess.run(command, cwd=parts.ROOT, capture_output=True, timeout=60)
-    if archive.returncode:
-        parts.missing(f"the release {request.param} is not in this clone's history")
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    for name in ("jobs", "migrations", "templates"):
-        (folder / name).rename(folder / "monitor" / name)
+    if not parts.unpack_release(request.param, folder):
+        parts.missing(f"the release {request.param} is not in this clone's history")
 
     def run(*lines):
         environment = {**os.environ, "PYTHONPATH": str(folder)}
