@@ -20,7 +20,7 @@ from monitor.store.canary import baselines, reports
 from monitor.store.db import upgrade
 from monitor.store.db.schema import metadata
 from monitor.store.retention import horizon
-from monitor.store.runs import rejections, runs, source_marks, traces, versions
+from monitor.store.runs import rejections, runs, source_marks, traces, versions, waiting_spans
 from monitor.store.schedule import job_runs, slots
 from monitor.text.times import EPOCH
 from tests import builders, old_stores
@@ -37,6 +37,7 @@ DIGESTS = {
     "0006": "0f40ef6748fe4e32",
     "0007": "02df33f1e30ae8b6",
     "0008": "5318a3ad36ac1163",
+    "0009": "7de327ff828f7bde",
 }
 
 
@@ -106,6 +107,11 @@ def read_back(tx):
         "digests.body": [digests.get(tx, each) for each in column(tx, "digests.as_of")],
         "outbox.body": outbox.waiting(tx),
         "traces.body": list(traces.load(tx, column(tx, "traces.key")).values()),
+        "waiting_spans.body": [
+            parcel
+            for parcels in waiting_spans.load(tx, waiting_spans.trace_ids(tx)).values()
+            for parcel in parcels.values()
+        ],
         "source_marks.body": list(source_marks.load(tx, column(tx, "source_marks.key")).values()),
     }
 

@@ -256,6 +256,25 @@ traces = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
 )
 
+# Enough of a large trace to take in more of its spans without reading it.
+large_traces = sa.Table(
+    "large_traces",
+    metadata,
+    sa.Column("key", sa.ForeignKey("traces.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("agent_name", sa.Text, nullable=False),
+    sa.Column("at", Time, nullable=False),
+    sa.Column("room", sa.Integer, nullable=False),
+)
+
+waiting_spans = sa.Table(
+    "waiting_spans",
+    metadata,
+    sa.Column("key", sa.ForeignKey("traces.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True),  # of the body: a repeat is not stored
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
 source_marks = sa.Table(
     "source_marks",
     metadata,
