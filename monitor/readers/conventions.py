@@ -9,7 +9,7 @@ from typing import Any
 from monitor.errors import InputError
 from monitor.model.records import Outcome, TokenUsage, ToolCall, ToolDefinition
 from monitor.model.spans import UNNAMED, Claim, Kind, Rank, Span
-from monitor.readers import messages, vercel
+from monitor.readers import dialects, messages
 from monitor.readers.coerce import (
     Fields,
     arguments,
@@ -86,8 +86,8 @@ def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Ite
 def to_span(raw: RawSpan, context: Context) -> Span:
     if raw.trace_id is None or raw.span_id is None:
         raise InputError("a span has no trace id or no span id")
-    if vercel.OPERATION in raw.attributes:
-        raw.attributes = vercel.translated(raw.attributes)
+    if dialects.OPERATION in raw.attributes:
+        raw.attributes = dialects.translated(raw.attributes)
     attributes = raw.attributes
     kind = kind_of(attributes, raw.name)
     outcome, error_class, error = _outcome(raw)
