@@ -10,7 +10,7 @@ import msgspec
 
 from monitor import readers
 from monitor.config.reading import ReadOptions
-from monitor.intake.assembly import assemble
+from monitor.intake.assembly import assemble, why_no_run
 from monitor.model.records import Experiment, Rejected, Tools
 from monitor.model.spans import Span, merge
 from monitor.readers.parsing import parse_record
@@ -78,6 +78,8 @@ def read_files(*files, **options):
         if assembled := assemble(trace.values()):
             found += map(survives, filter(None, [assembled.run, assembled.tools]))
             notes.update(assembled.notes)
+        else:
+            notes.update(why_no_run(trace.values()))
     runs, tools, rejected = (
         [item for item in found if isinstance(item, kind)] for kind in (Experiment, Tools, Rejected)
     )

@@ -13,7 +13,7 @@ from monitor.intake.assembly import assemble
 from monitor.model.records import Event, Experiment, PromptVersion, Rejected
 from monitor.model.spans import Span
 from monitor.readers.coerce import fields
-from monitor.readers.compression import GZIP_MARK
+from monitor.readers.compression import is_compressed
 from monitor.readers.documents import documents
 from monitor.readers.formats import Item
 from monitor.readers.parsing import parse_record
@@ -30,7 +30,7 @@ class Content(NamedTuple):
 
 def read_answer(body: bytes, source: str, options: ReadOptions) -> Content:
     """Find the one run in an answer, or take it as text. Raise `InputError` if it is neither."""
-    items = [] if body.startswith(GZIP_MARK) else list(_items(body, source, options))
+    items = [] if is_compressed(body) else list(_items(body, source, options))
     runs = [item for item in items if isinstance(item, Experiment)]
     # All of it is one task's work, in however many traces.
     spans = (replace(item, trace_id=source) for item in items if isinstance(item, Span))

@@ -1,6 +1,5 @@
 """Takes spans over OTLP/HTTP, and native records. Success is answered only once they are stored."""
 
-import gzip
 import io
 import zlib
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from monitor.intake import batches
 from monitor.model.records import Rejected
 from monitor.privacy.secrets import masked
 from monitor.readers import otlp
-from monitor.readers.compression import GZIP_MARK
+from monitor.readers.compression import DAMAGE, is_compressed, unpacked
 from monitor.readers.formats import Item
 
 from . import otlp_replies
@@ -66,23 +65,25 @@ def records() -> Response:
 
 def _body() -> bytes:
     data, encoding = request.get_data(), (request.content_encoding or "identity").lower()
-    if encoding not in ("identity", "gzip", "deflate"):
-        raise UnsupportedMediaType("Send it plain, or with Content-Encoding gzip or deflate.")
+    if encoding not in ("identity", "gzip", "deflate", "zstd"):
+        raise UnsupportedMediaType("Send it plain, or with Content-Encoding gzip, deflate or zstd.")
     try:
         if encoding == "deflate":
             inflater = zlib.decompressobj()
             data = inflater.decompress(data, MAX_UPLOAD_BYTES + 1)
             if not inflater.eof and len(data) <= MAX_UPLOAD_BYTES:
                 raise EOFError
-        elif encoding == "gzip" or data.startswith(GZIP_MARK):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_UPLOAD_BYTES + 1)
-    except (OSError, EOFError, zlib.error):
+        elif is_compressed(data):
+            data = unpacked(data, io.BytesIO(data)).read(MAX_UPLOAD_BYTES + 1)
+        elif data and encoding != "identity":
+            raise EOFError
+    except DAMAGE:
         raise BadRequest(f"The body is not whole {encoding} data.") from None
     if len(data) > MAX_UPLOAD_BYTES:
         limit = MAX_UPLOAD_BYTES // 2**20
         raise RequestEntityTooLarge(
             f"Unpacked, the body is over {limit} MiB; send smaller batches."
         )
-    if data.startswith(GZIP_MARK):  # the readers would unpack it again, without a limit
+    if is_compressed(data):  # the readers would unpack it again, without a limit
         raise BadRequest("The body is compressed twice.")
     return data

@@ -10,6 +10,8 @@ from monitor.model.records import MAX_NAME_LENGTH
 from monitor.text.times import EPOCH, parse_time
 
 FROM_SYSTEM_PROMPT = "from-system-prompt"
+Paths = str | tuple[str, ...] | None
+
 _NAME = re.compile(f"[^\0\ud800-\udfff]{{1,{MAX_NAME_LENGTH}}}")
 
 
@@ -18,11 +20,13 @@ class ReadOptions:
     format: str | None = None  # None: choose by content
     agent: str | None = None
     prompt_version: str | None = None  # or FROM_SYSTEM_PROMPT
-    # An attribute or dotted key to read. What is found there outranks all else.
-    agent_attribute: str | None = None
-    version_attribute: str | None = None
-    time_attribute: str | None = None
-    error_pattern: str | None = None  # searched for in results that have no flag
+    # Attributes or dotted keys to read. The first that is present outranks all else.
+    agent_attribute: Paths = None
+    version_attribute: Paths = None
+    time_attribute: Paths = None
+    task_type_attribute: Paths = None
+    label_attributes: tuple[str, ...] | None = None  # each one that is present is a label
+    error_pattern: str | None = None  # searched for in results
     zone: tzinfo = UTC
     default_time: datetime = EPOCH  # the file's time, or when a request came
 
@@ -42,4 +46,4 @@ class ReadOptions:
 
     @cached_property
     def names_attributes(self) -> bool:
-        return bool(self.agent_attribute or self.version_attribute or self.time_attribute)
+        return any(value for key, value in vars(self).items() if "_attribute" in key)

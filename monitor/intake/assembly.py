@@ -1,14 +1,12 @@
 """Makes one run of a trace's spans, whatever order they came in."""
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
 
-from msgspec.structs import replace
-
+from monitor.intake.span_calls import Origin, calls_of
+from monitor.intake.span_tree import TOOLS, Tree, order
 from monitor.model.records import (
-    MAX_COUNT,
     UNVERSIONED,
     Experiment,
     TokenUsage,
@@ -20,22 +18,24 @@ from monitor.model.records import (
 )
 from monitor.model.spans import (
     DEFAULT_AGENT,
+    NO_RUN,
+    NOT_LOGGED,
+    READER_VERSION,
     Claim,
+    Rank,
     Span,
     assumptions,
     from_nanos,
-    merge,
-    merge_call,
     strongest,
     total_usage,
 )
 
-_PROOF_OF_A_RUN = frozenset({"agent", "model", "tool", "step"})
-
-
-class Origin(NamedTuple):
-    span_id: str
-    call: int  # the index in that span's `calls`
+ORPHANS = (
+    "a trace has only tool spans, which lost their parent, so it is no run; "
+    "pass the trace context on to wherever tools run"
+)
+_CALLS_NOT_LOGGED = "a model called tools that the log does not name; turn on content capture"
+_WORK = frozenset({"model", *TOOLS})
 
 
 class Assembled(Value, frozen=True):
@@ -43,157 +43,172 @@ class Assembled(Value, frozen=True):
     origins: tuple[Origin, ...]  # one for each of the run's tool calls
     tools: Tools | None
     notes: tuple[str, ...]
+    answer_span: str | None  # the id of the one that gave the run's output
 
 
 def assemble(spans: Iterable[Span]) -> Assembled | None:
     """Make the run, or return `None` while nothing shows that the trace is an agent's."""
-    tree = _Tree(spans)
-    if not any(span.kind in _PROOF_OF_A_RUN for span in tree.spans):
+    tree = Tree(spans)
+    if not _is_run(tree):
         return None
-    turns = _model_calls(tree, tree.models)
-    calls = _executed(tree, turns) or _requested(tree, turns)
+    calls = calls_of(tree)
     outermost = sorted(tree.spans, key=lambda span: tree.depth[span.span_id])
-    agent = _agent(tree, outermost)
-    version = strongest(*(span.version for span in tree.spans))
+    own = _without_sub_agents(tree, outermost)
+    main, helpers = _main_turns([turn for turn in tree.turns if turn.span_id in own])
+    # What is said around the model's turns goes first, and a helper's turn says nothing.
+    telling = [span for span in own.values() if span.kind != "model"] + main
+    telling += [s for s in own.values() if s.kind == "model" and s.span_id not in helpers]
+    agent = _chosen(span.agent for span in outermost) or _agent(tree, list(own.values()))
+    version = _chosen(span.version for span in outermost) or _version(telling, main)
+    answer = _answer_span(tree, outermost, calls.values())
     start, timed = start_of(tree.spans)
-    end = max((span.end for span in tree.spans if span.end is not None), default=None)
+    end = max([span.end for span in tree.spans if span.end is not None], default=None)
+    scores = [span.score for span in tree.spans if span.score is not None]
+    labelled = [span.labels for span in reversed(outermost) if span.labels]
     run = Experiment(
         id=tree.spans[0].trace_id,
         agent_name=agent.name if agent else DEFAULT_AGENT,
         prompt_version=version.name if version else UNVERSIONED,
         started_at=from_nanos(start),
         completed_at=from_nanos(end) if end is not None and end >= start else None,
-        task=next((span.task for span in outermost if span.task), None),
-        task_type=next((span.task_type for span in outermost if span.task_type), None),
-        output=next((span.output for span in outermost if span.output), None),
-        model=next((span.model for span in (*turns, *outermost) if span.model), None),
-        session_id=next((span.session_id for span in outermost if span.session_id), None),
-        success=_success(tree),
-        trajectory=Trace(
-            turn_count=len(turns) or None,
-            tool_calls=tuple(calls.values()),
-            errors=_errors(tree),
-            token_usage=_usage(tree),
-        ),
+        task=_first("task", telling),
+        task_type=_first("task_type", outermost),
+        output=answer.output if answer else None,
+        environment=_first("environment", outermost),
+        labels={key: label for each in labelled for key, label in each.items()} or None,
+        model=_first("model", main + tree.turns + outermost),
+        session_id=_first("session_id", outermost),
+        success=_success(tree, answer),
+        metrics={"qualityScore": fmean(scores)} if scores else None,
+        url=_first("url", outermost),
+        trajectory=_trace(tree, tuple(calls.values())),
     )
     notes = assumptions(agent, version, timed=timed)
-    return Assembled(run, tuple(calls), _tools(tree, run), notes)
+    notes += (_CALLS_NOT_LOGGED,) if any(c.tool == NOT_LOGGED for c in calls.values()) else ()
+    return Assembled(
+        run, tuple(calls), _tools(tree, run), notes, answer.span_id if answer else None
+    )
 
 
-def _order(span: Span) -> tuple[int, int, str]:
-    return span.start or 0, span.position, span.span_id
+def why_no_run(spans: Iterable[Span]) -> tuple[str, ...]:
+    """Word a note on a trace that makes no run, unless it was never meant to."""
+    kinds = {span.kind for span in spans if not span.is_copy and span.score is None}
+    if kinds.intersection(TOOLS):
+        return (ORPHANS,)
+    return (NO_RUN,) if kinds - {"session"} else ()
 
 
-class _Tree:
-    """A span whose parent is missing is a root, and so is the first span of a cycle."""
-
-    def __init__(self, spans: Iterable[Span]) -> None:
-        by_id: dict[str, Span] = {}
-        for span in spans:
-            known = by_id.get(span.span_id)
-            by_id[span.span_id] = span if known is None else merge(known, span)
-        self.spans = sorted(by_id.values(), key=_order)
-        self.parent: dict[str, Span] = {}
-        self.depth: dict[str, int] = {}  # parents come before their children
-        children = defaultdict(list)
-        for span in self.spans:
-            children[span.parent_id].append(span)
-        for root in [span for span in self.spans if span.parent_id not in by_id] + self.spans:
-            if root.span_id in self.depth:
-                continue
-            # One that has lost its parent is further in than one that never had any.
-            self.depth[root.span_id] = 0 if root.parent_id is None else 1
-            queue = [root]
-            for parent in queue:
-                for child in children.get(parent.span_id, ()):
-                    if child.span_id not in self.depth:
-                        self.depth[child.span_id] = self.depth[parent.span_id] + 1
-                        self.parent[child.span_id] = parent
-                        queue.append(child)
-        self.models = [span for span in self.spans if span.kind == "model"]
-
-    def ancestors(self, span: Span) -> Iterator[Span]:
-        while parent := self.parent.get(span.span_id):
-            yield (span := parent)
-
-    def innermost(self, spans: list[Span], *, across_tools: bool) -> list[Span]:
-        """Keep the spans that have none of the others below them."""
-        above: set[str] = set()
-        for span in spans:
-            for ancestor in self.ancestors(span):
-                if ancestor.span_id in above or (ancestor.kind == "tool" and not across_tools):
-                    break
-                above.add(ancestor.span_id)
-        return [span for span in spans if span.span_id not in above]
+def _is_run(tree: Tree) -> bool:
+    """Tool spans alone are pieces of a run that is elsewhere, unless the trace's root is there."""
+    kinds = {span.kind for span in tree.spans}
+    if not kinds.isdisjoint(("agent", "model", "step")):
+        return True
+    roots = (span for span in tree.children[None] if span.kind == "plain")
+    return not kinds.isdisjoint(TOOLS) and any(roots)
 
 
-def _agent(tree: _Tree, outermost: list[Span]) -> Claim | None:
+def _first(field: str, spans: Iterable[Span]) -> Any:
+    for span in spans:
+        if value := getattr(span, field):
+            return value
+    return None
+
+
+def _without_sub_agents(tree: Tree, outermost: list[Span]) -> dict[str, Span]:
+    """Drop all that is within a tool, or within an agent below one that does work of its own."""
+    agents = [span for span in outermost if span.kind == "agent"]
+    inner = set(tree.within_tool)
+    if len(agents) > 1:
+        agent_of: dict[str | None, str | None] = {}  # the nearest at or above each span
+        for span in outermost:
+            is_agent = span.kind == "agent"
+            agent_of[span.span_id] = span.span_id if is_agent else agent_of.get(span.parent_id)
+        working = {agent_of[span.span_id] for span in outermost if span.kind in _WORK} - {None}
+        for span in outermost:
+            is_sub_agent = span.kind == "agent" and agent_of.get(span.parent_id) in working
+            if is_sub_agent or span.parent_id in inner:
+                inner.add(span.span_id)
+    own = [span for span in outermost if span.span_id not in inner]
+    is_served_as_a_tool = not any(span.kind in ("agent", "model", "step") for span in own)
+    return {span.span_id: span for span in (outermost if is_served_as_a_tool else own)}
+
+
+def _main_turns(turns: list[Span]) -> tuple[list[Span], set[str]]:
+    """Split the agent's turns from those of its helper prompts, which have no tools."""
+    main = (
+        [turn for turn in turns if _has_tools(turn)]
+        or [turn for turn in turns if not turn.is_helper]
+        or turns
+    )
+    return main, {turn.span_id for turn in turns} - {turn.span_id for turn in main}
+
+
+def _has_tools(turn: Span) -> bool:
+    return bool(turn.tools or turn.calls)
+
+
+def _chosen(claims: Iterable[Claim | None]) -> Claim | None:
+    """The attribute that the user named counts wherever it is."""
+    return next((claim for claim in claims if claim and claim.rank == Rank.CHOSEN), None)
+
+
+def _agent(tree: Tree, outermost: list[Span]) -> Claim | None:
     """Of equal claims, that of the outermost agent; one with no work below it only passed it on."""
     named = [span for span in outermost if span.agent]
     agents = [span for span in named if span.kind == "agent"]
     if len(agents) > 1:
-        work = [span for span in tree.spans if span.kind in ("model", "tool")]
-        idle = {span.span_id for span in tree.innermost(agents + work, across_tools=True)}
-        agents.sort(key=lambda span: span.span_id in idle)
+        busy = tree.above((s for s in tree.spans if s.kind in (*_WORK, "agent")), across_tools=True)
+        agents.sort(key=lambda span: span.span_id not in busy)
     return strongest(*(span.agent for span in agents + named))
 
 
-def _model_calls(tree: _Tree, spans: list[Span]) -> list[Span]:
-    """One span for each call, however many wrappers and loggers saw it."""
-    calls: dict[tuple[str | None, str | None], Span] = {}
-    for span in tree.innermost(spans, across_tools=False):
-        calls.setdefault((span.response_id, None if span.response_id else span.span_id), span)
-    return list(calls.values())
+def _version(telling: list[Span], main: list[Span]) -> Claim | None:
+    """Where no turn has tools, the prompt that gave the answer is the agent's."""
+    last = [] if any(map(_has_tools, main)) else main[-1:]
+    around = [span for span in telling if span.kind != "model"]
+    around.sort(key=lambda span: span.is_helper)
+    return strongest(*(span.version for span in around + last + telling))
 
 
-def _turn_of(span: Span, turns: list[Span]) -> int:
-    return bisect_right(turns, _order(span)[:2], key=lambda turn: _order(turn)[:2])
+def _answer_span(tree: Tree, outermost: list[Span], calls: Iterable[ToolCall]) -> Span | None:
+    """Find the outermost span that returned an answer, or else the last turn if it was one."""
+    outside = [span for span in outermost if span.span_id not in tree.within_tool]
+    around = (span for span in outside if span.kind == "agent" or span.parent_id is None)
+    if returned := [span for span in around if span.kind not in _WORK and _has_answer(span)]:
+        return min(reversed(returned), key=lambda span: tree.depth[span.span_id])
+    turns = [turn for turn in tree.turns if turn.span_id not in tree.within_tool]
+    called_in = {call.turn for call in calls}
+    last_unnamed = [turn for turn in turns if not turn.is_helper][-1:]
+    for turn in _main_turns(turns)[0][-1:] + last_unnamed:
+        if _has_answer(turn) and tree.turn_of(turn) not in called_in:
+            return turn
+    return None
 
 
-def _executed(tree: _Tree, turns: list[Span]) -> dict[Origin, ToolCall]:
-    spans = [span for span in tree.spans if span.kind == "tool" and span.calls]
-    calls = {span.span_id: span.calls[0] for span in spans}
-    for span in sorted(spans, key=lambda span: -tree.depth[span.span_id]):
-        if span.call_ids[0] is not None:
-            around = (s for s in tree.ancestors(span) if s.kind == "tool")
-            if outer := next((s for s in around if s.call_ids == span.call_ids), None):
-                calls[outer.span_id] = merge_call(calls.pop(span.span_id), calls[outer.span_id])
-    return {
-        Origin(span.span_id, 0): replace(
-            calls[span.span_id], turn=_turn_of(span, turns) or None, duration_ms=_duration(span)
-        )
-        for span in spans
-        if span.span_id in calls
-    }
+def _has_answer(span: Span) -> bool:
+    return bool(span.output)
 
 
-def _duration(span: Span) -> float | None:
-    if span.start is None or span.end is None or span.end < span.start:
+def _trace(tree: Tree, calls: tuple[ToolCall, ...]) -> Trace | None:
+    """Steps alone, as in an export of root runs, do not show that no tool was called."""
+    errors = _errors(tree)
+    if not (tree.turns or calls or errors or any(span.kind == "agent" for span in tree.spans)):
         return None
-    return min(round((span.end - span.start) / 1e6, 3), MAX_COUNT)
+    is_read_now = any(span.emitter is not None for span in tree.spans)
+    return Trace(
+        turn_count=len(tree.turns) or None,
+        tool_calls=calls,
+        errors=errors,
+        token_usage=_usage(tree),
+        reader_version=READER_VERSION if is_read_now else None,
+    )
 
 
-def _requested(tree: _Tree, turns: list[Span]) -> dict[Origin, ToolCall]:
-    """What the models asked for, once for each call id."""
-    kept = {span.span_id for span in turns}
-    claimed = {call_id for span in turns for call_id in span.call_ids}
-    seen: dict[str | None, ToolCall] = {}
-    calls = {}
-    for span in tree.models:
-        for index, (call, call_id) in enumerate(zip(span.calls, span.call_ids, strict=True)):
-            if span.span_id in kept:
-                # Some servers number the calls of each reply from 0, so the id is not enough.
-                is_new = call_id is None or seen.get(call_id) != call
-            else:
-                is_new = call_id is not None and call_id not in claimed and call_id not in seen
-            if is_new:
-                seen[call_id] = call
-                calls[Origin(span.span_id, index)] = replace(call, turn=_turn_of(span, turns) or 1)
-    return calls
-
-
-def _usage(tree: _Tree) -> TokenUsage | None:
-    counted = _model_calls(tree, [span for span in tree.models if span.usage]) or tree.innermost(
+def _usage(tree: Tree) -> TokenUsage | None:
+    counted = tree.turns
+    if not all(turn.usage for turn in counted):  # a wrapper may have what its turn lacks
+        counted = tree.model_calls([span for span in tree.models if span.usage])
+    counted = counted or tree.innermost(
         [span for span in tree.spans if span.usage and span.kind in ("agent", "step")],
         across_tools=True,
     )
@@ -202,24 +217,47 @@ def _usage(tree: _Tree) -> TokenUsage | None:
     return max(stated, key=lambda usage: usage.output_tokens or 0, default=None)
 
 
-def _errors(tree: _Tree) -> tuple[TurnError, ...]:
+def _errors(tree: Tree) -> tuple[TurnError, ...]:
     """List the run's errors, once however many spans they rose through, and not a tool's."""
-    failed = [
-        span
-        for span in tree.spans
-        if (span.outcome == "error" and (span.kind != "plain" or span.parent_id is None))
-        or (span.kind == "tool" and any(call.outcome == "error" for call in span.calls))
-    ]
+    failed = [span for span in tree.spans if span.outcome == "error" and span.kind not in TOOLS]
+    if not failed:
+        return ()
+    around_work = tree.above((s for s in tree.spans if s.kind in _WORK), across_tools=True)
+
+    def is_the_runs(span: Span) -> bool:
+        if span.kind in ("agent", "model") or span.parent_id is None:
+            return True
+        is_step = span.kind != "plain" or span.span_id in around_work
+        return is_step and span.span_id not in tree.within_tool
+
+    failed = list(filter(is_the_runs, failed))
+    tools = [s for s in tree.spans if s.kind in TOOLS and s.calls and s.calls[0].outcome == "error"]
+    passed_on = tree.above(failed + tools, across_tools=True)
     return tuple(
         TurnError(span.error_class, span.error_message)
-        for span in tree.innermost(failed, across_tools=True)
-        if span.kind != "tool"
+        for span in failed
+        if span.span_id not in passed_on
     )
 
 
-def _success(tree: _Tree) -> bool | None:
-    roots = (span for span in reversed(tree.spans) if span.parent_id is None)
-    return next((s.outcome == "success" for s in roots if s.outcome != "unknown"), None)
+def _success(tree: Tree, answer: Span | None) -> bool | None:
+    """Take the root's word, unless the run ended in a turn or an agent that failed."""
+    outside = [span for span in tree.spans if span.span_id not in tree.within_tool]
+    work = [span for span in outside if span.kind == "model" and not span.is_helper]
+    last = next(reversed(work or [span for span in outside if span.kind == "agent"]), None)
+    is_answered_anyway = answer and answer.kind != "model"
+    if last and not is_answered_anyway:
+        around = (span for span in tree.ancestors(last) if span.parent_id is not None)
+        if any(span.outcome == "error" for span in (last, *around)):
+            return False
+    for root in reversed(tree.children[None]):
+        # In a transcript, each line is a root.
+        is_past = (
+            last and root.end and root.span_id not in tree.children and order(root) < order(last)
+        )
+        if root.outcome != "unknown" and not is_past:
+            return root.outcome == "success"
+    return None
 
 
 def start_of(spans: Sequence[Span]) -> tuple[int, bool]:
@@ -230,7 +268,7 @@ def start_of(spans: Sequence[Span]) -> tuple[int, bool]:
     return 0, False
 
 
-def _tools(tree: _Tree, run: Experiment) -> Tools | None:
+def _tools(tree: Tree, run: Experiment) -> Tools | None:
     offered = {tool.name: tool for span in reversed(tree.spans) for tool in span.tools}
     if not offered:
         return None
@@ -238,7 +276,7 @@ def _tools(tree: _Tree, run: Experiment) -> Tools | None:
     lists = {
         frozenset(tool.name for tool in span.tools)
         for span in tree.spans
-        if span.tools and span.kind != "tool"
+        if span.tools and span.kind not in TOOLS
     }
     return Tools(
         agent_name=run.agent_name,

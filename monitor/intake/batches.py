@@ -18,13 +18,13 @@ from msgspec.structs import replace
 from monitor.config.settings import Config
 from monitor.detectors.audits.entries import entries_of, entry_of
 from monitor.errors import InputError
-from monitor.intake import identity, traces
+from monitor.intake import forks, identity, traces
 from monitor.intake.assembly import start_of
 from monitor.intake.audit_facts import Inspected, Listings
 from monitor.intake.summary import stored_run
 from monitor.model.findings import OWN_RECORD, FiledFact
 from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rejected, Tools
-from monitor.model.spans import Span, from_nanos
+from monitor.model.spans import FORMERLY, Span, from_nanos
 from monitor.privacy.redact import has_content, kept_rejection
 from monitor.privacy.secrets import masked
 from monitor.readers.parsing import parse_record
@@ -166,6 +166,9 @@ class _Batch:
         former_key = None
         if not run.id:
             former_key, run = identity.former_key(run), replace(run, id=file.keys.key(run))
+        elif file.has_derived_ids and FORMERLY in run.id:
+            own_id, _, former_key = run.id.partition(FORMERLY)
+            run = replace(run, id=own_id)
         if run.started_at < EARLIEST:
             file.count(_UNSET_CLOCK)
         inspected = Inspected(run, self.config) if has_content(run) else None
@@ -214,6 +217,9 @@ class _Batch:
         for each, inspected in with_content:
             audits = self.config.audits_for(each.run.agent_name)
             each.entries = entries_of(each.run, inspected.notes, audits)
+        for revealed_by, copy in list(forks.copies(tx, self.spans)):
+            self.spans[copy.trace_id].append(copy)
+            self.file_of_trace.setdefault(copy.trace_id, self.file_of_trace[revealed_by])
         self.traces = traces.rebuild(tx, self.spans, self.listings, self.config)
 
     def write(self, tx: Transaction) -> None:

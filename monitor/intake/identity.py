@@ -24,6 +24,7 @@ from monitor.model.records import (
     Tools,
     Trace,
 )
+from monitor.model.spans import FORMERLY
 from monitor.model.summary import AnswerShape, CallShape
 from monitor.store import Transaction
 from monitor.store.runs import runs
@@ -97,11 +98,16 @@ class Arrival(msgspec.Struct, gc=False):
 
 
 def former_key(run: Experiment) -> str | None:
-    """Key a run without an id as the first release did when it rounded a time up, if it would."""
+    """Key a run without an id as the first release did, if that was otherwise.
+
+    It rounded times up, and did not read a flat row's calls.
+    """
     start, end = rounded(run.started_at), run.completed_at and rounded(run.completed_at)
-    if (start, end) == (run.started_at, run.completed_at):
+    is_flat = run.trajectory is not None and run.trajectory.reader_version
+    if (start, end) == (run.started_at, run.completed_at) and not is_flat:
         return None
-    return _content(replace(run, started_at=start, completed_at=end))
+    trace = None if is_flat else run.trajectory
+    return _content(replace(run, started_at=start, completed_at=end, trajectory=trace))
 
 
 def _content(record: Record) -> str:
@@ -128,7 +134,7 @@ def recognise(tx: Transaction, arrivals: Sequence[Arrival]) -> None:
         elif not held and each.former_key and (agent, each.former_key) in known:
             key = each.keys.claim(each.former_key)
             if key == each.former_key or runs.get(tx, agent, key):
-                run = replace(run, id=key)
+                run, held = replace(run, id=key), known[agent, each.former_key]
         if held and each.is_untimed:  # a file's time moves while it grows
             run = replace(run, started_at=held.started_at)
         each.run = run
@@ -143,10 +149,14 @@ def place_of(
 
     Each candidate takes in one more of its calls.
     """
-    agent, ids, mark = run.agent_name, [run.id], ""
+    agent, mark = run.agent_name, ""
+    own_id, _, former = run.id.partition(FORMERLY)
+    if former and runs.get(tx, agent, former):
+        return former
+    ids = [own_id]
     for tool in _tools(run):
         mark = digest_of(mark, tool, size=4)
-        ids.append(f"{run.id}~{mark}")
+        ids.append(f"{own_id}~{mark}")
     stored = {each.id: each for each in runs.each_of(tx, agent, ids)}
     stored |= {each: unwritten[agent, each] for each in ids if (agent, each) in unwritten}
     own = (each for each in ids if each in stored and _calls_agree(stored[each], run))
@@ -188,8 +198,10 @@ def _completeness(run: Experiment) -> tuple[int, int, int]:
     return reader, calls, count(replace(run, request_shape=None)) + len(run.metrics or ())
 
 
-def _calls_agree(one: Experiment, other: Experiment) -> bool:
-    return all(a == b for a, b in zip(_tools(one), _tools(other), strict=False))
+def _calls_agree(held: Experiment, run: Experiment) -> bool:
+    """Whether one's calls begin the other's. The first release left out a tool's namespace."""
+    pairs = zip(_tools(held), _tools(run), strict=False)
+    return all(new == old or new.endswith(f".{old}") for old, new in pairs)
 
 
 def _tools(run: Experiment) -> list[str]:

@@ -6,12 +6,20 @@ from msgspec.structs import replace
 
 from monitor.config.settings import Config
 from monitor.detectors.audits.entries import entries_of
-from monitor.intake.assembly import assemble
+from monitor.intake.assembly import assemble, why_no_run
 from monitor.intake.audit_facts import Inspected, Listings
 from monitor.model.findings import RUNS_TOOLS, CallNote, FiledFact
 from monitor.model.records import ToolDefinition
-from monitor.model.spans import NO_RUN, Span, from_nanos, merge
-from monitor.privacy.redact import PrivacyConfig, kept_call, kept_id, kept_task, kept_text
+from monitor.model.spans import Span, from_nanos, merge
+from monitor.privacy.redact import (
+    PrivacyConfig,
+    kept_call,
+    kept_id,
+    kept_labels,
+    kept_task,
+    kept_text,
+)
+from monitor.privacy.secrets import masked
 from monitor.store import Transaction
 from monitor.store.audits import events
 from monitor.store.runs import run_writes, runs, traces
@@ -36,7 +44,7 @@ class Rebuilt:
             self._spans[span.span_id] = merge(known, span) if known else span
         made = self._assembled = assemble(self._spans.values())
         self.inspected = Inspected(made.run, config) if made else None
-        self.notes = made.notes if made else (NO_RUN,)
+        self.notes = made.notes if made else why_no_run(self._spans.values())
         self.listing = (
             [toolsets.listings.add(made.tools, RUNS_TOOLS)] if made and made.tools else []
         )
@@ -140,7 +148,7 @@ class _Toolsets:
 
 def _cut(span: Span, privacy: PrivacyConfig) -> Span:
     texts = span.task, span.task_type, span.output, span.error_message, span.session_id
-    if not (span.calls or span.tools or any(texts)):
+    if not (span.calls or span.tools or span.labels or span.url or any(texts)):
         return span
     return replace(
         span,
@@ -151,4 +159,6 @@ def _cut(span: Span, privacy: PrivacyConfig) -> Span:
         error_message=kept_text(span.error_message, privacy),
         session_id=span.session_id and kept_id(span.session_id),
         tools=(),
+        labels=span.labels and kept_labels(span.labels, privacy),
+        url=span.url and masked(span.url),
     )

@@ -19,15 +19,24 @@ from monitor.model.records import (
 )
 from monitor.text.times import EPOCH, TICK
 
+# Raised when the readers come to count a log differently. Sources are then read again.
+READER_VERSION = 2
+FORMERLY = "<"  # in a derived id, before the one that the first version of the readers derived
 DEFAULT_AGENT = "agent"
 MATCHED = "error_pattern"  # the class of a failure that was guessed from a result's text
 NO_AGENT, NO_VERSION = "no agent name in the log", "no prompt version in the log"  # notes begin so
-NO_RUN = "a trace showed no agent, model or tool span"  # a note
+NO_RUN = (  # a note
+    "looked for gen_ai.operation.name, gen_ai.tool.name, openinference.span.kind, "
+    "traceloop.span.kind, llm.request.type, ai.operationId, langfuse.observation.type, "
+    "mlflow.spanType and claude_code.* spans, but a trace showed no agent, model or tool span"
+)
 UNNAMED = "(unnamed)"  # the tool of a result whose call has not been seen
+NOT_LOGGED = "(not logged)"  # the tool of a reply that only says that it ended in a call
 
 # A `step` proves that its trace is a run; a `plain` span only links others. A `total` closes a
-# run, and states the tokens of all of it.
-Kind = Literal["agent", "model", "tool", "step", "plain", "total"]
+# run, and states the tokens of all of it. An `mcp` span is a call, unless a tool span is around it.
+# The `session` spans of a trace list the sessions that begin alike, and so may be forks.
+Kind = Literal["agent", "model", "tool", "mcp", "step", "plain", "total", "session"]
 
 
 class Rank(IntEnum):
@@ -52,7 +61,7 @@ class Claim(Value, frozen=True, array_like=True, gc=False):
 class Span(Value, frozen=True, omit_defaults=True, gc=False):
     """Keyed by `trace_id` and `span_id`. Times are nanoseconds since 1970.
 
-    Content is only in `calls`, `task`, `output`, `error_message` and `tools`.
+    Content is only in `calls`, `task`, `output`, `labels`, `error_message` and `tools`.
     """
 
     trace_id: str
@@ -74,16 +83,28 @@ class Span(Value, frozen=True, omit_defaults=True, gc=False):
     error_class: str | None = None
     error_message: str | None = None
     task: str | None = None
-    task_type: str | None = None
     output: str | None = None
-    # A tool span's call, or those that a model asked for. An update may be either, and has both.
+    # A tool span's call. Or those that a model asked for, and as `UNNAMED` the failures that it was
+    # told of. An update may be either, and has both.
     calls: tuple[ToolCall, ...] = ()
     call_ids: tuple[str | None, ...] = ()  # one for each call
     tools: tuple[ToolDefinition, ...] = ()
+    task_type: str | None = None
+    environment: str | None = None
+    labels: dict[str, str] | None = None
+    url: str | None = None
+    score: float | None = None
+    # A hash of its instrumentor and name, which tells a retry from a second report of one call.
+    # `None` in what the first version of the readers stored.
+    emitter: int | None = None
+    is_helper: bool = False  # its prompt is named for a side job
+    is_copy: bool = False  # a fork has it from the session that it was forked from
 
 
 def merge(old: Span, new: Span) -> Span:
     """Combine two reports of one span. Merging either in again changes nothing."""
+    if old.emitter is None and new.emitter is not None and new.kind:
+        return new  # read again, by readers that know better
     kind = new.kind or old.kind
     start = _either(min, old.start, new.start)
     calls = _merge_calls(kind, old, new)
@@ -97,17 +118,25 @@ def merge(old: Span, new: Span) -> Span:
         agent=strongest(new.agent, old.agent),
         version=strongest(new.version, old.version),
         usage=_either(_larger_usage, old.usage, new.usage),
-        outcome=_combined_outcome(old.outcome, new.outcome),
+        outcome=combined_outcome(old.outcome, new.outcome),
         calls=tuple(call for call, _ in calls),
         call_ids=tuple(call_id for _, call_id in calls),
         tools=new.tools or old.tools,
+        emitter=_either(max, old.emitter, new.emitter),
+        is_helper=old.is_helper or new.is_helper,
+        is_copy=old.is_copy or new.is_copy,
     )
 
 
 def merge_call(old: ToolCall, new: ToolCall) -> ToolCall:
     tool = old.tool if new.tool == UNNAMED else new.tool
     call: ToolCall = _overlaid(old, new)
-    return replace(call, tool=tool, outcome=_combined_outcome(old.outcome, new.outcome))
+    return replace(call, tool=tool, outcome=combined_outcome(old.outcome, new.outcome))
+
+
+def is_random(an_id: str | None) -> bool:
+    """Whether an id is long enough to be random, unlike a counted one such as call_1."""
+    return len(an_id or "") >= 16
 
 
 def strongest(*claims: Claim | None) -> Claim | None:
@@ -153,15 +182,16 @@ def from_nanos(nanos: int) -> datetime:
 def _merge_calls(kind: Kind | None, old: Span, new: Span) -> list[tuple[ToolCall, str | None]]:
     before, after = (list(zip(span.calls, span.call_ids, strict=True)) for span in (old, new))
     if kind == "model":
-        before, after = ([c for c in calls if c[0].tool != UNNAMED] for calls in (before, after))
-        return after or before
-    if kind not in ("tool", None):
+        asked = ([c for c in calls if c[0].tool != UNNAMED] for calls in (after, before))
+        told = ([c for c in calls if c[0].tool == UNNAMED and c[1]] for calls in (after, before))
+        return next(filter(None, asked), []) + next(filter(None, told), [])
+    if kind not in ("tool", "mcp", None):
         return []
     calls = after or before
     if before and after:
         first = merge_call(before[0][0], after[0][0]), after[0][1] or before[0][1]
         calls = [first, *(after[1:] or before[1:])]
-    return calls[:1] if kind == "tool" else calls
+    return calls[:1] if kind else calls
 
 
 def _overlaid(old: Any, new: Any) -> Any:
@@ -177,5 +207,6 @@ def _larger_usage(old: TokenUsage, new: TokenUsage) -> TokenUsage:
     return TokenUsage(*(_either(max, *p) for p in zip(astuple(old), astuple(new), strict=True)))
 
 
-def _combined_outcome(old: Outcome, new: Outcome) -> Outcome:
+def combined_outcome(old: Outcome, new: Outcome) -> Outcome:
+    """A failure stands, whichever report has it."""
     return old if old == "error" or new == "unknown" else new

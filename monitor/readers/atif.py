@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from monitor.errors import InputError
-from monitor.model.records import MAX_COUNT, Record, Rejected
+from monitor.model.records import MAX_COUNT, Outcome, Record, Rejected
 from monitor.model.spans import UNNAMED, Rank, total_usage
-from monitor.readers import messages
+from monitor.readers import messages, outcomes
 from monitor.readers.builder import Builder
 from monitor.readers.coerce import (
     Fields,
@@ -23,11 +23,12 @@ from monitor.readers.coerce import (
     stable_hash,
     word,
 )
-from monitor.readers.context import Context, Documents, claim
+from monitor.readers.context import Context, Documents
 from monitor.readers.conversations import Conversation
 from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
 from monitor.readers.messages import Call, Message, Result
+from monitor.readers.naming import claim
 from monitor.readers.usage import tokens, usage
 
 _PART_OF_THE_PARENT = ("subagent", "continuation")
@@ -73,7 +74,7 @@ class _Reader:
         self.builder = Builder(context)
         self.trajectories: dict[str | None, _Trajectory] = defaultdict(_Trajectory)
 
-    def take(self, document: Document) -> Iterator[Record]:
+    def take(self, document: Document) -> Iterator[Record | Rejected]:
         row = fields(document.value)
         kind = word(row.get("type"))
         if "steps" in row:
@@ -88,18 +89,18 @@ class _Reader:
 
     def _v1(self, original: Fields, root: Fields) -> Conversation:
         log = self._conversation(original, root)
-        log.labels = (name(root.get("session_id")), name(root.get("trajectory_id")))
+        log.keys = (name(root.get("session_id")), name(root.get("trajectory_id")))
         queue = [root]
         for trajectory in queue:
             steps = map(fields, items(trajectory.get("steps")))
             own = [step for step in steps if not flag(step.get("is_copied_context"))]
-            self._add(log, trajectory, own)
+            self._add(log, trajectory, own, is_sub_agent=trajectory is not root)
             queue += map(fields, items(trajectory.get("subagent_trajectories")))
         if "continued_trajectory_ref" in root:
             self.context.note("an ATIF trajectory goes on in another file, which is its own run")
         return log
 
-    def finish(self) -> Iterator[Record]:
+    def finish(self) -> Iterator[Record | Rejected]:
         everything, self.trajectories = self.trajectories, defaultdict(_Trajectory)
         reasons = {key: word(each.head.get("parent_reason")) for key, each in everything.items()}
         children = defaultdict(list)
@@ -122,7 +123,12 @@ class _Reader:
                     if (origin := identifier(step.get("original_trajectory_id"))) is None
                     or (key == root and reasons.get(origin) == "candidate")
                 ]
-                self._add(log, everything[key].head, own)
+                self._add(
+                    log,
+                    everything[key].head,
+                    own,
+                    is_sub_agent=reasons[key] == "subagent" and key != root,
+                )
                 queue += children.get(key or "", ())
             log.id = stable_hash(root, log.stamp, messages.system_and_task(log.messages)[1])
             if not any(everything[key].has_branched for key in queue):
@@ -132,6 +138,7 @@ class _Reader:
         agent = fields(head.get("agent"))
         return Conversation(
             row=original,
+            metadata={"environment": fields(head.get("extra")).get("environment")},
             agent=claim(agent.get("name"), Rank.LOGGED),
             version=claim(agent.get("version"), Rank.LOGGED),
             model=name(agent.get("model_name") or fields(agent.get("model")).get("name")),
@@ -141,7 +148,9 @@ class _Reader:
             tools=definitions(first(agent, "tool_definitions", "tools")),
         )
 
-    def _add(self, log: Conversation, head: Fields, steps: list[Fields]) -> None:
+    def _add(
+        self, log: Conversation, head: Fields, steps: list[Fields], *, is_sub_agent: bool
+    ) -> None:
         for step in steps:
             log.messages.append(said := _message(step))
             time = self.context.time(first(step, "timestamp", "start_time"))
@@ -152,6 +161,8 @@ class _Reader:
                 calls = count(step.get("llm_call_count"))
                 log.turns = min((log.turns or 0) + (1 if calls is None else calls), MAX_COUNT)
                 log.model = log.model or name(step.get("model_name"))
+        if not is_sub_agent:
+            log.own_messages = len(log.messages)
         totals = fields(head.get("final_metrics"))
         used = total_usage(usage(step.get("metrics")) for step in steps) or tokens(
             first(totals, "total_prompt_tokens", "total_input_tokens"),
@@ -189,13 +200,23 @@ def _message(step: Fields) -> Message:
         calls.append(Call(identifier(row.get("tool_call_id")), tool, data(row.get("arguments"))))
     for row in map(fields, items(fields(step.get("observation")).get("results"))):
         call_id = identifier(row.get("source_call_id"))
-        results.append(Result(call_id, messages.content(row.get("content"))))
+        extra = (fields(step.get("extra")) if len(calls) == 1 else {}) | fields(row.get("extra"))
+        results.append(Result(call_id, messages.content(row.get("content")), _outcome_in(extra)))
     for row in map(fields, items(step.get("actions"))):
         if word(row.get("type")) in ("tool", ""):
             call_id, tool = identifier(row.get("action_id")), name(row.get("name")) or UNNAMED
             calls.append(Call(call_id, tool, data(row.get("arguments"))))
             output = messages.content(row.get("output"))
-            results.append(Result(call_id, output, messages.outcome_of_flag(row.get("errored"))))
+            results.append(Result(call_id, output, outcomes.of_flag(row.get("errored"))))
     source = {"role": step.get("source"), "content": first(step, "message", "content")}
     said = messages.message(source) or Message("model" if calls else "tool")
     return Message(said.role, said.text, tuple(calls), tuple(results) if calls else ())
+
+
+def _outcome_in(extra: Fields) -> Outcome:
+    """ATIF v1 has no flag, so each writer puts its own among the extras."""
+    extra |= fields(first(extra, "tool_result_metadata", "metadata"))
+    is_flagged = any(flag(value) for key, value in extra.items() if key.endswith("is_error"))
+    has_exited = outcomes.of_exit_code(extra.get("exit_code")) == "error"
+    is_failed = is_flagged or has_exited or word(extra.get("status")) in ("error", "failed")
+    return "error" if is_failed else "unknown"

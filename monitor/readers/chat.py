@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from monitor.errors import InputError
-from monitor.model.records import Record, Rejected
-from monitor.model.spans import Rank, total_usage
+from monitor.model.records import Record, Rejected, TurnError
+from monitor.model.spans import Rank, is_random, total_usage
 from monitor.readers import messages
 from monitor.readers.builder import Builder
 from monitor.readers.coerce import (
@@ -26,11 +26,12 @@ from monitor.readers.coerce import (
     text,
     word,
 )
-from monitor.readers.context import Context, Documents, claim
-from monitor.readers.conversations import Conversation, is_random
+from monitor.readers.context import Context, Documents, labels_of
+from monitor.readers.conversations import Conversation
 from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
 from monitor.readers.messages import Message
+from monitor.readers.naming import claim
 from monitor.readers.usage import usage
 
 # How far apart two requests of one conversation may be in a file.
@@ -40,7 +41,7 @@ MAX_OPEN_CHARACTERS = 2**27
 _REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs")
 _RESPONSES = ("response", "response_body", "completion")
 _HISTORIES = ("messages", "traj", "history", "conversation", "trajectory", "input", "items", "data")
-_LABELS = ("conversation_id", "session_id", "thread_id", "run_id", "task_id", "trial")
+_KEYS = ("conversation_id", "session_id", "thread_id", "run_id", "task_id", "trial")
 _RESPONSE_IDS = ("chatcmpl", "resp_", "msg_")
 _TIMES = ("started_at", "start_time", "created_at", "created", "timestamp", "time", "ts")
 
@@ -103,6 +104,23 @@ def _reply(response: Fields) -> list[Any]:
     return [response] if "role" in response else items(response.get("output"))
 
 
+def _is_response(request: Fields, response: Fields, *, is_awaited: bool) -> bool:
+    replies = any(map(_is_message, map(fields, _reply(response))))
+    return replies or (is_awaited and _error(request, response) is not None)
+
+
+def _error(request: Fields, response: Fields) -> TurnError | None:
+    """Find the API's error: in the response, or beside it where a logger caught it."""
+    stated = response.get("error") or request.get("error")
+    code = count(response.get("status_code")) or 0
+    if not (stated or code >= 400 or word(response.get("status")) == "failed"):
+        return None
+    error = fields(stated)
+    error = fields(error.get("error")) or error
+    kind = name(first(error, "code", "type") or code or None)
+    return TurnError(kind, text(error.get("message") or stated or None))
+
+
 @dataclass(eq=False)
 class _Thread:
     log: Conversation
@@ -135,14 +153,14 @@ class _Reader:
         self.listed: _Thread | None = None  # of messages that come one to a document
         self.listed_in: tuple[Any, ...] = ()
 
-    def take(self, document: Document) -> Iterator[Record]:
+    def take(self, document: Document) -> Iterator[Record | Rejected]:
         row = fields(document.value)
         request, response = _request_and_response(row)
         history = _history(request)
         awaited = self.latest is not None and "usage" in row
         if not history and not awaited and (said := messages.message(row)):
             self._add_to_list(document, row, said)
-        elif history or any(map(_is_message, map(fields, _reply(response)))):
+        elif history or _is_response(request, response, is_awaited=self.latest is not None):
             self.end_list()
             self._exchange(document, request, response, history)
         elif "type" in row:
@@ -151,7 +169,7 @@ class _Reader:
             raise InputError("not a conversation: it has no list of messages")
         return self.finished()
 
-    def finished(self, *, everything: bool = False) -> Iterator[Record]:
+    def finished(self, *, everything: bool = False) -> Iterator[Record | Rejected]:
         while self.open and (
             everything or len(self.open) > MAX_OPEN_CONVERSATIONS or self.size > MAX_OPEN_CHARACTERS
         ):
@@ -167,7 +185,7 @@ class _Reader:
             yield from self.builder.records(thread.log)
 
     def _add_to_list(self, document: Document, row: Fields, said: Message) -> None:
-        place = (document.array, _labels(row))
+        place = (document.array, _keys(row))
         starts_again = self.listed and said.role == "system" and said == self.listed.log.messages[0]
         if place != self.listed_in or (starts_again and document.array is None):
             self.end_list()
@@ -197,7 +215,7 @@ class _Reader:
             log.row_id = row_id
             # A request's id is not its conversation's.
             is_request = "model" in request and said[-1].role != "model"
-            log.is_named = not (is_request or log.labels)
+            log.is_named = not (is_request or log.keys)
         known = self.responses.get(response_id or "")
         if (
             known
@@ -219,7 +237,7 @@ class _Reader:
     ) -> _Thread:
         if before is not None:
             log.messages = before.log.messages + log.messages
-            for key in ("labels", "row_id", "is_named", "setting"):
+            for key in ("keys", "row_id", "is_named", "setting"):
                 setattr(log, key, getattr(before.log, key))
             size += before.size
             if not any(before.log.stamp) and all(m.role != "model" for m in before.log.messages):
@@ -228,7 +246,7 @@ class _Reader:
         continued = (
             self.tips[prefix][0] for prefix in reversed(prefixes[:-1]) if prefix in self.tips
         )
-        thread = before or next(continued, None)
+        thread = before or next(continued, None) or self._failed_at(prefixes[-1:])
         if thread is None and prefixes and (thread := self.passed.pop(prefixes[-1], None)):
             _absorb(thread.log, log)  # an earlier request, logged later
         else:
@@ -237,7 +255,10 @@ class _Reader:
             else:
                 self._forget_tip(thread)
                 _absorb(thread.log, log)
-                thread.log.messages = log.messages
+                thread.log.messages, thread.log.line = log.messages, log.line
+                thread.log.text = log.text
+                if thread.log.errors:  # its last request says whether it got over them
+                    thread.log.success = log.success
             self.passed |= dict.fromkeys(prefixes[len(thread.prefixes) : -1], thread)
             self.size += size - thread.size
             thread.prefixes, thread.size, thread.tip = (
@@ -250,6 +271,11 @@ class _Reader:
             self.responses[response_id] = thread
             thread.responses.append(response_id)
         return thread
+
+    def _failed_at(self, tips: list[int]) -> _Thread | None:
+        """Find the conversation whose last request failed, and is now being sent again."""
+        threads = (thread for tip in tips for thread in self.tips.get(tip, ()))
+        return next((each for each in threads if each.log.errors and not each.log.success), None)
 
     def _forget_tip(self, thread: _Thread) -> None:
         if thread in (threads := self.tips.get(thread.tip, [])):
@@ -265,10 +291,13 @@ class _Reader:
         time = self.context.time(first(request, *_TIMES) or first(response, *_TIMES))
         reward = request.get("reward")
         is_score = type(reward) in (int, float) and count(abs(reward or 0)) is not None
+        error = _error(request, response) if not _is_message(request) else None
         log = Conversation(
             said,
+            document.line,
+            document.text,
             document.value if self.context.options.names_attributes else None,
-            labels=_labels(stated),
+            keys=_keys(stated),
             stamp=(identifier(both.get("id")), time),
             agent=claim(first(stated, "agent_name", "agent"), Rank.LOGGED),
             version=claim(
@@ -281,7 +310,11 @@ class _Reader:
             start=time,
             end=time,
             usage=usage(both.get("usage")),
-            success=flag(request.get("success")),
+            success=False if error else flag(request.get("success")),
+            errors=(error,) if error else (),
+            # A row's own `version` is as likely that of its format.
+            metadata=fields(both.get("metadata")) | {"environment": stated.get("environment")},
+            labels=labels_of(request.get("labels")),
             metrics={"reward": reward} if is_score else None,
             tools=definitions(first(request, "tools", "functions") or both.get("tools")),
         )
@@ -293,8 +326,8 @@ class _Reader:
         return log
 
 
-def _labels(row: Fields) -> tuple[tuple[str, str | None], ...]:
-    return tuple((key, text(row[key])) for key in _LABELS if name(row.get(key)))
+def _keys(row: Fields) -> tuple[tuple[str, str | None], ...]:
+    return tuple((key, text(row[key])) for key in _KEYS if name(row.get(key)))
 
 
 def _prefix_hashes(log: Conversation) -> list[int]:
@@ -302,7 +335,7 @@ def _prefix_hashes(log: Conversation) -> list[int]:
 
     Agent, version and system prompt count too, until a random call id proves it one conversation.
     """
-    prefix, prefixes = hash((log.labels, log.is_named and log.row_id)), []
+    prefix, prefixes = hash((log.keys, log.is_named and log.row_id)), []
     setting = hash(log.setting)
     for said in log.messages:
         if any(is_random(call.id) for call in said.calls):
@@ -321,6 +354,7 @@ def _prefix_hashes(log: Conversation) -> list[int]:
 def _absorb(log: Conversation, other: Conversation) -> None:
     """Add another request's tokens, times, tools and settings to its conversation."""
     log.usage = total_usage([log.usage, other.usage])
+    log.errors += other.errors
     times = [time for time in (log.start, log.end, other.start) if time]
     log.start, log.end = min(times, default=None), max(times, default=None)
     log.tools = tuple({tool.name: tool for tool in (*log.tools, *other.tools)}.values())

@@ -1,36 +1,53 @@
 """What every reader needs while it reads one file: the user's options, applied, and its notes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
+from zlib import crc32
 
 from monitor.config.reading import FROM_SYSTEM_PROMPT, ReadOptions
 from monitor.errors import InputError
-from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected, ToolCall
-from monitor.model.spans import MATCHED, Claim, Rank, Span, strongest, to_nanos
-from monitor.readers.coerce import Fields, lookup, name, stable_hash
+from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected, ToolCall, ToolDefinition
+from monitor.model.spans import (
+    MATCHED,
+    UNNAMED,
+    Claim,
+    Rank,
+    Span,
+    combined_outcome,
+    strongest,
+    to_nanos,
+)
+from monitor.readers import messages, outcomes
+from monitor.readers.coerce import Fields, arguments, identifier, lookup, lookup_first, name, text
+from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
+from monitor.readers.messages import Call, Message, Prompt, Result
+from monitor.readers.naming import claim, is_instance_id, version_of_prompt
 from monitor.readers.nesting import rows
+from monitor.readers.outcomes import Ending
 from monitor.text.times import parse_time
 
 MAX_NOTES = 50
+_OUTPUT_TOOL = "final_result"  # how pydantic-ai's models give a structured answer
+_NEED_NO_OFFER = re.compile("^transfer_to_|_call$")  # hand-offs, and tools that the API hosts
 
 T = TypeVar("T")
 Documents = Iterable[Document | Rejected]
 RowReader = Callable[[Fields, Fields, Fields], Span | None]  # takes what `nesting.rows` yields
 
 
-def claim(value: Any, rank: Rank) -> Claim | None:
-    return _claim(value, rank) if type(value) in (str, int, float) else None
+@lru_cache(maxsize=4096)
+def _emitter(scope: str | None, span_name: str | None) -> int:
+    return crc32(ascii((scope, span_name)).encode()) % 2**16 if span_name else 0
 
 
-@lru_cache(maxsize=1024, typed=True)
-def _claim(value: str | float, rank: Rank) -> Claim | None:
-    label = name(value)
-    return None if label is None else Claim(label, rank)
+def emitter(span_name: Any, scope: Any = None) -> int:
+    return _emitter(*(each if type(each) is str else None for each in (scope, span_name)))
 
 
 class Context:
@@ -38,7 +55,7 @@ class Context:
         self.source = source
         self.options = options
         self.notes: Counter[str] = Counter()
-        self.positions = count()
+        self._positions = count()
         self.default_time = to_nanos(options.default_time)
         self.wants_system_prompt = options.prompt_version == FROM_SYSTEM_PROMPT
         self._agent = claim(options.agent, Rank.GIVEN)
@@ -85,21 +102,38 @@ class Context:
         return self.each(found, spans)
 
     def agent(self, row: Any, *claims: Claim | None) -> Claim | None:
-        """The best name for the agent. `row` is where a named attribute is looked for."""
-        if path := self.options.agent_attribute:
-            claims = (claim(lookup(row, path), Rank.CHOSEN), *claims)
-        return strongest(*claims, self._agent)
+        """Pick the best name for the agent. `row` is where a named attribute is looked for."""
+        chosen = row and claim(lookup_first(row, self.options.agent_attribute), Rank.CHOSEN)
+        named = [each for each in claims if each and not is_instance_id(each.name)]
+        return chosen or strongest(*named, self._agent)
 
     def version(self, row: Any, *claims: Claim | None, system: str | None = None) -> Claim | None:
-        if path := self.options.version_attribute:
-            claims = (claim(lookup(row, path), Rank.CHOSEN), *claims)
+        chosen = row and claim(lookup_first(row, self.options.version_attribute), Rank.CHOSEN)
         if system and self.wants_system_prompt:
-            claims = (Claim(f"prompt-{stable_hash(system.strip())[:12]}", Rank.DERIVED), *claims)
-        return strongest(*claims, self._version)
+            claims = (version_of_prompt(system), *claims)
+        return chosen or strongest(*claims, self._version)
 
     def chosen_time(self, row: Any) -> int | None:
-        path = self.options.time_attribute
-        return self.time(lookup(row, path)) if path else None
+        paths = self.options.time_attribute
+        return self.time(lookup_first(row, paths)) if paths else None
+
+    def task_type(self, row: Any) -> str | None:
+        paths = self.options.task_type_attribute
+        return name(lookup_first(row, paths)) if paths else None
+
+    def labels(self, row: Any) -> dict[str, str] | None:
+        paths = self.options.label_attributes
+        return labels_of({path: lookup(row, path) for path in paths}) if paths else None
+
+    def placed(self, row: Any, start: int | None) -> dict[str, Any]:
+        """Make the fields of a span that come from its place in the file, or from the options."""
+        found: dict[str, Any] = {"start": start, "position": next(self._positions)}
+        if start is None:
+            found["default_time"] = self.default_time
+        if self.options.names_attributes:
+            found["chosen_time"] = self.chosen_time(row)
+            found["task_type"], found["labels"] = self.task_type(row), self.labels(row)
+        return found
 
     def time(self, value: Any, zone: tzinfo | None = None) -> int | None:
         """Parse a time to nanoseconds. `zone` is for the formats that define theirs."""
@@ -124,11 +158,70 @@ class Context:
         error_class: str | None = None,
         error_message: str | None = None,
     ) -> ToolCall:
-        failure = self.options.failure
-        if failure and outcome == "unknown" and result and failure.search(result):
+        """Make a call, which failed if its flag, its result or the user's pattern says so."""
+        pattern = self.options.failure
+        if outcome == "error":
+            if outcomes.is_control_flow(error_class, error_message or result):
+                outcome = "unknown"
+        elif result and outcomes.reports_failure(result):
+            outcome = "error"
+        elif result and pattern and pattern.search(result):
             outcome, error_class = "error", MATCHED
         if outcome != "error":
             return ToolCall(tool, outcome, args=args, result_summary=result)
         return ToolCall(
             tool, outcome, None, None, args, result, error_class, error_message or result
         )
+
+    def tool_span(
+        self, tool: str, call_id: Any, args: Any, output: Any, ending: Ending
+    ) -> dict[str, Any]:
+        """Make the content of a tool's span."""
+        result = Result(None, None) if output is None else messages.tool_output(output)
+        outcome = combined_outcome(ending.outcome, result.outcome)
+        call = self.call(tool, arguments(args), result.text, outcome, *ending[1:])
+        return {"calls": (call,), "call_ids": (identifier(call_id) or result.id,)}
+
+    def model_span(self, prompt: Prompt, reply: Message, offered: Any) -> dict[str, Any]:
+        """Make the content of a model's span. `offered` is its list of tools, as it was logged."""
+        tools, output = definitions(offered), reply.text
+        answers = {result.id: result for result in reply.results}  # of the tools that it hosts
+        calls: list[tuple[ToolCall, str | None]] = []
+        for asked in reply.calls:
+            if asked.tool.startswith(_OUTPUT_TOOL):
+                output = text(asked.args)
+            elif result := answers.get(asked.id):
+                calls.append((self.answered(asked, result), asked.id))
+            elif tools and _is_invented(asked, tools, offered):
+                invented = self.call(asked.full_name, asked.args, None, "error", "unknown tool")
+                calls.append((invented, asked.id))
+            else:
+                calls.append((ToolCall(asked.full_name, args=asked.args), asked.id))
+        output = None if calls else output
+        for result in prompt.results:
+            call = self.answered(Call(result.id, UNNAMED, None), result)
+            if result.id and call.outcome == "error":
+                calls.append((call, result.id))
+        return {
+            "task": prompt.task,
+            "output": output,
+            "calls": tuple([call for call, _ in calls]),
+            "call_ids": tuple([call_id for _, call_id in calls]),
+            "tools": tools,
+        }
+
+    def answered(self, call: Call, result: Result) -> ToolCall:
+        return self.call(call.full_name, call.args, result.text, result.outcome, None, result.error)
+
+
+def labels_of(values: Any) -> dict[str, str] | None:
+    found = values.items() if type(values) is dict else ()
+    named = {key: name(text(each) if type(each) is bool else each) for key, each in found}
+    return {key: label for key, label in named.items() if label} or None
+
+
+def _is_invented(call: Call, tools: Sequence[ToolDefinition], offered: Any) -> bool:
+    """Whether a model asked for a tool that it was not offered, and could not have looked up."""
+    if any(tool.name == call.full_name for tool in tools) or _NEED_NO_OFFER.search(call.tool):
+        return False
+    return not any(sign in str(offered) for sign in (call.tool, "tool_search", "mcp"))

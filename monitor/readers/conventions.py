@@ -6,26 +6,33 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from monitor.errors import InputError
-from monitor.model.records import Outcome, TokenUsage, ToolCall, ToolDefinition
-from monitor.model.spans import UNNAMED, Claim, Kind, Rank, Span
-from monitor.readers import dialects, messages
+from monitor.model.records import TokenUsage, ToolCall
+from monitor.model.spans import NOT_LOGGED, UNNAMED, Claim, Kind, Rank, Span
+from monitor.readers import dialects, messages, naming, outcomes
 from monitor.readers.coerce import (
     Fields,
-    arguments,
     data,
+    fields,
     first,
+    flag,
     identifier,
     items,
     name,
     text,
     word,
 )
-from monitor.readers.context import Context, claim
+from monitor.readers.context import Context, emitter
 from monitor.readers.definitions import definitions
-from monitor.readers.messages import Call
+from monitor.readers.messages import Call, Message, Prompt
+from monitor.readers.naming import claim
+from monitor.readers.outcomes import Ending
 from monitor.readers.raw_spans import RawSpan
 from monitor.readers.usage import tokens
+
+MERGED_TOOLS = "(merged tools)"
 
 _OPERATIONS: dict[str, Kind] = {
     **dict.fromkeys(("invoke_agent", "invoke_workflow"), "agent"),
@@ -42,10 +49,25 @@ _LISTS = (
     "gen_ai.completion.",
 )
 _INDEXED = re.compile(r"(.*?)\.(\d{1,9})\.(.+)", re.ASCII)
+_RESPONSE_ID = re.compile(r'(?:^\{\s*"id": ?"|"id": ?"(?=chatcmpl-|resp_))([^"]+)')
+_ENDS_IN_A_CALL = re.compile("tool[_-](?:call|use)|function_call", re.IGNORECASE)
+_ENVIRONMENT = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
+_USER_EVENT = "gen_ai.user.message"
+_DECLARED_KINDS = ("openinference.span.kind", "langfuse.observation.type", "mlflow.spanType")
+_OWN_VERSION = (
+    *("gen_ai.agent.version", "agent.version", "prompt_version", "prompt.version"),
+    *("metadata.prompt_version", "langsmith.metadata.prompt_version"),
+    "traceloop.association.properties.prompt_version",
+)
 
 
 def kind_of(attributes: Fields, span_name: Any = None) -> Kind:
     get = attributes.get
+    method = get("mcp.method.name")
+    if method is not None and not (method == "tools/call" and get("gen_ai.tool.name")):
+        return "mcp" if method == "tools/call" else "plain"
+    if _is_bookkeeping(attributes):
+        return "plain"
     operation, declared = get("gen_ai.operation.name"), get("openinference.span.kind")
     traceloop, request = get("traceloop.span.kind"), get("llm.request.type")
     if operation or declared or traceloop or request:
@@ -67,11 +89,17 @@ def kind_of(attributes: Fields, span_name: Any = None) -> Kind:
     return "model" if answered or span_name == "call_llm" else "plain"
 
 
+def _is_bookkeeping(attributes: Fields) -> bool:
+    """ADK sums up parallel calls in one more span, and Logfire announces each span in another."""
+    tool = attributes.get("gen_ai.tool.name") or attributes.get("tool.name")
+    return tool == MERGED_TOOLS or attributes.get("logfire.span_type") == "pending_span"
+
+
 def tool_name(attributes: Fields, span_name: Any) -> str:
     if found := name(first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")):
         return found
     label = (name(span_name) or "").removeprefix("execute_tool ").removeprefix("running tool: ")
-    return label.removesuffix(".tool") or UNNAMED
+    return label.rpartition("tools/call ")[2].removesuffix(".tool") or UNNAMED
 
 
 def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Iterator[Span]:
@@ -86,42 +114,55 @@ def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Ite
 def to_span(raw: RawSpan, context: Context) -> Span:
     if raw.trace_id is None or raw.span_id is None:
         raise InputError("a span has no trace id or no span id")
-    if dialects.OPERATION in raw.attributes:
-        raw.attributes = dialects.translated(raw.attributes)
+    dialects.translate(raw)
     attributes = raw.attributes
     kind = kind_of(attributes, raw.name)
-    outcome, error_class, error = _outcome(raw)
-    system = None
-    said: dict[str, Any] = {}
-    if kind == "tool":
-        said = _tool(raw, context, outcome, error_class, error)
-    elif kind != "plain" or raw.parent_id is None:
-        lists = _lists(attributes) if kind == "model" else {}
-        system, task = _prompt(raw, lists, kind, context)
-        said = _model(raw, lists) if kind == "model" else {}
-        if kind != "plain":
-            said["model"] = name(
-                first(attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
-            )
-            said["usage"] = _usage(attributes)
-            said["tools"] = _definitions(attributes, lists)
-        said.update(task=task, outcome=outcome, error_class=error_class, error_message=error)
     row = _searchable(raw) if context.options.names_attributes else None
+    said = context.placed(row, raw.start)
+    metadata: Fields = {}
+    system = version = None
+    if kind in ("tool", "mcp"):
+        said |= _tool(raw, context)
+    elif kind != "plain" or raw.parent_id is None:
+        system = _add_content(said, raw, kind, context)
+        metadata = fields(attributes.get("metadata"))
+        version = naming.version_in(metadata) or claim(
+            raw.resource.get("service.version"), Rank.HINT
+        )
+        environment = first(attributes, *_ENVIRONMENT) or first(raw.resource, *_ENVIRONMENT)
+        said["environment"] = name(environment) or naming.environment_in(metadata)
+    elif raw.status == "error" or "error.type" in attributes or _is_flagged(attributes):
+        said |= _ending(raw).span_fields()
+    session = attributes.get("gen_ai.conversation.id") or attributes.get("session.id")
     return Span(
         raw.trace_id,
         raw.span_id,
         raw.parent_id,
         kind,
-        raw.start,
-        raw.end,
-        next(context.positions),
-        context.chosen_time(row),
-        context.default_time if raw.start is None else None,
-        context.agent(row, _agent(raw, kind)),
-        context.version(row, _version(attributes), system=system),
-        name(attributes.get("gen_ai.conversation.id") or attributes.get("session.id")),
+        end=raw.end,
+        agent=context.agent(row, _agent(raw, kind), naming.agent_in(metadata), _service(raw)),
+        version=context.version(row, _version(attributes), version, system=system),
+        session_id=name(session or first(metadata, "session_id", "thread_id")),
+        emitter=emitter(raw.name, raw.scope),
         **said,
     )
+
+
+def _add_content(said: dict[str, Any], raw: RawSpan, kind: Kind, context: Context) -> str | None:
+    """Add what a model, an agent or a root was given and gave back. Return its system prompt."""
+    attributes = raw.attributes
+    lists = _lists(attributes) if kind == "model" else {}
+    prompt = _prompt(raw, lists, kind, context)
+    said |= _ending(raw).span_fields()
+    if kind == "model":
+        said |= _model(raw, prompt, lists, context)
+    else:
+        said["task"], said["output"] = prompt.task, _answer(attributes)
+        said["tools"] = definitions(attributes.get("gen_ai.tool.definitions"))
+    if kind != "plain":
+        model = first(attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
+        said["model"], said["usage"] = name(model), _usage(attributes)
+    return prompt.system
 
 
 def _searchable(raw: RawSpan) -> Fields:
@@ -129,17 +170,23 @@ def _searchable(raw: RawSpan) -> Fields:
     return places | (raw.row or {}) | raw.resource | raw.attributes
 
 
-def _outcome(raw: RawSpan) -> tuple[Outcome, str | None, str | None]:
+def _is_flagged(attributes: Fields) -> bool:
+    """Whether an MCP result or a process failed, by the attributes that their conventions have."""
+    code = attributes.get("process.exit.code") or attributes.get("process.exit_code")
+    is_error = attributes.get("mcp.tool.result.is_error")
+    return bool((code and outcomes.of_exit_code(code) == "error") or (is_error and flag(is_error)))
+
+
+def _ending(raw: RawSpan) -> Ending:
     error_class = raw.attributes.get("error.type")
-    stated = raw.attributes.get("gen_ai.tool.status")
-    if not (error_class or stated or raw.events or raw.status == "error"):
-        return raw.status, None, None
+    stated = word(raw.attributes.get("gen_ai.tool.status"))
     thrown = next((found for event, found in raw.events if event == "exception"), None)
-    if error_class or thrown is not None or "error" in (raw.status, word(stated)):
-        thrown = thrown or {}
-        message = text(raw.message or thrown.get("exception.message"))
-        return "error", name(error_class or thrown.get("exception.type")), message
-    return "success" if word(stated) == "success" else raw.status, None, None
+    is_failed = error_class or "error" in (raw.status, stated) or _is_flagged(raw.attributes)
+    if not is_failed and thrown is None:
+        return Ending("success" if stated == "success" else raw.status)
+    thrown = thrown or {}
+    message = text(raw.message or thrown.get("exception.message"))
+    return Ending("error", name(error_class or thrown.get("exception.type")), message)
 
 
 def _agent(raw: RawSpan, kind: Kind) -> Claim | None:
@@ -151,14 +198,17 @@ def _agent(raw: RawSpan, kind: Kind) -> Claim | None:
             return claim(get("traceloop.entity.name"), Rank.LOGGED)
         label = get("traceloop.entity.name") or get("traceloop.workflow.name") or raw.name
         label = (name(label) or "").removeprefix("invoke_agent").removeprefix("invoke_workflow")
-        if found := claim(label, Rank.GUESS):
-            return found
+        return claim(label, Rank.GUESS)
+    return claim(get("langfuse.trace.name"), Rank.GUESS)
+
+
+def _service(raw: RawSpan) -> Claim | None:
     service = raw.resource.get("service.name")
     if service and not word(service).startswith("unknown_service"):
         return claim(service, Rank.HINT)
     # The names of other roots hold a model, a tool or a URL, and so vary from run to run.
-    is_chain = raw.parent_id is None and word(get("openinference.span.kind")) == "chain"
-    return claim(raw.name, Rank.HINT) if is_chain else None
+    declared = raw.parent_id is None and first(raw.attributes, *_DECLARED_KINDS)
+    return claim(raw.name, Rank.HINT) if word(declared) in ("chain", "span") else None
 
 
 def _version(attributes: Fields) -> Claim | None:
@@ -168,7 +218,7 @@ def _version(attributes: Fields) -> Claim | None:
         or get("llm.prompt_template.version")
         or get("traceloop.prompt.version")
     )
-    return claim(exact, Rank.EXACT) if exact else claim(get("gen_ai.agent.version"), Rank.LOGGED)
+    return claim(exact, Rank.EXACT) or claim(first(attributes, *_OWN_VERSION), Rank.LOGGED)
 
 
 _INPUT_TOKENS = (
@@ -187,7 +237,9 @@ _CACHE_READ = (
     "llm.token_count.prompt_details.cache_read",
 )
 _CACHE_WRITTEN = (
+    "gen_ai.usage.cache_write.input_tokens",
     "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
     "gen_ai.usage.cache_write_input_tokens",
     "llm.token_count.prompt_details.cache_write",
 )
@@ -218,35 +270,54 @@ def _event(raw: RawSpan, event: str, key: str) -> Any:
     return next((found.get(key) for title, found in raw.events if title == event), None)
 
 
-def _tool(
-    raw: RawSpan, context: Context, outcome: Outcome, error_class: str | None, error: str | None
-) -> dict[str, Any]:
+def _tool(raw: RawSpan, context: Context) -> dict[str, Any]:
     attributes = raw.attributes
     tool = tool_name(attributes, raw.name)
     args, output = first(attributes, *_ARGUMENTS), first(attributes, *_RESULT)
     if raw.events:
         args = _event(raw, "gen_ai.tool.message", "content") if args is None else args
         output = _event(raw, "gen_ai.choice", "message") if output is None else output
-    result = None if output is None else messages.tool_output(output).text
-    schema = attributes.get("gen_ai.tool.json_schema")
-    return {
-        "calls": (context.call(tool, arguments(args), result, outcome, error_class, error),),
-        "call_ids": (identifier(first(attributes, "gen_ai.tool.call.id", "tool.id")),),
-        "tools": definitions({"name": tool, "parameters": schema}) if schema else (),
-    }
+    call_id = first(attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
+    said = context.tool_span(tool, call_id, args, output, _ending(raw))
+    if schema := attributes.get("gen_ai.tool.json_schema"):
+        said["tools"] = definitions({"name": tool, "parameters": schema})
+    return said
 
 
-def _model(raw: RawSpan, lists: dict[str, list[Fields]]) -> dict[str, Any]:
+def _model(
+    raw: RawSpan, prompt: Prompt, lists: dict[str, list[Fields]], context: Context
+) -> dict[str, Any]:
+    attributes = raw.attributes
+    reply, whole = _reply(raw, lists), attributes.get("output.value")
+    said = context.model_span(prompt, reply, _offered(attributes, lists))
+    why = first(attributes, "gen_ai.response.finish_reasons", "llm.finish_reason")
+    if why and not (reply.calls or reply.text) and _ENDS_IN_A_CALL.search(str(why)):
+        said["calls"] += (ToolCall(NOT_LOGGED),)
+        said["call_ids"] += (None,)
+    response_id = attributes.get("gen_ai.response.id")
+    if response_id is None and type(whole) is str and (found := _RESPONSE_ID.search(whole)):
+        response_id = found[1]
+    said["response_id"] = identifier(response_id)
+    title = first(attributes, "gen_ai.prompt.name", "traceloop.prompt.key")
+    said["is_helper"] = naming.is_helper(title or raw.name)
+    return said
+
+
+def _reply(raw: RawSpan, lists: dict[str, list[Fields]]) -> Message:
     output = raw.attributes.get("gen_ai.output.messages") or _event(raw, "gen_ai.choice", "message")
-    calls = messages.requested_calls(output) if output else []
-    if not calls and lists:
-        replies = lists.get("llm.output_messages") or lists.get("gen_ai.completion", [])
-        calls = [call for reply in replies for call in _indexed_calls(reply)]
-    return {
-        "response_id": identifier(raw.attributes.get("gen_ai.response.id")),
-        "calls": tuple([ToolCall(call.tool, args=call.args) for call in calls]),
-        "call_ids": tuple([call.id for call in calls]),
-    }
+    reply = messages.reply_in(output) if output else None
+    rows = lists.get("llm.output_messages") or lists.get("gen_ai.completion")
+    if rows and not (reply and reply.calls):
+        calls = tuple([call for row in rows for call in _indexed_calls(row)])
+        return Message("model", text(_indexed_message(rows[-1])["content"]), calls)
+    return reply or messages.reply_in(raw.attributes.get("output.value"))
+
+
+def _answer(attributes: Fields) -> str | None:
+    if (answer := text(attributes.get("final_result"))) is not None:  # pydantic-ai's
+        return None if answer.startswith('{"calls":') else answer  # it waits for an approval
+    output = first(attributes, "gen_ai.output.messages", "output.value", "traceloop.entity.output")
+    return messages.answer_in(output) if output else None
 
 
 def _indexed_calls(reply: Fields) -> list[Call]:
@@ -262,38 +333,46 @@ def _indexed_calls(reply: Fields) -> list[Call]:
     ]
 
 
-def _prompt(
-    raw: RawSpan, lists: dict[str, list[Fields]], kind: Kind, context: Context
-) -> tuple[str | None, str | None]:
-    attributes = raw.attributes
-    system = task = None
-    if history := attributes.get("gen_ai.input.messages"):
-        system, task = messages.system_and_task(messages.messages(history))
-    elif rows := lists.get("llm.input_messages") or lists.get("gen_ai.prompt"):
-        found = (messages.message(_indexed_message(row)) for row in rows)
-        system, task = messages.system_and_task(filter(None, found))
-    elif said := _event(raw, "gen_ai.user.message", "content"):
-        task = messages.system_and_task(messages.messages({"role": "user", "content": said}))[1]
-    elif given := first(attributes, "input.value", "traceloop.entity.input"):
-        system, task = messages.prompt_in(given)
-    if context.wants_system_prompt and kind != "plain":
+def _prompt(raw: RawSpan, lists: dict[str, list[Fields]], kind: Kind, context: Context) -> Prompt:
+    attributes, with_system = raw.attributes, context.wants_system_prompt
+    given = first(attributes, "input.value", "traceloop.entity.input")
+    history = attributes.get("gen_ai.input.messages")
+    if not history and (rows := lists.get("llm.input_messages") or lists.get("gen_ai.prompt")):
+        history = [_indexed_message(row) for row in rows]
+    elif not history and raw.events:
+        asked = [found.get("content") for title, found in raw.events if title == _USER_EVENT]
+        history = [{"role": "user", "content": each} for each in asked]
+    if history:
+        prompt = messages.history_in(history, with_system=with_system)
+        if prompt.results and type(given) is str and '"error"' in given:
+            # The indexed messages leave out a result's status.
+            results = messages.prompt_in(given, with_system=False).results
+            prompt = replace(prompt, results=results or prompt.results)
+    else:
+        prompt = messages.prompt_in(given, with_system=with_system) if given else Prompt()
+    if with_system and kind != "plain":
         stated = first(attributes, "gen_ai.system_instructions", "system_prompt")
         stated = stated or _event(raw, "gen_ai.system.message", "content")
-        system = messages.content(items(stated) or stated) or system
-    return system, task
+        return replace(prompt, system=messages.content(items(stated) or stated) or prompt.system)
+    return prompt
 
 
 def _indexed_message(row: Fields) -> Fields:
-    body = first(row, "message.content", "content", "message.contents.0.message_content.text")
-    return {"role": first(row, "message.role", "role") or "user", "content": body}
+    return {
+        "role": first(row, "message.role", "role") or "user",
+        "content": first(
+            row, "message.content", "content", "message.contents.0.message_content.text"
+        ),
+        "tool_call_id": first(row, "message.tool_call_id", "tool_call_id"),
+    }
 
 
-def _definitions(attributes: Fields, lists: dict[str, list[Fields]]) -> tuple[ToolDefinition, ...]:
+def _offered(attributes: Fields, lists: dict[str, list[Fields]]) -> Any:
     if listed := attributes.get("gen_ai.tool.definitions"):
-        return definitions(listed)
-    if rows := lists.get("llm.tools"):
-        return tuple(d for row in rows for d in definitions(row.get("tool.json_schema")))
-    return definitions(lists.get("llm.request.functions"))
+        return listed
+    if rows := lists.get("llm.tools"):  # as one text, which every turn repeats
+        return f"[{','.join(text(row.get('tool.json_schema')) or '{}' for row in rows)}]"
+    return lists.get("llm.request.functions")
 
 
 def _lists(attributes: Fields) -> dict[str, list[Fields]]:

@@ -3,16 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
 from monitor.model.records import TokenUsage, ToolDefinition, TurnError
-from monitor.model.spans import Claim
-from monitor.readers.coerce import stable_hash
+from monitor.model.spans import FORMERLY, Claim, is_random
+from monitor.readers.coerce import Fields, stable_hash
 from monitor.readers.messages import Message
 
-_RANDOM_ID_LENGTH = 16
 _GREETING = 20  # characters
 _SUFFIXED = re.compile(r"([0-9a-f]{32}(?:-\d+)?)@[0-9a-f]{8}")
 
@@ -22,24 +21,29 @@ class Conversation:
     """What a log says of one run. What it leaves out is worked out from the messages."""
 
     messages: list[Message] = field(default_factory=list)
+    line: int = 0  # where it was last seen
+    text: str = ""  # of that document
     row: Any = None  # where a named attribute is looked for
     id: str | None = None
     row_id: str | None = None  # unique in its file at best
     is_named: bool = False  # by `row_id`, so that no row with another id continues it
     setting: tuple[Any, ...] = ()  # who was speaking, by its first request
-    labels: tuple[Any, ...] = ()  # what the log calls it, though that may not be unique
+    keys: tuple[Any, ...] = ()  # what the log calls it, though that may not be unique
     stamp: tuple[Any, ...] = ()  # what marks its beginning, such as the first response's id
     agent: Claim | None = None
     version: Claim | None = None
+    metadata: Fields = field(default_factory=dict)  # where else its version and environment may be
     system: str | None = None
     task: str | None = None
     model: str | None = None
     session_id: str | None = None
     start: int | None = None
     end: int | None = None
+    own_messages: int | None = None  # how many are not those of sub-agents, which come last
     turns: int | None = None
     usage: TokenUsage | None = None
     success: bool | None = None
+    labels: dict[str, str] | None = None
     metrics: dict[str, Any] | None = None
     errors: tuple[TurnError, ...] = ()
     tools: tuple[ToolDefinition, ...] = ()
@@ -62,7 +66,7 @@ def run_id(
         if calls and not any(type(each) is int or is_random(each) for each in log.stamp):
             rest += (next((m.results[0].text for m in log.messages if m.results), None),)
     named = [(each.id, each.tool) for each in calls]
-    key = stable_hash(log.labels, log.row_id, [m.text for m in said], named, rest)
+    key = stable_hash(log.keys, log.row_id, [m.text for m in said], named, rest)
     openings[key] += 1
     key = key if openings[key] == 1 else f"{key}-{openings[key]}"
     return (
@@ -70,14 +74,15 @@ def run_id(
     )
 
 
-def is_random(an_id: str | None) -> bool:
-    """Whether an id is long enough to be random, unlike a counted one such as call_1."""
-    return len(an_id or "") >= _RANDOM_ID_LENGTH
+def as_first_read(log: Conversation) -> Conversation:
+    """Leave out the calls and results that the first version of the readers did not see."""
+    seen = [Message(m.role, m.text) if m.is_new_dialect else m for m in log.messages]
+    return replace(log, messages=seen)
 
 
 def stem(run_id: str) -> str:
     """What stays of a run's id when its file is read with other settings."""
-    found = _SUFFIXED.fullmatch(run_id)
+    found = _SUFFIXED.fullmatch(run_id.partition(FORMERLY)[0])
     return found[1] if found else run_id
 
 

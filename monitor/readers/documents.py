@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 import msgspec
 
 from monitor.model.records import MAX_REJECTED_TEXT, Rejected
-from monitor.readers.compression import GZIP_DAMAGE
+from monitor.readers.compression import DAMAGE
 from monitor.readers.parsing import MAX_DEPTH
 from monitor.text.encoding import encoding_of, parse_json
 
@@ -46,7 +46,7 @@ def documents(
 ) -> Iterator[Document | Rejected]:
     """Each top-level object, or item of a top-level array.
 
-    The stream may come from `compression.opened`, and raise where its gzip data is damaged.
+    The stream may come from `compression.opened`, and raise where its compressed data is damaged.
     `decode` is tried on every line that may be a whole object; if it raises `ValueError`, the
     text is read as plain JSON.
     """
@@ -215,8 +215,8 @@ class _Splitter:
                 yield text.decode(data)
                 data = read(_CHUNK)
             yield text.decode(b"", final=True)
-        except GZIP_DAMAGE:
-            self.damage = "the gzip data is damaged or cut off from here on"
+        except DAMAGE:
+            self.damage = "the compressed data is damaged or cut off from here on"
         except UnicodeError:
             self.damage = "the UTF-16 text is damaged or cut off from here on"
 

@@ -21,12 +21,13 @@ from monitor.readers import (
     langfuse,
     langsmith,
     mcp,
+    mlflow,
     native,
     otlp,
     otlp_protobuf,
     span_dumps,
 )
-from monitor.readers.coerce import Fields, fields
+from monitor.readers.coerce import Fields, fields, snake
 from monitor.readers.compression import opened
 from monitor.readers.context import Context, Documents
 from monitor.readers.documents import MAX_DOCUMENT_SIZE, Document, documents, is_cut_off
@@ -55,6 +56,7 @@ FORMATS = {
     "claude-code": Format(claude_code.recognises, claude_code.read),
     "codex": Format(codex.recognises, codex.read),
     "atif": Format(atif.recognises, atif.read),
+    "mlflow": Format(mlflow.recognises, mlflow.read, resumable=True),
     "langsmith": Format(langsmith.recognises, langsmith.read, resumable=True),
     "langfuse": Format(langfuse.recognises, langfuse.read, resumable=True),
     "spans": Format(span_dumps.recognises, span_dumps.read, resumable=True),
@@ -65,6 +67,9 @@ FORMATS = {
     "native": Format(native.recognises, native.read, resumable=True),
 }
 
+EMPTY_PAGE = "skipped an empty page"  # a note
+_ROWS = ("data", "items", "runs", "traces", "spans")
+_PAGE_KEYS = {*_ROWS, "meta", "cursors", "next_cursor", "next_page_token", "has_more", "object"}
 _VOTES = 20
 _ENOUGH_CHARACTERS = 2**20
 _MAX_UNRECOGNISED = 100_000
@@ -73,7 +78,6 @@ _NOT_JSON = {
     b"SQLite format 3": "a SQLite database; only those of darwin-agents are read, by their path",
     b"PAR1": "Parquet; export it as JSON Lines",
     b"PK\x03\x04": "a zip archive; unpack it first",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
 }
 
 
@@ -104,15 +108,27 @@ def read(stream: IO[bytes], source: str, options: ReadOptions) -> Reading:
 
     decode: Callable[[str], Any] = msgspec.json.decode
     found = documents(stream, source, lambda line: decode(line))
-    sample = list(islice(found, 1)) if options.format else []
-    name = options.format or _choose(found, sample, source)
+    filled = _without_empty_pages(found, context)
+    sample = list(islice(filled, 1)) if options.format else []
+    name = options.format or _choose(filled, sample, source)
     if name == "native" and not options.names_attributes:
         decode = native.decode
     chosen = FORMATS[name or "native"]
     in_array = any(isinstance(each, Document) and each.array is not None for each in sample)
     resumable = chosen.resumable and name is not None and not in_array
-    items = chosen.read(chain(sample, found), context)
+    items = chosen.read(chain(sample, found if name == "native" else filled), context)
     return Reading(name or "native", resumable, context.notes, items)
+
+
+def _without_empty_pages(found: Documents, context: Context) -> Iterator[Document | Rejected]:
+    """Drop the pages with no row, which an API answers with where nothing happened."""
+    for document in found:
+        page = document.value if type(document) is Document else None
+        is_page = type(page) is dict and all(snake(key) in _PAGE_KEYS for key in page)
+        if is_page and page and [] in page.values() and not any(map(page.get, _ROWS)):
+            context.note(EMPTY_PAGE)
+        else:
+            yield document
 
 
 def _choose(

@@ -5,13 +5,11 @@ from datetime import UTC
 from typing import Any
 
 from monitor.errors import InputError
-from monitor.model.records import Outcome, Rejected, TokenUsage, ToolCall, ToolDefinition
-from monitor.model.spans import Kind, Rank, Span
-from monitor.readers import conventions, messages
+from monitor.model.records import Rejected
+from monitor.model.spans import Claim, Kind, Rank, Span
+from monitor.readers import conventions, messages, naming
 from monitor.readers.coerce import (
     Fields,
-    arguments,
-    count,
     fields,
     first,
     flag,
@@ -23,21 +21,20 @@ from monitor.readers.coerce import (
     under,
     word,
 )
-from monitor.readers.context import Context, Documents, claim
+from monitor.readers.context import Context, Documents, emitter
 from monitor.readers.definitions import definitions
+from monitor.readers.messages import Prompt
+from monitor.readers.naming import claim
 from monitor.readers.nesting import rows
-from monitor.readers.usage import tokens
+from monitor.readers.outcomes import Ending
+from monitor.readers.usage import langfuse_usage
 
 _LISTS = ("data", "traces", "trace", "observations")
 _TYPES = {
     *("span", "event", "generation", "agent", "tool"),
     *("chain", "retriever", "evaluator", "embedding", "guardrail"),
 }
-_CACHE_READ = (
-    *("input_cached_tokens", "input_cache_read", "cache_read_input_tokens"),
-    "input_cache_read_tokens",
-)
-_CACHE_WRITTEN = ("input_cache_creation", "cache_creation_input_tokens", "cache_write_input_tokens")
+_SCORED = ("trace_id", "session_id", "dataset_run_id")
 _TRACE = "(trace)"  # the span id under which a trace's own fields are kept
 
 
@@ -59,7 +56,7 @@ def _is_trace(row: Fields) -> bool:
 
 
 def _is_score(row: Fields) -> bool:
-    return row.keys() >= {"trace_id", "data_type", "source"}
+    return row.keys() >= {"data_type", "source"} and not row.keys().isdisjoint(_SCORED)
 
 
 def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
@@ -83,70 +80,79 @@ def _trace(trace_id: str, original: Fields, row: Fields, around: Fields, context
     if observations is None or any(type(each) is str for each in items(observations)):
         context.note("a Langfuse trace came without its observations; export those too")
     is_whole = observations == []
+    metadata = fields(row.get("metadata"))
+    start = context.time(row.get("timestamp"), UTC) if is_whole else None
+    prompt = messages.prompt_in(row.get("input") if is_whole else None, with_system=False)
     return Span(
         trace_id,
         _TRACE,
         kind="step" if is_whole else "plain",
-        start=context.time(row.get("timestamp"), UTC) if is_whole else None,
-        chosen_time=context.chosen_time(original),
-        default_time=context.default_time,
         agent=context.agent(original, claim(row.get("name"), Rank.GUESS)),
-        version=context.version(
-            original,
-            claim(row.get("version"), Rank.LOGGED),
-            claim(row.get("release"), Rank.HINT),
-        ),
+        version=context.version(original, *_versions(row, metadata)),
         session_id=name(row.get("session_id")),
-        task=messages.prompt_in(row.get("input"))[1] if is_whole else None,
+        task=prompt.task,
+        output=messages.answer_in(row.get("output")),
+        environment=_environment(row),
+        emitter=0,
+        **context.placed(original, start),
     )
 
 
 def _observation(
     trace_id: str, span_id: str, original: Fields, row: Fields, context: Context
 ) -> Span:
-    attributes = _attributes(row.get("metadata"))
-    kind = _kind(word(row["type"]), attributes)
+    attributes, metadata = _attributes(row.get("metadata")), fields(row.get("metadata"))
+    kind = _kind(word(row["type"]), attributes, row.get("name"))
     parent_id = identifier(row.get("parent_observation_id"))
     is_root = parent_id is None or flag(row.get("is_root_observation"))
-    outcome: Outcome = "error" if word(row.get("level")) == "error" else "unknown"
-    error = text(row.get("status_message")) if outcome == "error" else None
-    system = None
-    said: dict[str, Any] = {"outcome": outcome, "error_message": error}
-    if kind == "tool":
-        said = _tool(row, attributes, outcome, error, context)
+    is_failed = word(row.get("level")) == "error"
+    ending = Ending("error", None, text(row.get("status_message"))) if is_failed else Ending()
+    prompt, said = Prompt(), ending.span_fields()
+    if kind in ("tool", "mcp"):
+        said = _tool(row, attributes, ending, context)
     elif is_root or kind in ("agent", "model"):
-        system, said["task"] = messages.prompt_in(row.get("input"))
-        said["usage"] = _usage(row)
-        said |= _generation(row, attributes) if kind == "model" else {}
+        prompt = messages.prompt_in(row.get("input"), with_system=context.wants_system_prompt)
+        said["usage"] = langfuse_usage(fields(row.get("usage_details")) or row.get("usage"))
+        if kind == "model":
+            said |= _generation(row, prompt, attributes, context)
+        else:
+            said |= {"task": prompt.task, "output": messages.answer_in(row.get("output"))}
     named = attributes.get("gen_ai.agent.name") or row.get("name")
-    start = context.time(row.get("start_time"), UTC)
     everything = attributes | original
     return Span(
         trace_id,
         span_id,
         None if is_root else parent_id,
         kind,
-        start,
-        context.time(row.get("end_time"), UTC),
-        next(context.positions),
-        context.chosen_time(everything),
-        context.default_time if start is None else None,
-        context.agent(
+        end=context.time(row.get("end_time"), UTC),
+        agent=context.agent(
             everything,
             claim(named, Rank.LOGGED) if word(row["type"]) == "agent" else None,
+            naming.agent_in(metadata),
             claim(row.get("trace_name"), Rank.GUESS),
             claim(row.get("name"), Rank.HINT) if is_root or kind == "step" else None,
         ),
-        context.version(
-            everything,
-            claim(row.get("prompt_version") or None, Rank.EXACT),
-            claim(row.get("version"), Rank.LOGGED),
-            claim(row.get("release"), Rank.HINT),
-            system=system,
-        ),
-        name(row.get("session_id")),
+        version=context.version(everything, *_versions(row, metadata), system=prompt.system),
+        session_id=name(row.get("session_id")),
+        environment=_environment(row),
+        emitter=emitter(row.get("name")),
+        **context.placed(everything, context.time(row.get("start_time"), UTC)),
         **said,
     )
+
+
+def _versions(row: Fields, metadata: Fields) -> tuple[Claim | None, ...]:
+    return (
+        claim(row.get("prompt_version") or None, Rank.EXACT),
+        claim(row.get("version"), Rank.LOGGED),
+        claim(row.get("release"), Rank.HINT),
+        naming.version_in(metadata),
+    )
+
+
+def _environment(row: Fields) -> str | None:
+    """Langfuse writes `default` where none was set."""
+    return None if row.get("environment") == "default" else name(row.get("environment"))
 
 
 def _attributes(metadata: Any) -> Fields:
@@ -158,60 +164,47 @@ def _attributes(metadata: Any) -> Fields:
     return flat | nested if type(nested) is dict else flat
 
 
-def _kind(declared: str, attributes: Fields) -> Kind:
+def _kind(declared: str, attributes: Fields, title: Any) -> Kind:
     marked = conventions.kind_of(attributes)
+    if marked == "mcp":
+        return marked
+    if title in (conventions.MERGED_TOOLS, "execute_tool (merged)"):
+        return "step"
     for kind in ("tool", "agent"):
         if kind in (declared, marked):
             return kind
     return "model" if declared == "generation" else "step"
 
 
-def _tool(
-    row: Fields, attributes: Fields, outcome: Outcome, error: str | None, context: Context
-) -> dict[str, Any]:
-    args = arguments(row.get("input"))
+def _tool(row: Fields, attributes: Fields, ending: Ending, context: Context) -> dict[str, Any]:
+    args = parsed(row.get("input"))
     if type(args) is list and len(args) == 1 and fields(args[0]).get("role") == "tool":
-        args = arguments(args[0].get("content"))  # Strands logs them as a message
-    result = messages.tool_output(row.get("output"))
+        args = fields(args[0]).get("content")  # Strands logs them as a message
     tool = conventions.tool_name(attributes, row.get("name"))
-    return {
-        "calls": (context.call(tool, args, result.text, outcome, None, error),),
-        "call_ids": (identifier(first(attributes, "gen_ai.tool.call.id", "tool.id")) or result.id,),
-    }
+    call_id = first(attributes, "gen_ai.tool.call.id", "tool.id")
+    return context.tool_span(tool, call_id, args, row.get("output"), ending)
 
 
-def _generation(row: Fields, attributes: Fields) -> dict[str, Any]:
-    calls = messages.requested_calls(row.get("output")) or messages.requested_calls(
-        {"tool_calls": row.get("tool_calls")}
-    )
-    return {
+def _generation(
+    row: Fields, prompt: Prompt, attributes: Fields, context: Context
+) -> dict[str, Any]:
+    reply = messages.reply_in(row.get("output"))
+    if not reply.calls and items(row.get("tool_calls")):
+        reply = messages.reply_in({"tool_calls": row["tool_calls"]})
+    offered = _offered(row) or attributes.get("gen_ai.tool.definitions")
+    return context.model_span(prompt, reply, offered) | {
         "model": name(first(row, "model", "provided_model_name")),
         "response_id": identifier(attributes.get("gen_ai.response.id")),
-        "calls": tuple(ToolCall(call.tool, args=call.args) for call in calls),
-        "call_ids": tuple(call.id for call in calls),
-        "tools": _definitions(row) or definitions(attributes.get("gen_ai.tool.definitions")),
+        "is_helper": naming.is_helper(first(row, "prompt_name", "name")),
     }
 
 
-def _definitions(row: Fields) -> tuple[ToolDefinition, ...]:
+def _offered(row: Fields) -> Any:
     given = parsed(row.get("input"))
-    # The LangChain integration appends each definition to the input, as a message.
-    appended = [m.get("content") for m in map(fields, items(given)) if m.get("role") == "tool"]
     by_name = parsed(row.get("tool_definitions"))
     if type(by_name) is dict:
         by_name = [{"name": tool} | fields(body) for tool, body in by_name.items()]
-    return (
-        definitions(fields(given).get("tools"))
-        or definitions(by_name)
-        or definitions([each for each in appended if "function" in fields(each)])
-    )
-
-
-def _usage(row: Fields) -> TokenUsage | None:
-    details = fields(row.get("usage_details")) or fields(row.get("usage"))
-    sent = count(first(details, "input", "input_tokens", "prompt_tokens"))
-    received = count(first(details, "output", "output_tokens", "completion_tokens"))
-    read, written = count(first(details, *_CACHE_READ)), count(first(details, *_CACHE_WRITTEN))
-    if not (sent or received or read):  # Langfuse writes zeros for what it was not told
-        return None
-    return tokens((sent or 0) + (read or 0) + (written or 0), received, read, written)
+    # The LangChain integration appends each definition to the input, as a message.
+    appended = [m.get("content") for m in map(fields, items(given)) if m.get("role") == "tool"]
+    appended = [each for each in appended if "function" in fields(each)]
+    return next(filter(definitions, (fields(given).get("tools"), by_name, appended)), None)

@@ -4,31 +4,35 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
+from msgspec.structs import replace
+
 from monitor.errors import InputError
-from monitor.model.records import Outcome, Rejected, TokenUsage, ToolCall
+from monitor.model.records import Rejected, TokenUsage
 from monitor.model.spans import UNNAMED, Kind, Rank, Span
-from monitor.readers import messages
+from monitor.readers import messages, naming
 from monitor.readers.coerce import (
     Fields,
-    arguments,
     fields,
     first,
     identifier,
     items,
     name,
+    parsed,
     text,
     word,
 )
-from monitor.readers.context import Context, Documents, claim
-from monitor.readers.definitions import definitions
+from monitor.readers.context import Context, Documents, emitter
+from monitor.readers.messages import Prompt
+from monitor.readers.naming import claim
 from monitor.readers.nesting import rows
-from monitor.readers.usage import tokens, usage
+from monitor.readers.outcomes import Ending
+from monitor.readers.usage import usage
 
 ROOTS_ONLY = (
-    "this LangSmith export has only root runs, so its runs show no tool calls; "
+    "this LangSmith export has only root runs, so its runs have no trace to compare; "
     "export the child runs too"
 )
-_LISTS = ("runs", "data", "post", "patch", "child_runs")
+_LISTS = ("runs", "items", "data", "post", "patch", "child_runs")
 _KINDS: dict[str, Kind] = {"llm": "model", "tool": "tool"}
 _OPEN_RUNS = 100_000
 
@@ -55,9 +59,9 @@ class _Reader:
         span_id = identifier(first(row, "id", "run_id"))
         if span_id and not row.keys().isdisjoint(("run_type", "trace_id", "end_time")):
             nested_in = first(around, "id", "run_id") if "run_type" in around else None
-            return self._span(
-                span_id, identifier(row.get("parent_run_id", nested_in)), original, row
-            )
+            ancestors = [nested_in, *items(row.get("parent_run_ids"))]
+            parent = row.get("parent_run_id", ancestors[-1])
+            return self._span(span_id, identifier(parent), original, row)
         if row.keys().isdisjoint(_LISTS):
             raise InputError("not a LangSmith run: it needs id and run_type")
         return None
@@ -85,59 +89,61 @@ class _Reader:
         trace_id, kind = self._trace_and_kind(span_id, parent_id, row)
         is_root = parent_id is None and ("run_type" in row or span_id == trace_id)
         extra = fields(row.get("extra"))
-        stated = extra.get("metadata") or row.get("metadata")
+        stated = parsed(extra.get("metadata") or row.get("metadata"))
         metadata = fields(stated)
-        system, task = messages.prompt_in(row.get("inputs") if is_root or kind == "model" else None)
-        start = context.time(row.get("start_time"), UTC)
+        given = row.get("inputs") if is_root or kind == "model" else None
+        prompt = messages.prompt_in(given, with_system=context.wants_system_prompt)
+        said = _content(kind, row, prompt, context)
+        if is_root and kind not in ("model", "tool"):
+            said |= {"task": prompt.task, "output": messages.answer_in(row.get("outputs"))}
         everything = {"metadata": stated} | (stated if type(stated) is dict else {}) | original
+        hint = claim(row.get("name"), Rank.HINT) if is_root else None
+        is_helper = naming.is_helper(metadata.get("lc_hub_repo") or row.get("name"))
         return Span(
             trace_id,
             span_id,
             parent_id,
             kind,
-            start,
-            context.time(row.get("end_time"), UTC),
-            next(context.positions),
-            context.chosen_time(everything),
-            context.default_time if start is None else None,
-            context.agent(everything, claim(row.get("name"), Rank.HINT) if is_root else None),
-            context.version(
-                everything,
-                claim(metadata.get("lc_hub_commit_hash"), Rank.EXACT),
-                claim(metadata.get("revision_id"), Rank.HINT),
-                system=system,
+            end=context.time(row.get("end_time"), UTC),
+            agent=context.agent(everything, naming.agent_in(metadata), hint),
+            version=context.version(everything, naming.version_in(metadata), system=prompt.system),
+            session_id=name(
+                first(metadata, "thread_id", "session_id", "conversation_id")
+                or row.get("thread_id")
             ),
-            name(first(metadata, "thread_id", "session_id", "conversation_id")),
-            name(metadata.get("ls_model_name")) if kind == "model" else None,
+            model=name(metadata.get("ls_model_name")) if kind == "model" else None,
             usage=_usage(row) if kind != "tool" else None,
-            task=task,
-            tools=definitions(fields(extra.get("invocation_params")).get("tools")),
-            **_content(kind, row, extra, context),
+            environment=naming.environment_in(metadata),
+            emitter=emitter(row.get("name")),
+            is_helper=is_helper and not is_root,
+            **context.placed(everything, context.time(row.get("start_time"), UTC)),
+            **said,
         )
 
 
-def _content(kind: Kind | None, row: Fields, extra: Fields, context: Context) -> dict[str, Any]:
-    error, status = text(row.get("error") or None), word(row.get("status"))
-    outcome: Outcome = "unknown"
-    if error or status in ("error", "success"):
-        outcome = "error" if error or status == "error" else "success"
-    calls: list[tuple[ToolCall, str | None]] = []
-    if kind in ("tool", None):
-        outputs = row.get("outputs") or None
-        result = messages.tool_output(_unwrapped(outputs, "output"))
-        call = context.call(
-            (kind and name(row.get("name"))) or UNNAMED,
-            arguments(_unwrapped(row.get("inputs"), "input")),
-            result.text,
-            result.outcome if result.outcome == "error" or outcome == "unknown" else outcome,
-            error_message=error,
-        )
-        calls.append((call, result.id or identifier(extra.get("tool_call_id"))))
+def _content(kind: Kind | None, row: Fields, prompt: Prompt, context: Context) -> dict[str, Any]:
+    """Read a run as what it is. A patch of a run that has not been seen is read as either."""
+    ending, extra = _ending(row), fields(row.get("extra"))
+    said = {} if kind == "tool" else ending.span_fields()
     if kind in ("model", None):
-        asked = messages.requested_calls(row.get("outputs"))
-        calls += [(ToolCall(call.tool, args=call.args), call.id) for call in asked]
-    said = {} if kind == "tool" else {"outcome": outcome, "error_message": error}
-    return said | {"calls": tuple(c for c, _ in calls), "call_ids": tuple(i for _, i in calls)}
+        offered = fields(extra.get("invocation_params")).get("tools")
+        said |= context.model_span(prompt, messages.reply_in(row.get("outputs")), offered)
+    if kind in ("tool", None):
+        tool = (kind and name(row.get("name"))) or UNNAMED
+        args = _unwrapped(parsed(row.get("inputs")), "input")
+        output = _unwrapped(parsed(row.get("outputs")) or None, "output")
+        own = context.tool_span(tool, extra.get("tool_call_id"), args, output, ending)
+        said |= {key: own[key] + said.get(key, ()) for key in own}
+    return said
+
+
+def _ending(row: Fields) -> Ending:
+    error, status = text(row.get("error") or None), word(row.get("status"))
+    if status == "interrupted":
+        return Ending()
+    if error or status == "error":
+        return Ending("error", None, error)
+    return Ending("success" if status == "success" else "unknown")
 
 
 def _unwrapped(value: Any, key: str) -> Any:
@@ -146,8 +152,15 @@ def _unwrapped(value: Any, key: str) -> Any:
 
 
 def _usage(row: Fields) -> TokenUsage | None:
-    if row.get("prompt_tokens") or row.get("completion_tokens"):
-        return tokens(row.get("prompt_tokens"), row.get("completion_tokens"))
+    """The run's own counts stand. Older runs state their cache only in the reply."""
+    replied = _usage_in_reply(row)
+    own = usage(row) if row.get("prompt_tokens") or row.get("completion_tokens") else None
+    if own and replied and not (own.cache_read_tokens or own.cache_creation_tokens):
+        return replace(replied, input_tokens=own.input_tokens, output_tokens=own.output_tokens)
+    return own or replied
+
+
+def _usage_in_reply(row: Fields) -> TokenUsage | None:
     outputs = fields(row.get("outputs"))
     generation = [each for choices in items(outputs.get("generations")) for each in items(choices)]
     reply = fields(fields(generation[0]).get("message")) if generation else {}

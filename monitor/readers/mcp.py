@@ -6,7 +6,7 @@ from typing import Any
 from monitor.errors import InputError
 from monitor.model.records import Rejected, ToolDefinition, Tools
 from monitor.model.spans import DEFAULT_AGENT, NO_VERSION, assumptions, from_nanos
-from monitor.readers.coerce import Fields, data, fields, items, name
+from monitor.readers.coerce import Fields, data, fields, items, name, snake
 from monitor.readers.context import Context, Documents
 from monitor.readers.documents import Document
 
@@ -20,6 +20,13 @@ def recognises(row: Fields) -> bool:
 
 def _is_tool(row: Fields) -> bool:
     return "name" in row and "input_schema" in row
+
+
+def _has_cursor(page: Fields) -> bool:
+    """A cursor is opaque, so even an empty one means that more is to come."""
+    result = page.get("result")
+    members = page | (result if type(result) is dict else {})
+    return any(snake(key) == "next_cursor" and each is not None for key, each in members.items())
 
 
 def read(found: Documents, context: Context) -> Iterator[Tools | Rejected]:
@@ -54,7 +61,7 @@ class _Reader:
         self.server = name(stated) or self.server
         if type(result.get("tools")) in (list, dict):
             self._add(document, items(result["tools"]))
-            self.has_next_page = "next_cursor" in result
+            self.has_next_page = _has_cursor(document.value)
             if not self.has_next_page:
                 yield from self.finish()
         elif "jsonrpc" not in row:

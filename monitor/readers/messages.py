@@ -1,17 +1,19 @@
 """Messages in the dialect of any model API or framework."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.model.records import Outcome
+from monitor.readers import outcomes
 from monitor.readers.coerce import (
     Fields,
     data,
     fields,
     first,
-    flag,
     identifier,
     items,
     name,
@@ -19,6 +21,7 @@ from monitor.readers.coerce import (
     text,
     word,
 )
+from monitor.readers.definitions import in_namespace
 
 Role = Literal["system", "user", "model", "tool"]
 
@@ -30,12 +33,21 @@ _ROLES: dict[str, Role] = {
 }
 _TEXT_BLOCKS = ("", "text", "input_text", "output_text")
 _STATUSES: dict[str, Outcome] = {"success": "success", "error": "error"}
+_WRAPPERS = ("messages", "generations", "choices", "candidates", "message", "output")
+_ANSWERS = ("output", "final_output", "answer", "response", "result")
+_BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
+_ABOUT_A_CALL = re.compile("tool|function")
 
 
 class Call(Struct, frozen=True, gc=False):
     id: str | None
     tool: str
     args: Any
+    namespace: str | None = None
+
+    @property
+    def full_name(self) -> str:
+        return in_namespace(self.namespace, self.tool)
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -51,15 +63,20 @@ class Message(Struct, frozen=True, gc=False):
     calls: tuple[Call, ...] = ()
     results: tuple[Result, ...] = ()
     is_item: bool = False  # of the Responses API, where an unbroken stretch of them is one turn
+    is_new_dialect: bool = False  # the first version of the readers saw no call or result in it
+    unread: str | None = None  # the type of a block that seems to be a call, and cannot be read
 
 
-def outcome_of_flag(is_error: Any) -> Outcome:
-    answer = flag(is_error)
-    return "unknown" if answer is None else "error" if answer else "success"
+class Prompt(Struct, frozen=True, gc=False):
+    """What a model, or a traced function, was given."""
+
+    system: str | None = None
+    task: str | None = None  # the newest request
+    results: tuple[Result, ...] = ()  # those that came since the model last spoke
 
 
 def _stated_outcome(row: Fields) -> Outcome:
-    return _STATUSES.get(word(row.get("status"))) or outcome_of_flag(row.get("is_error"))
+    return _STATUSES.get(word(row.get("status"))) or outcomes.of_flag(row.get("is_error"))
 
 
 def is_item(row: Fields) -> bool:
@@ -67,24 +84,35 @@ def is_item(row: Fields) -> bool:
     return kind == "reasoning" or kind.endswith(("_call", "_call_output"))
 
 
-def messages(value: Any, default: Role | None = None, depth: int = 0) -> Iterator[Message]:
+def messages(value: Any, default: Role | None = None) -> Iterator[Message]:
     """Parse one message, a list, or a wrapper around either. `default` stands in for a role."""
+    return (found for each in _listed(value) for found in _parsed(each, default, 0))
+
+
+def _listed(value: Any) -> list[Any]:
+    """Find the entries of a history, without parsing any."""
+    value = parsed(value)
+    if type(value) is dict and type(value.get("messages")) is list and "role" not in value:
+        value = value["messages"]
+    if type(value) is list and len(value) == 1 and type(value[0]) is list:
+        value = value[0]  # LangChain's batch of one
+    return value if type(value) is list else [value]
+
+
+def _parsed(value: Any, default: Role | None, depth: int) -> Iterator[Message]:
     value = parsed(value)
     if depth > 6:
         return
     if type(value) is list:
         for item in value:
-            yield from messages(item, default, depth + 1)
+            yield from _parsed(item, default, depth + 1)
     elif row := fields(value):
         if found := message(row):
             yield found
-        elif inner := first(row, "messages", "generations", "choices", "message", "output"):
-            yield from messages(inner, default, depth + 1)
+        elif inner := first(row, *_WRAPPERS):
+            yield from _parsed(inner, default, depth + 1)
         elif default:
             yield _chat_message(default, row if row.keys() & _BODY else {"content": [value]})
-
-
-_BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
 
 
 def message(row: Fields) -> Message | None:
@@ -110,40 +138,51 @@ def _responses_item(row: Fields) -> Message:
     if kind == "reasoning":
         return Message("model", is_item=True)
     tool = name(row.get("name")) or name(kind.removesuffix("_call")) or kind
-    call = Call(call_id, tool, data(first(row, "arguments", "input", "action", "queries", "code")))
+    args = data(first(row, "arguments", "input", "action", "queries", "code"))
+    call = Call(call_id, tool, args, name(row.get("namespace")))
     is_answered = outcome == "error" or result.text is not None
     return Message("model", None, (call,), (result,) if is_answered else (), is_item=True)
 
 
 def _chat_message(role: Role, row: Fields) -> Message:
     body = first(row, "content", "parts")
-    words, calls, results = _blocks(body, role)
+    if type(body) is dict and "parts" in body:  # a Gemini candidate
+        body = body["parts"]
+    found = _blocks(body, role)
+    calls, results = found.calls, found.results
     if role == "tool" and not results:
         ids = row.get("tool_call_ids")
-        results = [
+        results = tuple(
             Result(identifier(call_id), content(body), _stated_outcome(row))
             for call_id in (ids if type(ids) is list else [row.get("tool_call_id")])
-        ]
-    if role == "model":
-        listed = items(
-            row.get("tool_calls")
-            or row.get("function_call")
-            or fields(row.get("additional_kwargs")).get("tool_calls")
         )
-        # LangChain has each call both as a block and in the list.
-        calls = [call for entry in listed if (call := _call(fields(entry)))] or calls
+    if role != "model":
+        return replace(found, calls=(), results=results)
+    listed = items(
+        row.get("tool_calls")
+        or row.get("function_call")
+        or fields(row.get("additional_kwargs")).get("tool_calls")
+    )
+    # LangChain has each call both as a block and in the list.
+    calls = tuple([call for entry in listed if (call := _call(fields(entry)))]) or calls
+    for invalid in map(fields, items(row.get("invalid_tool_calls"))):
+        if call := _call(invalid):
+            calls += () if any(each.id == call.id for each in calls) else (call,)
+            results += (Result(call.id, None, "error", text(invalid.get("error"))),)
     is_item = word(row.get("type")) == "message" and any(
         fields(block).get("type") == "output_text" for block in items(body)
     )
-    return Message(role, words, tuple(calls) if role == "model" else (), tuple(results), is_item)
+    unread = "tool_calls" if listed and not calls else found.unread
+    return replace(found, calls=calls, results=results, is_item=is_item, unread=unread)
 
 
-def _blocks(body: Any, role: Role) -> tuple[str | None, list[Call], list[Result]]:
-    if type(body) is str:
-        if not body.startswith(('[{"text"', '[{"toolUse"', '[{"toolResult"')):  # from Strands
-            return text(body), [], []
-        body = parsed(body)
+def _blocks(body: Any, role: Role) -> Message:
+    if body is None or type(body) is str:
+        if not body or not body.startswith(('[{"text"', '[{"toolUse"', '[{"toolResult"')):
+            return Message(role, body)
+        body = parsed(body)  # from Strands
     words, calls, results = [], [], []
+    is_new_dialect, unread = False, None
     for block in items(body) or [body]:
         row = {"text": block} if type(block) is str else fields(block)
         kind = word(row.get("type"))
@@ -152,16 +191,45 @@ def _blocks(body: Any, role: Role) -> tuple[str | None, list[Call], list[Result]
             calls.append(_call(fields(wrapped) or row))
         elif "tool_result" in row or kind.endswith(("tool_result", "tool_call_response")):
             results.append(_result(fields(row.get("tool_result")) or row))
+        elif answer := fields(row.get("function_response")):  # Gemini
+            is_new_dialect = True
+            failed = fields(answer.get("response")).get("error")
+            results.append(_result(answer | {"is_error": True} if failed else answer))
+        elif kind.startswith("tool-") or kind == "dynamic-tool":
+            is_new_dialect = True
+            call, result = _ai_sdk_part(kind, row)
+            calls.append(call)
+            results += [result] if result else []
         elif kind in _TEXT_BLOCKS and role != "tool":
             words.append(text(first(row, "text", "content")))
-    return "\n".join(filter(None, words)) or None, [call for call in calls if call], results
+        elif role == "model" and _ABOUT_A_CALL.search(kind):
+            unread = kind
+    said = "\n".join(filter(None, words)) or None
+    asked = tuple(filter(None, calls))
+    return Message(role, said, asked, tuple(results), False, is_new_dialect, unread)
 
 
 def _call(row: Fields) -> Call | None:
     inner = fields(first(row, "function", "custom")) or row
-    tool = name(inner.get("name"))
-    call_id = identifier(first(row, "id", "tool_use_id", "call_id"))
+    tool = name(first(inner, "name", "tool_name"))
+    call_id = identifier(first(row, "id", "tool_use_id", "call_id", "tool_call_id"))
     return Call(call_id, tool, data(first(inner, "arguments", "input", "args"))) if tool else None
+
+
+def _ai_sdk_part(kind: str, row: Fields) -> tuple[Call | None, Result | None]:
+    """Read a call or a result of the AI SDK. A part of its UI messages is both."""
+    if kind.startswith("tool-approval"):
+        return None, None
+    tool, row = row["type"][len("tool-") :], fields(row.get("tool_invocation")) or row
+    is_result = kind in ("tool-result", "tool-error")
+    call = None if is_result else _call({"name": row.get("tool_name") or tool} | row)
+    output = first(row, "output", "result")
+    form = word(output.get("type")) if type(output) is dict and "value" in output else ""
+    error = text(first(row, "error_text", "error"))
+    outcome = "error" if error or form.startswith("error") else _stated_outcome(row)
+    body = content(output["value"] if form else output)
+    result = Result(identifier(row.get("tool_call_id")), body, outcome, error)
+    return call, result if is_result or body is not None or error else None
 
 
 def _result(row: Fields) -> Result:
@@ -186,15 +254,16 @@ def content(value: Any) -> str | None:
 
 
 def tool_output(value: Any) -> Result:
-    """What a traced tool returned, which frameworks often wrap in a message."""
+    """Unwrap what a traced tool returned from the message that frameworks often put it in."""
     if type(value) is str and '"tool_call_id"' not in value and not value.startswith('[{"text"'):
         return Result(None, text(value))
     row = fields(value)
     row = fields(first(row, "data", "kwargs")) if "tool_call_id" not in row else row
     if "tool_call_id" not in row:
         return Result(None, content(parsed(value)))
-    outcome = _STATUSES.get(word(row.get("status")), "unknown")
-    return Result(identifier(row["tool_call_id"]), content(row.get("content")), outcome)
+    return Result(
+        identifier(row["tool_call_id"]), content(row.get("content")), _stated_outcome(row)
+    )
 
 
 def system_and_task(found: Iterable[Message]) -> tuple[str | None, str | None]:
@@ -208,23 +277,64 @@ def system_and_task(found: Iterable[Message]) -> tuple[str | None, str | None]:
     return "\n".join(system) or None, None
 
 
-def prompt_in(value: Any) -> tuple[str | None, str | None]:
-    """Find the system prompt and the task in whatever a traced function was called with."""
+def history_in(value: Any, *, with_system: bool) -> Prompt:
+    """Read a history from its end, and no further than needed: each turn repeats all before it."""
+    entries = _listed(value)
+    system = system_and_task(messages(entries))[0] if with_system else None
+    results: list[Result] = []
+    has_spoken = False
+    for entry in reversed(entries):
+        if has_spoken and type(entry) is dict and entry.get("role") in ("assistant", "tool"):
+            continue
+        for each in reversed(list(_parsed(entry, None, 0))):
+            if each.role == "user" and each.text and not each.results:
+                return Prompt(system, each.text, tuple(results))
+            has_spoken = has_spoken or each.role == "model"
+            results += () if has_spoken else each.results
+    return Prompt(system, None, tuple(results))
+
+
+def prompt_in(value: Any, *, with_system: bool) -> Prompt:
+    """Read whatever a traced function was called with, be it a history or not."""
     value = parsed(value)
     row = fields(value)
     inner = parsed(first(row, "input", "inputs", "contents"))
-    system, task = system_and_task(messages(value))
-    if task is None and type(inner) in (list, dict):
-        system, task = system_and_task(messages(inner))
+    found = history_in(value, with_system=with_system)
+    if found.task is None and type(inner) in (list, dict):
+        found = history_in(inner, with_system=with_system)
+    task = found.task
     if task is None and value:
         named = first(row | fields(row.get("kwargs")), "prompt", "query", "question", "task")
-        task = text(named or inner or next(iter(items(row.get("args"))), None))
-        is_history = "messages" in row or type(value) is list
+        is_history = "messages" in row or type(value) is list or bool(found.results)
+        task = text(
+            named or (not found.results and inner) or next(iter(items(row.get("args"))), None)
+        )
         is_empty = bool(row) and not any(row.values())
         task = task or (None if is_history or is_empty else text(value))
-    return system or content(first(row, "system", "instructions", "system_prompt")), task
+    system = found.system or content(first(row, "system", "instructions", "system_prompt"))
+    return Prompt(system, task, found.results)
 
 
-def requested_calls(output: Any) -> list[Call]:
-    """The calls that a model's output asks for."""
-    return [call for each in messages(output, "model") for call in each.calls]
+def reply_in(output: Any) -> Message:
+    """Join all that a model's output says and asks for."""
+    output = parsed(output)
+    if type(output) is str:
+        return Message("model", output)
+    parts = list(messages(output, "model"))
+    return Message(
+        "model",
+        "\n".join([each.text for each in parts if each.text and each.role == "model"]) or None,
+        tuple([call for each in parts for call in each.calls]),
+        tuple([result for each in parts for result in each.results]),
+    )
+
+
+def answer_in(output: Any) -> str | None:
+    """Find the final answer in what an agent returned. A graph's whole state is not one."""
+    value = parsed(output)
+    if type(value) not in (dict, list):
+        return text(value) or None
+    if last := list(messages(_listed(value)[-1:])):
+        return last[-1].text if last[-1].role == "model" and not last[-1].calls else None
+    named = first(fields(value), *_ANSWERS)
+    return named if type(named) is str else None

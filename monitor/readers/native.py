@@ -9,9 +9,18 @@ from msgspec.structs import astuple, replace
 
 from monitor.config.reading import FROM_SYSTEM_PROMPT
 from monitor.errors import InputError
-from monitor.model.records import MAX_COUNT, UNVERSIONED, Experiment, Record, Rejected, Value
-from monitor.readers.coerce import Fields, fields, lookup, name
-from monitor.readers.context import Context, Documents
+from monitor.model.records import (
+    MAX_COUNT,
+    UNVERSIONED,
+    Experiment,
+    Record,
+    Rejected,
+    TokenUsage,
+    Value,
+)
+from monitor.model.spans import READER_VERSION
+from monitor.readers.coerce import Fields, fields, first, lookup_first, name, parsed
+from monitor.readers.context import Context, Documents, labels_of
 from monitor.readers.parsing import MAX_DEPTH, METRICS, fold, parse_record
 from monitor.text.times import YEARS, parse_time, rounds_up
 
@@ -19,6 +28,9 @@ _EVENTS = {"promptversion", "recall", "search", "tools", "contract"}
 _SIGNS = {"agentname", "startedat", "promptversion", "trajectory"}
 _READ_KEYS = {"type", *map(fold, Experiment.__struct_fields__)}
 _EXACT_METRICS, _NUMBERS = frozenset(METRICS.values()), frozenset((int, float))
+_OBJECTS = {"trajectory", "toolcalls", "errors", "tokenusage", "metrics", "labels"}
+_TRACE_KEYS = {"turncount", "errors", "tokenusage"}
+_TOKEN_KEYS = set(map(fold, TokenUsage.__struct_fields__))
 _exact_run = msgspec.json.Decoder(Experiment).decode
 _plain = msgspec.json.Decoder().decode
 
@@ -54,7 +66,8 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
         record = document.value
         if not isinstance(record, Experiment):
             try:
-                row = _completed(record, context) if completes else record
+                row = _nested(record)
+                row = _completed(row, context) if completes else row
                 record = parse_record(row, timezone=options.zone)
             except InputError as error:
                 yield context.reject(document, str(error))
@@ -64,16 +77,51 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
         yield record
 
 
+def _nested(row: dict[str, Any]) -> dict[str, Any]:
+    """Put a warehouse's row in the native shape: its objects may be text, and its trace flat."""
+    keys = {fold(key): key for key in row}
+    row = row | {keys[each]: parsed(row[keys[each]]) for each in _OBJECTS & keys.keys()}
+    trace = row.get(keys.get("trajectory", ""))
+    if type(trace) is dict:
+        _check_calls_are_readable(trace)
+    elif not trace and type(calls := row.get(keys.get("toolcalls", ""))) is list:
+        flat = {each: row[keys[each]] for each in _TRACE_KEYS & keys.keys()}
+        counts = {each: row[keys[each]] for each in _TOKEN_KEYS & keys.keys()}
+        added = {"toolCalls": list(map(_flat_call, calls)), "readerVersion": READER_VERSION}
+        return row | {"trajectory": {"tokenusage": counts or None} | flat | added}
+    return row
+
+
+def _flat_call(call: Any) -> Any:
+    """A row may list only the tools' names, or the calls as a model API writes them."""
+    if type(call) is not dict:
+        return {"tool": call}
+    row = fields(call) | fields(call.get("function"))
+    return {"tool": first(row, "tool_name", "name"), "args": parsed(row.get("arguments"))} | call
+
+
+def _check_calls_are_readable(trace: dict[str, Any]) -> None:
+    folded = {fold(key): value for key, value in trace.items()}
+    if "toolcalls" in folded or str(folded.get("version", 1)) != "1":
+        return
+    for key, value in trace.items():
+        if fold(key) != "errors" and type(value) is list and dict in map(type, value):
+            raise InputError(f"trajectory: it has {key[:40]!a}, but its calls belong in toolCalls")
+
+
 def _completed(row: dict[str, Any], context: Context) -> dict[str, Any]:
     """Add what the settings say, under the native keys, which outrank other spellings."""
     options = context.options
     logged = next((name(value) for key, value in row.items() if fold(key) == "agentname"), None)
     said = {
-        "agentName": name(lookup(row, options.agent_attribute))
+        "agentName": name(lookup_first(row, options.agent_attribute))
         or (None if logged else options.agent),
-        "promptVersion": name(lookup(row, options.version_attribute)),
-        "startedAt": lookup(row, options.time_attribute),
+        "promptVersion": name(lookup_first(row, options.version_attribute)),
+        "startedAt": lookup_first(row, options.time_attribute),
+        "taskType": context.task_type(row),
     }
+    if labels := context.labels(row):
+        said["labels"] = (labels_of(row.get("labels")) or {}) | labels
     return row | {key: value for key, value in said.items() if value is not None}
 
 

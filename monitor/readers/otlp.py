@@ -87,12 +87,13 @@ def _raw_spans(row: Fields, context: Context) -> Iterator[RawSpan]:
         context.note("skipped OTLP logs or metrics")
     for group in map(fields, items(first(row, *_TRACES)) or [row]):
         resource = attributes(fields(group.get("resource")).get("attributes"))
-        for scope in items(first(group, *_SCOPES)):
-            for span in items(fields(scope).get("spans")):
-                yield _raw_span(span, resource, context)
+        for listed in map(fields, items(first(group, *_SCOPES))):
+            scope = fields(first(listed, "scope", "instrumentation_library")).get("name")
+            for span in items(listed.get("spans")):
+                yield _raw_span(span, resource, scope, context)
 
 
-def _raw_span(span: Any, resource: Fields, context: Context) -> RawSpan:
+def _raw_span(span: Any, resource: Fields, scope: Any, context: Context) -> RawSpan:
     if type(span) is not dict or "traceId" not in span:
         span = {_SPELLINGS.get(key, key): value for key, value in fields(span).items()}
     get = span.get
@@ -110,6 +111,8 @@ def _raw_span(span: Any, resource: Fields, context: Context) -> RawSpan:
         attributes(get("attributes")),
         resource,
         events(get("events")),
+        None,
+        scope,
     )
 
 

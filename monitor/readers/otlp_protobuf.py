@@ -8,7 +8,7 @@ from monitor.errors import InputError
 from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected
 from monitor.model.spans import Span
 from monitor.readers.coerce import Fields
-from monitor.readers.compression import GZIP_DAMAGE
+from monitor.readers.compression import DAMAGE
 from monitor.readers.context import Context
 from monitor.readers.conventions import to_spans
 from monitor.readers.documents import MAX_DOCUMENT_SIZE
@@ -49,7 +49,7 @@ def read(stream: IO[bytes], context: Context) -> Iterator[Span | Rejected]:
             if causes:
                 kept = base64.b64encode(body[: MAX_REJECTED_TEXT // 4 * 3]).decode()
                 yield Rejected(context.source, number, causes[0], kept)
-    except GZIP_DAMAGE as error:
+    except DAMAGE as error:
         yield Rejected(context.source, number + 1, _DAMAGED, "", isinstance(error, EOFError))
     except InputError as error:
         yield Rejected(context.source, number + 1, str(error), "")
@@ -106,6 +106,8 @@ def _raw_spans(group: Any) -> Iterator[RawSpan]:
                 _attributes(span.attributes),
                 resource,
                 [(event.name, _attributes(event.attributes)) for event in events] if events else (),
+                None,
+                scope.scope.name,
             )
 
 

@@ -34,6 +34,7 @@ class RawSpan(Struct, gc=False):
     resource: Fields
     events: Events = ()
     row: Fields | None = None  # where else a named attribute may be
+    scope: Any = None  # the name of its instrumentor
 
 
 def hex_id(value: Any, digits: int) -> str | None:

@@ -27,7 +27,7 @@ def recognises(row: Fields) -> bool:
 def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
     def span(original: Fields, row: Fields, around: Fields) -> Span | None:
         if _is_span(row):
-            return to_span(_raw_span(original, row, around, context), context)
+            return to_span(raw_span(original, row, around, context), context)
         if row.keys().isdisjoint(_LISTS):
             raise InputError("not a span: it has no span id")
         return None
@@ -43,7 +43,7 @@ def _is_span(row: Fields) -> bool:
     return _id(row, "span_id") is not None and ("name" in row or "span_name" in row)
 
 
-def _raw_span(original: Fields, row: Fields, around: Fields, context: Context) -> RawSpan:
+def raw_span(original: Fields, row: Fields, around: Fields, context: Context) -> RawSpan:
     stated = otlp.attributes(first(row, "attributes", "span_attributes"))
     attributes: Fields = {}
     for key, value in (stated | under("attributes.", original)).items():

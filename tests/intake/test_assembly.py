@@ -41,17 +41,18 @@ def test_a_total_counts_only_when_nothing_below_has_usage():
 
 def test_nested_spans_of_one_call_are_one_call_but_siblings_are_two():
     call = TOOL | {"gen_ai.tool.call.id": "c"}
-    done = trace(span(1, 9, call), span(2, 1, call, **FAILED), span(3, 9, call))
+    done = trace(span(9, None), span(1, 9, call), span(2, 1, call, **FAILED), span(3, 9, call))
     assert done.calls == [("search", "error"), ("search", "unknown")]
     assert [int(span_id) for span_id, _ in assemble(done.spans).origins] == [1, 3]
 
 
-def test_requested_calls_count_once_and_only_without_tool_spans():
+def test_requested_calls_count_once_with_or_without_a_span():
     asked = CHAT | {"gen_ai.output.messages": json.dumps([asks("a", "x"), asks("b", "y")])}
     models = span(1, None, asked), span(2, 1, asked), span(3, None, asked)
     assert [tool for tool, _ in trace(*models).calls] == ["x", "y"]
     assert [index for _, index in assemble(trace(*models).spans).origins] == [0, 1]
-    assert trace(*models, span(4, 1, TOOL)).calls == [("search", "unknown")]
+    ran = span(4, 1, TOOL | {"gen_ai.tool.name": "x"}, **FAILED)
+    assert trace(*models, ran).calls == [("y", "unknown"), ("x", "error")]
 
 
 def test_an_error_that_rises_is_counted_where_it_began():
@@ -67,8 +68,12 @@ def test_an_agent_that_only_passed_the_work_on_does_not_name_the_run():
     assert done.run.agent_name == "worker"
 
 
+CYCLES = (1, 2), (2, 1), (3, 3)
+
+
 def test_cycles_and_long_chains_assemble():
-    assert len(trace(span(1, 2, TOOL), span(2, 1, TOOL), span(3, 3, TOOL)).calls) == 3
+    tools = (span(n, parent, TOOL | {"gen_ai.tool.name": f"t{n}"}) for n, parent in CYCLES)
+    assert len(trace(*tools, span(4, None)).calls) == 3
     assert trace(*(span(n, n - 1, CHAT) for n in range(1, 2000))).run.trace.turn_count == 1
 
 
@@ -85,4 +90,4 @@ def test_any_order_of_arrival_gives_the_same_run(log, data):
 
 
 def test_ties_keep_the_files_order():
-    assert [tool for tool, _ in trace(*TIED).calls] == ["t9", "t7", "t8"]
+    assert [tool for tool, _ in trace(*TIED, span(1, None)).calls] == ["t9", "t7", "t8"]

@@ -41,6 +41,11 @@ def request(*spans, service="shop"):
     return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": list(spans)}]}]}
 
 
+def in_a_run(*spans):
+    """With the agent's span that tool spans need around them, as number 1."""
+    return request(span(1, None, AGENT), *spans)
+
+
 def flat(number, parent, attributes, **more):
     return {
         "name": "step",

@@ -60,7 +60,8 @@ def test_stream_json_takes_its_tokens_from_every_model():
         (json.dumps({"output": "", "metadata": {"exit_code": 2}}), {}, "error"),
         ("Exit code: 0", {"type": "exec_command_end", "exit_code": 1}, "error"),
         ("", {"type": "patch_apply_end", "success": False}, "error"),
-        ("", {"type": "item_completed", "item": {"id": "c", "status": "declined"}}, "error"),
+        ("", {"type": "item_completed", "item": {"id": "c", "status": "failed"}}, "error"),
+        ("", {"type": "item_completed", "item": {"id": "c", "status": "declined"}}, "unknown"),
     ],
 )
 def test_codex_outcomes(words, event, outcome):

@@ -11,7 +11,7 @@ from monitor import readers
 from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
 from tests.logs import FILE_TIME, NOON, at, lines, read, read_files
-from tests.readers.samples import ARGS, SAMPLES, TOOL, asks, flat, request, span, user
+from tests.readers.samples import ARGS, CHAT, SAMPLES, asks, flat, request, span, user
 
 WITH_RUNS = [name for name in SAMPLES if name not in ("mcp", "native")]
 
@@ -85,8 +85,8 @@ def test_named_attributes_outrank_the_log():
     app = {"app": {"team": "billing", "v": 7, "t": at(0)}}
     dotted = {"app.team": "billing", "app.v": 7, "app.t": at(0), "gen_ai.agent.name": "other"}
     for log in (
-        request(span(5, None, TOOL | dotted)),
-        flat(5, None, TOOL | dotted),
+        request(span(5, None, CHAT | dotted)),
+        flat(5, None, CHAT | dotted),
         {"messages": [user("hi"), asks("c")]} | app,
         {"agentName": "other", "startedAt": at(9)} | app,
     ):

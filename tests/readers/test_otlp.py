@@ -13,7 +13,18 @@ from monitor.errors import InputError
 from monitor.readers.otlp import read_request
 from tests.logs import SCHEMA, at, lines, read, read_files
 from tests.readers import samples
-from tests.readers.samples import AGENT, CHAT, SAMPLES, TOOL, TRACE, flat, pairs, request, span
+from tests.readers.samples import (
+    AGENT,
+    CHAT,
+    SAMPLES,
+    TOOL,
+    TRACE,
+    flat,
+    in_a_run,
+    pairs,
+    request,
+    span,
+)
 
 
 def in_base64(document):
@@ -88,7 +99,7 @@ def test_a_request_counts_the_spans_that_it_refuses(protobuf):
     ],
 )
 def test_outcomes(attributes, more, outcome):
-    assert read(request(span(1, None, TOOL | attributes, **more))).calls == [("search", outcome)]
+    assert read(in_a_run(span(2, 1, TOOL | attributes, **more))).calls == [("search", outcome)]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +112,7 @@ def test_outcomes(attributes, more, outcome):
     ],
 )
 def test_tool_spans_of_each_dialect(attributes, name):
-    assert read(request(span(1, None, attributes, name=name))).calls == [("search", "unknown")]
+    assert read(in_a_run(span(2, 1, attributes, name=name))).calls == [("search", "unknown")]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +145,7 @@ def test_content_in_events():
         {"name": "gen_ai.tool.message", "attributes": pairs({"content": '{"a": 1}'})},
         {"name": "gen_ai.choice", "attributes": pairs({"message": '[{"text": "done"}]'})},
     ]
-    [call] = read(request(span(1, None, TOOL, events=events))).run.trace.tool_calls
+    [call] = read(in_a_run(span(2, 1, TOOL, events=events))).run.trace.tool_calls
     assert (call.args, call.result_summary, call.duration_ms) == ({"a": 1}, "done", 5)
 
 
@@ -176,7 +187,7 @@ def test_the_outermost_named_agent_and_the_prompts_own_version_count():
     ids=["console", "phoenix", "dataframe", "integer ids", "trail"],
 )
 def test_flat_dumps(dump):
-    done = read(dump)
+    done = read(dump, flat(9, None, AGENT))
     assert (done.format, done.run.id, done.calls) == ("spans", TRACE, [("search", "error")])
 
 

@@ -32,7 +32,7 @@ def test_a_langfuse_bucket_row_is_all_strings():
     }
     row |= {"start_time": "2026-01-05 12:00:00.000000", "input": json.dumps('{"a": 1}')}
     row["metadata"] = json.dumps({f"attributes.{key}": value for key, value in TOOL.items()})
-    done = read(row, zone=ZoneInfo("Asia/Tokyo"))
+    done = read(row, row | {"id": "root", "metadata": "", "level": ""}, zone=ZoneInfo("Asia/Tokyo"))
     assert (done.calls, done.run.started_at) == ([("search", "error")], NOON)
     assert done.run.trace.tool_calls[0].args == {"a": 1}
 
@@ -84,8 +84,9 @@ def test_nested_langsmith_runs_need_no_trace_id():
     tool["outputs"] = {"output": "SQL Error"}
     metadata = {"thread_id": "chat-1", "revision_id": "abc"}
     root = smith(1, None, "chain", session_id="project", extra={"metadata": metadata})
-    done = read(root | {"child_runs": [tool]}, error_pattern="Error")
+    done = read(root | {"child_runs": [tool]})
     assert done.calls == [("sql", "success")]
     assert (done.run.session_id, done.run.prompt_version) == ("chat-1", "abc")
     assert ROOTS_ONLY not in done.notes
     assert ROOTS_ONLY in read(root).notes
+    assert read(root).run.trajectory is None

@@ -1,0 +1,260 @@
+"""Finds a trace's tool calls, each once, among what models asked for and what tools reported."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from monitor.intake.span_tree import TOOLS, Tree, order, twins
+from monitor.model.records import MAX_COUNT, ToolCall
+from monitor.model.spans import NOT_LOGGED, UNNAMED, Span, is_random, merge_call
+from monitor.privacy.redact import is_whole
+
+_HAND_OFF = re.compile("transfer_to_|handoff")
+_SEPARATORS = "_.-:/ "
+
+
+class Origin(NamedTuple):
+    span_id: str
+    call: int  # the index in that span's `calls`
+
+
+@dataclass(eq=False, slots=True)
+class _Report:
+    """A call as one span has it, and then as all that are found to be the same call do."""
+
+    span: Span
+    index: int
+    call: ToolCall
+    id: str | None
+    turn: int
+
+    def absorb(self, other: "_Report") -> None:
+        self.call, self.id = merge_call(other.call, self.call), self.id or other.id
+
+    def fail(self, error_class: str | None, message: str | None) -> None:
+        if self.call.outcome != "error":
+            self.call = replace(
+                self.call, outcome="error", error_class=error_class, error_message=message
+            )
+
+
+def calls_of(tree: Tree) -> dict[Origin, ToolCall]:
+    """List the calls in the order in which they were made."""
+    requests = _requests(tree)
+    executions = _executions(tree, requests)
+    matched = _match(tree, requests, executions)
+    _add_failures_told(tree, requests, matched)
+    calls = {
+        (order(each.span), each.index): replace(
+            each.call, turn=each.turn or None, duration_ms=_duration(each.span)
+        )
+        for each in executions
+    }
+    handed_off = {each.turn for each in executions if _HAND_OFF.match(each.call.tool)}
+    for each in requests:
+        tool = each.call.tool
+        is_second_hand_off = each.turn in handed_off and _HAND_OFF.match(tool)
+        if not (each in matched or is_second_hand_off or (executions and tool == NOT_LOGGED)):
+            calls[order(each.span), each.index] = replace(each.call, turn=each.turn or 1)
+    return {Origin(place[2], index): calls[place, index] for place, index in sorted(calls)}
+
+
+def _requests(tree: Tree) -> list[_Report]:
+    """List what the models asked for, once for each call id."""
+    turns = {span.span_id for span in tree.turns}
+    claimed = {call_id for span in tree.turns for call_id in span.call_ids}
+    seen: dict[str | None, ToolCall] = {}
+    requests = []
+    for span in tree.models:
+        for index, (call, call_id) in enumerate(zip(span.calls, span.call_ids, strict=True)):
+            if call.tool == UNNAMED:
+                continue
+            if span.span_id in turns:
+                # Some servers number the calls of each reply from 0, so the id is not enough.
+                is_new = call_id is None or seen.get(call_id) != call
+            else:
+                is_new = call_id is not None and call_id not in claimed and call_id not in seen
+            if is_new:
+                seen[call_id] = call
+                requests.append(_Report(span, index, call, call_id, tree.turn_of(span)))
+    return requests
+
+
+def _executions(tree: Tree, requests: list[_Report]) -> list[_Report]:
+    """List the tool spans, with every further report of a call folded into the first."""
+    reports = {
+        span.span_id: _Report(span, 0, span.calls[0], span.call_ids[0], tree.turn_of(span))
+        for span in tree.spans
+        if span.kind in TOOLS and span.calls
+    }
+    if tree.within_tool:
+        _fold_inner_layers(tree, reports)
+    for first, second in twins([each.span for each in reports.values()], _is_twin):
+        reports[first.span_id].absorb(reports.pop(second.span_id))
+    if len({each.id for each in reports.values()}) < len(reports):
+        _fold_repeated_ids(reports, requests)
+    return list(reports.values())
+
+
+def _fold_inner_layers(tree: Tree, reports: dict[str, _Report]) -> None:
+    """Fold a tool's MCP spans and wrappers into it, and fail it if a span below it failed."""
+    inner = [
+        span
+        for span in tree.spans
+        if span.span_id in tree.within_tool and (span.span_id in reports or span.outcome == "error")
+    ]
+    for span in sorted(inner, key=lambda span: -tree.depth[span.span_id]):
+        own, outer = reports.get(span.span_id), None
+        is_retried = _is_retried(tree, span)
+        for ancestor in tree.ancestors(span):
+            if ancestor.kind in (*TOOLS, "agent", "model"):
+                outer = reports.get(ancestor.span_id)
+                break
+            is_retried = is_retried or _is_retried(tree, ancestor)
+        if outer and own and (span.kind == "mcp" or _is_same_call(outer, own)):
+            del reports[span.span_id]
+            if not is_retried:
+                outer.absorb(own)
+        elif outer and not own and not is_retried:
+            outer.fail(span.error_class, span.error_message)
+
+
+def _is_retried(tree: Tree, span: Span) -> bool:
+    """Whether the same step was taken again after this one had ended."""
+    last = next(
+        each for each in reversed(tree.children[span.parent_id]) if each.emitter == span.emitter
+    )
+    return last is not span and (last.start or 0) >= (span.end or 0)
+
+
+def _is_same_call(outer: _Report, inner: _Report) -> bool:
+    if outer.id and outer.id == inner.id:
+        return True
+    # An MCP layer may give the call its request's number, and the layers name it differently.
+    has_other_id = outer.id and inner.id and not inner.id.isdecimal()
+    is_recursion = outer.span.emitter == inner.span.emitter and _args_differ(outer.call, inner.call)
+    return not (has_other_id or is_recursion) and _is_same_tool(outer.call.tool, inner.call.tool)
+
+
+def _is_twin(one: Span, other: Span) -> bool:
+    (first, *_), (second, *_) = one.calls, other.calls
+    ids = {one.call_ids[0], other.call_ids[0]} - {None}
+    return first.tool == second.tool and len(ids) < 2 and not _args_differ(first, second)
+
+
+def _fold_repeated_ids(reports: dict[str, _Report], requests: list[_Report]) -> None:
+    """Fold the spans of one request: its start and its finish, or its pause and its resumption."""
+    asked_in = defaultdict(list)
+    for request in requests:
+        asked_in[request.id].append(request.turn)
+    latest: dict[tuple[str, str], _Report] = {}
+    for key, report in list(reports.items()):
+        if report.id is None:
+            continue
+        first = latest.setdefault((report.id, report.call.tool), report)
+        if first is report:
+            continue
+        turns = asked_in[report.id]
+        if len(turns) == 1 and is_random(report.id):
+            is_same = True
+        elif first.turn or report.turn:
+            is_same = first.turn == report.turn and turns.count(report.turn) < 2
+        else:
+            is_opening = (
+                first.call.result_summary is None and report.call.result_summary is not None
+            )
+            is_same = is_random(report.id) or is_opening
+        if is_same and not _args_differ(first.call, report.call):
+            first.absorb(reports.pop(key))
+            first.span = replace(first.span, end=report.span.end)
+        else:
+            latest[report.id, report.call.tool] = report
+
+
+def _match(
+    tree: Tree, requests: list[_Report], executions: list[_Report]
+) -> dict[_Report, _Report]:
+    """Find each request's execution: by its id, else its tool, else as its turn's odd one out."""
+    matched: dict[_Report, _Report] = {}
+    waiting = executions
+    for key_of in (_id_of, _tool_of, _turn_of):
+        candidates = defaultdict(list)
+        for request in requests:
+            if request not in matched:
+                candidates[key_of(request)].append(request)
+        if not candidates:
+            break
+        left = []
+        for execution in waiting:
+            key = key_of(execution)
+            own = candidates[key] if key is not None else []
+            if key_of is _turn_of:
+                own = [each for each in own if _may_have_asked(tree, each, execution)]
+            if not own:
+                left.append(execution)
+                continue
+            request = min(own, key=lambda each: _distance(each, execution))
+            candidates[key].remove(request)
+            matched[request] = execution
+            if request.call.tool.endswith(f".{execution.call.tool}"):  # with its namespace
+                execution.call = replace(execution.call, tool=request.call.tool)
+        waiting = left
+    return matched
+
+
+def _id_of(report: _Report) -> object:
+    return report.id
+
+
+def _tool_of(report: _Report) -> object:
+    return report.call.tool.rpartition(".")[2].rpartition("__")[2].casefold()
+
+
+def _turn_of(report: _Report) -> object:
+    return report.turn
+
+
+def _may_have_asked(tree: Tree, request: _Report, execution: _Report) -> bool:
+    """A call that a tool made by itself answers no request of the model that called that tool."""
+    within = tree.within_tool
+    return (request.span.span_id in within) == (execution.span.span_id in within)
+
+
+def _distance(request: _Report, execution: _Report) -> tuple[bool, int, bool]:
+    """The nearest request before an execution is likeliest, and of these one with its arguments."""
+    turns = execution.turn - request.turn
+    return turns < 0, abs(turns), request.call.args != execution.call.args
+
+
+def _add_failures_told(
+    tree: Tree, requests: list[_Report], matched: dict[_Report, _Report]
+) -> None:
+    """Fail the calls whose results, in the input of a later turn, say that they failed."""
+    for span in tree.models:
+        for told, call_id in zip(span.calls, span.call_ids, strict=True):
+            if told.tool != UNNAMED or told.outcome != "error":
+                continue
+            earlier = (each for each in reversed(requests) if order(each.span) < order(span))
+            if request := next((each for each in earlier if each.id == call_id), None):
+                matched.get(request, request).fail(told.error_class, told.error_message)
+
+
+def _is_same_tool(one: str, other: str) -> bool:
+    """A client may put its server's name before a tool's."""
+    shorter, longer = sorted((one, other), key=len)
+    return longer.endswith(shorter) and longer.removesuffix(shorter)[-1:] in _SEPARATORS
+
+
+def _args_differ(one: ToolCall, other: ToolCall) -> bool:
+    """Only whole objects are compared: layers put other arguments in different forms."""
+    both = one.args, other.args
+    return one.args != other.args and all(type(each) is dict and is_whole(each) for each in both)
+
+
+def _duration(span: Span) -> float | None:
+    if span.start is None or span.end is None or span.end < span.start:
+        return None
+    return min(round((span.end - span.start) / 1e6, 3), MAX_COUNT)

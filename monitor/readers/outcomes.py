@@ -1,0 +1,86 @@
+"""What counts as a failure, in every format."""
+
+import re
+from typing import Any, NamedTuple
+
+from monitor.model.records import Outcome
+from monitor.readers.coerce import Fields, arguments, fields, first, flag, name, word
+
+# Exceptions with which frameworks pause a run, or hand it to another agent.
+_SIGNALS = (
+    *("GraphInterrupt", "NodeInterrupt", "Interrupt", "GraphBubbleUp", "GraphDrained"),  # LangGraph
+    "ParentCommand",
+    *("ApprovalRequired", "CallDeferred"),  # pydantic-ai
+    *("InterruptException", "WaitingForEvent", "HumanFeedbackPending"),
+)
+_CONTROL_FLOW = re.compile(
+    rf"[(\[]?(?:<class ')?(?:\w+\.)*(?:{'|'.join(_SIGNALS)})(?:[(:']|$)"
+    # What Claude Code answers when a person stops a call or refuses it.
+    r"|\[Request interrupted by user|The user doesn't want to (?:proceed|take this action)"
+    r"|Claude requested permissions to "
+)
+_EXIT_CODES = ("exit_code", "returncode", "return_code", "exit_status")
+_STREAMS = {"stdout", "stderr", "output", "aggregated_output", "command"}
+_MAY_HOLD_A_FLAG = re.compile("rror|xit|eturn_?[cC]ode|timeout")
+_SHELL_HEADER = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)\s*$", re.MULTILINE)
+_FAILED_REPR = re.compile(r"\b(?:isError|is_error)=True\b|tool_call_id='[^']*',? status='error'")
+
+
+class Ending(NamedTuple):
+    """How a span ended, by its own account."""
+
+    outcome: Outcome = "unknown"
+    error_class: str | None = None
+    error_message: str | None = None
+
+    def span_fields(self) -> dict[str, Any]:
+        """Make the fields of a span that is not a tool's."""
+        is_paused = self.outcome == "error" and is_control_flow(*self[1:])
+        return {} if is_paused or self.outcome == "unknown" else self._asdict()
+
+
+def is_control_flow(error_class: str | None, message: str | None) -> bool:
+    """Whether what was logged as an error is an interrupt, approval, deferral or hand-off."""
+    return any(_CONTROL_FLOW.match(each) for each in (error_class, message) if each)
+
+
+def of_flag(is_error: Any) -> Outcome:
+    answer = flag(is_error)
+    return "unknown" if answer is None else "error" if answer else "success"
+
+
+def of_exit_code(code: Any) -> Outcome:
+    digits = (name(code) or "").removeprefix("-")
+    return "unknown" if not digits.isdecimal() else "success" if digits == "0" else "error"
+
+
+def of_command(result: str) -> Outcome:
+    """Read the exit code in the header that Codex puts before a command's output."""
+    header, has_output, _ = result[:1000].partition("Output:")
+    stated = _SHELL_HEADER.search(header) if has_output else None
+    return of_exit_code(stated[1]) if stated else "unknown"
+
+
+def reports_failure(result: str) -> bool:
+    """Whether a result says in a structured way that its call failed. Prose never does."""
+    if result.startswith(("CallToolResult(", "ToolMessage(", "meta=", "content=")):
+        return bool(_FAILED_REPR.search(result))
+    if not result.startswith(("{", "[")):
+        return of_command(result) == "error"
+    value = arguments(result) if _MAY_HOLD_A_FLAG.search(result) else None
+    if type(value) is list:  # one for each command; any other list is data
+        return any(_command_failed(fields(each)) for each in value if type(each) is dict)
+    row = fields(value)
+    if "jsonrpc" in row:
+        row = fields(row.get("result")) or {"is_error": "error" in row}
+    is_flagged = "tool_use_id" in row and word(row.get("status")) == "error"
+    return is_flagged or bool(flag(row.get("is_error"))) or _command_failed(row)
+
+
+def _command_failed(row: Fields) -> bool:
+    """An exit code among other data may be that of something which the tool only looked up."""
+    if len(row) > 1 and row.keys().isdisjoint(_STREAMS):
+        return False
+    ending = fields(first(row, "outcome", "metadata"))
+    code = first(row | ending, *_EXIT_CODES)
+    return ending.get("type") == "timeout" or of_exit_code(code) == "error"
