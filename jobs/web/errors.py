@@ -23,7 +23,7 @@ def answer(error: Exception, as_page: Callable[[HTTPException], Answer]) -> Answ
     failure = _as_http(error)
     if failure.code is None or failure.code < 400:
         return failure
-    if request.path == "/v1/traces":
+    if request.path.startswith("/v1/"):
         return otlp_replies.failure(failure)
     if asked_by_a_program():
         body, kind = msgspec.json.encode({"error": failure.description}), "application/json"

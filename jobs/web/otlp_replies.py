@@ -11,14 +11,14 @@ def is_protobuf() -> bool:
     return request.mimetype in (_PROTOBUF, "application/protobuf")
 
 
-def success(refused: int, cause: str) -> Response:
+def success(count_key: str, refused: int, cause: str) -> Response:
     """A cause without refused spans is a warning, which exporters log."""
     if not is_protobuf():
-        partial = {"partialSuccess": {"rejectedSpans": str(refused), "errorMessage": cause}}
+        partial = {"partialSuccess": {count_key: str(refused), "errorMessage": cause}}
         return Response(msgspec.json.encode(partial if cause else {}), mimetype="application/json")
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-    reply = ExportTraceServiceResponse()
+    reply = ExportTraceServiceResponse()  # those of logs and metrics are encoded alike
     if cause:
         reply.partial_success.rejected_spans, reply.partial_success.error_message = refused, cause
     return Response(reply.SerializeToString(), mimetype=_PROTOBUF)

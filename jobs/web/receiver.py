@@ -29,18 +29,37 @@ _EMPTY_REQUEST = len('{ "resourceSpans": [] }\r\n')
 @blueprint.post("/v1/traces")
 @for_programs
 def traces() -> Response:
-    if not otlp_replies.is_protobuf() and request.mimetype != "application/json":
-        raise UnsupportedMediaType("Send application/x-protobuf or application/json.")
-    store, config = backend().store, backend().config
-    options = config.receiver.options(config.zone, backend().clock())
-    body = _body()
+    store, config, now = backend().store, backend().config, backend().clock()
+    body = _otlp_body()
     spans, refused, cause = otlp.read_request(
-        body, protobuf=otlp_replies.is_protobuf(), options=options
+        body,
+        protobuf=otlp_replies.is_protobuf(),
+        options=config.receiver.options(config.zone, now),
+        services=config.receiver.options_by_service(config.zone, now),
     )
     batches.write_all(store, spans, config)
     if not (spans or refused) and len(body) > _EMPTY_REQUEST:
         cause = "The request holds no span; only OTLP traces are read here."
-    return otlp_replies.success(refused, cause)
+    return otlp_replies.success("rejectedSpans", refused, cause)
+
+
+@blueprint.post("/v1/logs")
+@for_programs
+def logs() -> Response:
+    return _decline("logs", "rejectedLogRecords")
+
+
+@blueprint.post("/v1/metrics")
+@for_programs
+def metrics() -> Response:
+    return _decline("metrics", "rejectedDataPoints")
+
+
+def _decline(signal: str, count_key: str) -> Response:
+    """An SDK sends every signal to one endpoint. A partial success is one it does not retry."""
+    refused = otlp.count_records(_otlp_body(), signal, protobuf=otlp_replies.is_protobuf())
+    cause = f"driftline reads only traces; set OTEL_{signal.upper()}_EXPORTER=none."
+    return otlp_replies.success(count_key, refused, cause if refused else "")
 
 
 @blueprint.post("/api/records")
@@ -61,6 +80,12 @@ def records() -> Response:
     counts = batches.write_all(store, watched(), config).counts
     body = msgspec.structs.asdict(counts) | ({"errors": errors} if errors else {})
     return Response(msgspec.json.encode(body), 400 if errors else 200, mimetype="application/json")
+
+
+def _otlp_body() -> bytes:
+    if not otlp_replies.is_protobuf() and request.mimetype != "application/json":
+        raise UnsupportedMediaType("Send application/x-protobuf or application/json.")
+    return _body()
 
 
 def _body() -> bytes:

@@ -22,7 +22,7 @@ from monitor.errors import ConfigError
 from .routes import MAX_UPLOAD_BYTES
 
 _THREADS = 8  # for pages, and as many for uploads
-_UPLOADS = ("/v1/traces", "/api/records")
+_UPLOADS = ("/v1/traces", "/v1/logs", "/v1/metrics", "/api/records")
 
 
 def listen(settings: ServeConfig) -> socket.socket:

@@ -70,8 +70,9 @@ def _checked(value: Any, kind: inspect.Type, key: str, environment: Mapping[str,
     """
     match kind:
         case inspect.UnionType():
-            (member,) = (each for each in kind.types if not isinstance(each, inspect.NoneType))
-            return _checked(value, member, key, environment)
+            members = [each for each in kind.types if not isinstance(each, inspect.NoneType)]
+            # Where a key takes one value or a list, the list is declared last.
+            return _checked(value, members[-1 if type(value) is list else 0], key, environment)
         case inspect.StructType() | inspect.DictType() if not isinstance(value, dict):
             raise ConfigError(f"{key} must be a table of keys, not a single value or a list")
         case inspect.StructType(cls=cls) if cls is Rule:
@@ -188,6 +189,7 @@ def _check_meaning(config: Config) -> None:
     for key, reading in (
         *(("sources", each) for each in config.sources),
         ("receiver", config.receiver),
+        *((f"receiver.services.{name}", each) for name, each in config.receiver.services.items()),
     ):
         try:
             reading.options(UTC, datetime(2000, 1, 1, tzinfo=UTC))

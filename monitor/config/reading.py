@@ -15,6 +15,10 @@ Paths = str | tuple[str, ...] | None
 _NAME = re.compile(f"[^\0\ud800-\udfff]{{1,{MAX_NAME_LENGTH}}}")
 
 
+def each_path(paths: Paths) -> tuple[str, ...]:
+    return (paths,) if isinstance(paths, str) else paths or ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     format: str | None = None  # None: choose by content
@@ -25,7 +29,7 @@ class ReadOptions:
     version_attribute: Paths = None
     time_attribute: Paths = None
     task_type_attribute: Paths = None
-    label_attributes: tuple[str, ...] | None = None  # each one that is present is a label
+    label_attributes: Paths = None  # each one that is present is a label
     error_pattern: str | None = None  # searched for in results
     zone: tzinfo = UTC
     default_time: datetime = EPOCH  # the file's time, or when a request came

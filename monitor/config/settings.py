@@ -7,11 +7,11 @@ from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from monitor.config.audits import AuditsConfig
 from monitor.config.probes import ProbeConfig
-from monitor.config.reading import ReadOptions
+from monitor.config.reading import Paths, ReadOptions
 from monitor.errors import InputError
 from monitor.model.results import Thresholds
 from monitor.model.rules import Rule
@@ -50,14 +50,28 @@ class ReadingConfig(Struct, frozen=True, kw_only=True):
     format: str | None = None
     agent: str | None = None
     prompt_version: str | None = None
-    agent_attribute: str | None = None
-    version_attribute: str | None = None
-    time_attribute: str | None = None
+    agent_attribute: Paths = None
+    version_attribute: Paths = None
+    time_attribute: Paths = None
+    task_type_attribute: Paths = None
+    label_attributes: Paths = None
     error_pattern: str | None = None
 
     def options(self, zone: tzinfo, default_time: datetime) -> ReadOptions:
         keys = {key: getattr(self, key) or None for key in ReadingConfig.__struct_fields__}
         return ReadOptions(**keys, zone=zone, default_time=default_time)
+
+
+class ReceiverConfig(ReadingConfig, frozen=True):
+    services: dict[str, ReadingConfig] = {}  # by `service.name`
+
+    def options_by_service(self, zone: tzinfo, default_time: datetime) -> dict[str, ReadOptions]:
+        """What a service's table leaves out is as in the receiver's own."""
+        options = {}
+        for service, own in self.services.items():
+            given = {key: value for key, value in asdict(own).items() if value}
+            options[service] = replace(self, **given).options(zone, default_time)
+        return options
 
 
 _PLATFORM_KEYS = {
@@ -191,7 +205,7 @@ class Config(Channels, frozen=True):
     simulated: bool = False
     database: DatabaseConfig = DatabaseConfig()
     sources: tuple[SourceConfig, ...] = ()
-    receiver: ReadingConfig = ReadingConfig()
+    receiver: ReceiverConfig = ReceiverConfig()
     probes: tuple[ProbeConfig, ...] = ()
     privacy: PrivacyConfig = PrivacyConfig()
     schedule: ScheduleConfig = ScheduleConfig()

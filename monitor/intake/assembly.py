@@ -35,6 +35,7 @@ ORPHANS = (
     "pass the trace context on to wherever tools run"
 )
 _CALLS_NOT_LOGGED = "a model called tools that the log does not name; turn on content capture"
+_PROOF_OF_A_RUN = frozenset({"agent", "model", "step"})
 _WORK = frozenset({"model", *TOOLS})
 
 
@@ -46,10 +47,15 @@ class Assembled(Value, frozen=True):
     answer_span: str | None  # the id of the one that gave the run's output
 
 
-def assemble(spans: Iterable[Span]) -> Assembled | None:
-    """Make the run, or return `None` while nothing shows that the trace is an agent's."""
+def assemble(spans: Iterable[Span], *, also_orphans: bool = False) -> Assembled | None:
+    """Make the run, or return `None` while nothing shows that the trace is an agent's.
+
+    Tool spans alone are orphans: pieces of a run that is elsewhere, or has not arrived yet.
+    """
     tree = Tree(spans)
-    if not _is_run(tree):
+    kinds = {span.kind for span in tree.spans}
+    has_root = also_orphans or any(span.kind == "plain" for span in tree.children[None])
+    if kinds.isdisjoint(_PROOF_OF_A_RUN) and (kinds.isdisjoint(TOOLS) or not has_root):
         return None
     calls = calls_of(tree)
     outermost = sorted(tree.spans, key=lambda span: tree.depth[span.span_id])
@@ -98,15 +104,6 @@ def why_no_run(spans: Iterable[Span]) -> tuple[str, ...]:
     return (NO_RUN,) if kinds - {"session"} else ()
 
 
-def _is_run(tree: Tree) -> bool:
-    """Tool spans alone are pieces of a run that is elsewhere, unless the trace's root is there."""
-    kinds = {span.kind for span in tree.spans}
-    if not kinds.isdisjoint(("agent", "model", "step")):
-        return True
-    roots = (span for span in tree.children[None] if span.kind == "plain")
-    return not kinds.isdisjoint(TOOLS) and any(roots)
-
-
 def _first(field: str, spans: Iterable[Span]) -> Any:
     for span in spans:
         if value := getattr(span, field):
@@ -129,7 +126,7 @@ def _without_sub_agents(tree: Tree, outermost: list[Span]) -> dict[str, Span]:
             if is_sub_agent or span.parent_id in inner:
                 inner.add(span.span_id)
     own = [span for span in outermost if span.span_id not in inner]
-    is_served_as_a_tool = not any(span.kind in ("agent", "model", "step") for span in own)
+    is_served_as_a_tool = not any(span.kind in _PROOF_OF_A_RUN for span in own)
     return {span.span_id: span for span in (outermost if is_served_as_a_tool else own)}
 
 

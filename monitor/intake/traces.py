@@ -42,8 +42,11 @@ class Rebuilt:
         for span in new:
             known = self._spans.get(span.span_id)
             self._spans[span.span_id] = merge(known, span) if known else span
-        made = self._assembled = assemble(self._spans.values())
-        self.inspected = Inspected(made.run, config) if made else None
+        made = assemble(self._spans.values())
+        # Calls that come before the rest of their run are whole only now.
+        self._assembled = made or assemble(self._spans.values(), also_orphans=True)
+        self.calls = Inspected(self._assembled.run, config) if self._assembled else None
+        self.inspected = self.calls if made else None
         self.notes = made.notes if made else why_no_run(self._spans.values())
         self.listing = (
             [toolsets.listings.add(made.tools, RUNS_TOOLS)] if made and made.tools else []
@@ -73,8 +76,8 @@ class Rebuilt:
     def _call_notes(self) -> dict[str, dict[int, CallNote]]:
         """Collect the notes by span. Those on a call that was whole in an earlier batch stay."""
         notes = {name: dict(kept.notes) for name, kept in self._earlier.items() if kept.notes}
-        if self._assembled and self.inspected:
-            fresh = self.inspected.notes
+        if self._assembled and self.calls:
+            fresh = self.calls.notes
             for position, (span_id, call) in enumerate(self._assembled.origins):
                 old, new = notes.get(span_id, {}).get(call), fresh.get(position)
                 if old and new:
@@ -93,7 +96,7 @@ def rebuild(
         trace_id: Rebuilt(stored.get(trace_id), spans, toolsets, config)
         for trace_id, spans in arrived.items()
     }
-    listings.check_arguments(tx, (each.inspected for each in rebuilt.values() if each.inspected))
+    listings.check_arguments(tx, (each.calls for each in rebuilt.values() if each.calls))
     for each in rebuilt.values():
         each.finish(toolsets, config)
     return rebuilt

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.config.reading import Paths
+from monitor.config.reading import Paths, each_path
 from monitor.model.records import MAX_COUNT, MAX_NAME_LENGTH
 from monitor.readers.parsing import MAX_DEPTH
 from monitor.text.encoding import parse_json
@@ -92,7 +92,7 @@ def lookup(value: Any, path: str | None, depth: int = 0) -> Any:
 
 def lookup_first(value: Any, paths: Paths) -> Any:
     """Follow one path, or the first of several that leads to a value."""
-    found = (lookup(value, path) for path in ((paths,) if isinstance(paths, str) else paths or ()))
+    found = (lookup(value, path) for path in each_path(paths))
     return next((each for each in found if each is not None and each != ""), None)
 
 

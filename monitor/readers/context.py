@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, TypeVar
 from zlib import crc32
 
-from monitor.config.reading import FROM_SYSTEM_PROMPT, ReadOptions
+from monitor.config.reading import FROM_SYSTEM_PROMPT, ReadOptions, each_path
 from monitor.errors import InputError
 from monitor.model.records import MAX_REJECTED_TEXT, Outcome, Rejected, ToolCall, ToolDefinition
 from monitor.model.spans import (
@@ -122,7 +122,7 @@ class Context:
         return name(lookup_first(row, paths)) if paths else None
 
     def labels(self, row: Any) -> dict[str, str] | None:
-        paths = self.options.label_attributes
+        paths = each_path(self.options.label_attributes)
         return labels_of({path: lookup(row, path) for path in paths}) if paths else None
 
     def placed(self, row: Any, start: int | None) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """OTLP traces, from files and from requests."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -20,6 +21,13 @@ from monitor.readers.raw_spans import RawSpan, hex_id, status_of
 _TRACES = ("resource_spans", "batches")
 _OTHER_SIGNALS = ("resource_logs", "resource_metrics", "resource_profiles")
 _SCOPES = ("scope_spans", "instrumentation_library_spans")
+_PATHS_TO_RECORDS = {
+    "logs": ("resource_logs", "scope_logs", "log_records"),
+    "metrics": (
+        *("resource_metrics", "scope_metrics", "metrics"),
+        *("gauge sum histogram exponential_histogram summary", "data_points"),
+    ),
+}
 _SPELLINGS = {
     snake(key): key
     for key in ("traceId", "spanId", "parentSpanId", "startTimeUnixNano", "endTimeUnixNano")
@@ -45,20 +53,36 @@ def read(found: Documents, context: Context) -> Iterator[Span | Rejected]:
 
 
 def read_request(
-    body: bytes, *, protobuf: bool, options: ReadOptions
+    body: bytes, *, protobuf: bool, options: ReadOptions, services: Mapping[str, ReadOptions] = {}
 ) -> tuple[list[Span], int, str]:
-    """The spans of an unpacked request, how many were refused, and why."""
+    """Read an unpacked request: its spans, how many were refused, and why.
+
+    A span of one of `services` is read with that service's options.
+    """
     context = Context("request", options)
+    contexts = {name: Context("request", own) for name, own in services.items()}
     if protobuf:
         raw = otlp_protobuf.request_spans(body)
     else:
         raw = (span for row in _requests(body) for span in _raw_spans(row, context))
     causes: list[str] = []
     try:
-        spans = list(to_spans(raw, context, causes))
+        spans = [
+            span
+            for service, group in groupby(raw, lambda each: each.resource.get("service.name"))
+            for span in to_spans(group, contexts.get(str(service), context), causes)
+        ]
     except RecursionError:
         raise InputError("the request is nested too deeply") from None
     return spans, len(causes), causes[0] if causes else ""
+
+
+def count_records(body: bytes, signal: str, *, protobuf: bool) -> int:
+    """Count the log records or the data points of an unpacked request."""
+    found = [otlp_protobuf.as_json(body, signal)] if protobuf else list(_requests(body))
+    for keys in _PATHS_TO_RECORDS[signal]:
+        found = [each for row in found for each in items(first(fields(row), *keys.split()))]
+    return len(found)
 
 
 def _requests(body: bytes) -> Iterator[Fields]:

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from importlib import import_module
 from typing import IO, Any
 
 from monitor.errors import InputError
@@ -79,14 +80,22 @@ def _exactly(stream: IO[bytes], size: int) -> bytes:
     return body
 
 
-def _decoded(message: str, body: bytes) -> Any:
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-    from opentelemetry.proto.trace.v1 import trace_pb2
+def as_json(body: bytes, signal: str) -> Fields:
+    """Decode a request of `logs` or `metrics`."""
+    decoded = _decoded(f"{signal.title()}Data", body, signal)
+    plain: Fields = import_module("google.protobuf.json_format").MessageToDict(decoded)
+    return plain
 
+
+def _decoded(message: str, body: bytes, signal: str = "trace") -> Any:
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+
+    module = import_module(f"opentelemetry.proto.{signal}.v1.{signal}_pb2")
     try:
-        return getattr(trace_pb2, message).FromString(body)
+        return getattr(module, message).FromString(body)
     except (DecodeError, UnicodeDecodeError):
-        raise InputError("not valid OTLP protobuf; it should be an export of traces") from None
+        expected = "traces" if signal == "trace" else signal
+        raise InputError(f"not valid OTLP protobuf; it should be an export of {expected}") from None
 
 
 def _raw_spans(group: Any) -> Iterator[RawSpan]:

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from monitor import readers
 from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.model.records import Rejected
-from monitor.readers.compression import is_compressed
+from monitor.readers.compression import GZIP_MARK
 from monitor.readers.formats import Item
 from monitor.sources import darwin
 from monitor.sources.protocol import Part, Request
@@ -67,7 +67,7 @@ class LogFile:
 def _continued(stream: IO[bytes], name: str, request: Request) -> Part:
     """Read on from the cursor if it still fits the file, and leave a new one where possible."""
     head, place = stream.read(4), request.cursor
-    is_plain = encoding_of(head).startswith("utf-8") and not is_compressed(head)
+    is_plain = encoding_of(head).startswith("utf-8") and not head.startswith(GZIP_MARK)
     if place and not _has_grown(stream, place):
         place = None
     offset, lines = (place.offset, place.lines) if place else (0, 0)
