@@ -48,8 +48,10 @@ def _has_recovered(tx: Transaction, config: Config, drifted: Report, now: Report
         found = runs.stubs(tx, now.agent_name, now.prompt_version or "", span)
         return runs.load(tx, evenly(found))
 
-    onset = drifted.evidence and drifted.evidence.onset
-    began = max(drifted.window_start, onset.at) if onset else drifted.window_start
+    evidence = drifted.evidence
+    began = evidence.span.start if evidence and evidence.span else drifted.window_start
+    if evidence and evidence.onset:
+        began = max(began, evidence.onset.at)
     changed = runs_in(Window(began, drifted.window_end))
     since = runs_in(Window(drifted.window_end, now.window_end))
     settings = replace(config.canary_for(now.agent_name), false_alarm_rate=_RATE)

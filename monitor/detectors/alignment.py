@@ -5,9 +5,11 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel
 
+from monitor.detectors.canary import jaccard
 from monitor.model.records import Experiment, ToolCall
 
 _OPENING = 1000  # the calls by which the nearest run is chosen
+_NEARLY = 0.8  # as like as the likest request
 _STRETCH = 10_000  # aligned at a time, as memory grows with the square
 
 
@@ -23,6 +25,17 @@ class DiffLine(NamedTuple):
 
 def calls_of(run: Experiment) -> tuple[ToolCall, ...]:
     return run.trace.tool_calls if run.trace else ()
+
+
+def like_requests(run: Experiment, baseline: Sequence[Experiment]) -> list[Experiment]:
+    """Keep the runs on the same request, or else those of the same type whose words are nearest."""
+    if same := [other for other in baseline if run.task and other.task == run.task]:
+        return same
+    pool = [other for other in baseline if other.task_type == run.task_type] or baseline
+    own = set(run.request_shape or ())
+    shares = [jaccard(own, set(other.request_shape or ())) for other in pool]
+    least = _NEARLY * max(shares, default=0)
+    return [other for other, share in zip(pool, shares, strict=True) if share >= least]
 
 
 def nearest(run: Experiment, baseline: Sequence[Experiment]) -> Experiment | None:

@@ -44,7 +44,7 @@ def error_rate(trace: Trace) -> float:
     return (failed + len(trace.errors)) / max(1, trace.turn_count or 0)
 
 
-def jaccard(a: Set[str], b: Set[str]) -> float:
+def jaccard(a: Set[object], b: Set[object]) -> float:
     return len(a & b) / len(a | b) if a or b else 1.0
 
 

@@ -54,6 +54,7 @@ class Example(Value, frozen=True):
     tools: tuple[str, ...]  # only the first few where `calls` is larger
     calls: int
     errors: tuple[str, ...]
+    beside: str | None = None  # the id of a baseline run on a like request, without the change
 
 
 class Onset(Value, frozen=True):

@@ -9,7 +9,7 @@ from math import isnan, nan
 from statistics import mean
 from typing import Literal, NamedTuple
 
-from monitor.detectors.alignment import nearest
+from monitor.detectors.alignment import like_requests, nearest
 from monitor.detectors.verdict.behaviour import (
     MEASURES,
     Behaviour,
@@ -23,6 +23,7 @@ from monitor.detectors.verdict.behaviour import (
 from monitor.model.evidence import Change
 from monitor.model.records import Experiment
 from monitor.model.results import Report
+from monitor.model.summarise import summarised
 
 Choice = Literal["nearest", "unchanged", "rule"]
 
@@ -43,13 +44,17 @@ def twin_of(run: Experiment, baseline: Sequence[Experiment], judged: Report | No
     alike = sum((each.path, each.failed) == (own.path, own.failed) for _, each in others)
     changes = judged.evidence.changes if judged and judged.evidence else ()
     compared = judged.baseline_id if judged and judged.method == "rule" else None
+    examples = judged.evidence.examples if judged and judged.evidence else ()
+    beside = next((each.beside for each in examples if each.id == run.id), None)
+    unchanged = (_unchanged(own, others, each) for each in changes)
     pools: dict[Choice, list[Experiment]] = {
         "rule": [each for each, _ in others if each.id == compared],
-        "unchanged": next(filter(None, (_unchanged(own, others, each) for each in changes)), []),
+        "unchanged": [each for each, _ in others if each.id == beside]
+        or next(filter(None, unchanged), []),
         "nearest": [each for each, _ in others],
     }
     for choice, pool in pools.items():
-        if found := nearest(run, pool):
+        if found := nearest(run, like_requests(summarised(run), pool)):
             return Twin(found, choice, alike, len(others))
     return None
 

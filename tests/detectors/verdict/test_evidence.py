@@ -116,6 +116,24 @@ def test_examples_show_the_change_with_messages_and_links():
     }
 
 
+def test_examples_come_after_the_onset_and_beside_a_like_request_without_the_change():
+    def week(start, checked_until):
+        mails = runs(40, start, start + 7, "send", task_type="mail")  # these never checked
+        return mails + [
+            run(start + n / 6, "check pay" if start + n / 6 < checked_until and n != 1 else "pay",
+                task_type="refund")
+            for n in range(42)
+        ]  # fmt: skip
+
+    baseline, candidates = week(0, 7), week(7, 9)
+    by_id = {each.id: each for each in baseline + candidates}
+    evidence = evidence_for(baseline, candidates)
+    assert (len(evidence.examples), evidence.changes[0].tool) == (3, "check")
+    for example in evidence.examples:
+        assert (example.tools, example.started_at >= evidence.onset.at) == (("pay",), True)
+        assert [call.tool for call in by_id[example.beside].trace.tool_calls] == ["check", "pay"]
+
+
 def test_the_most_unusual_runs_come_first():
     odd, failed = run(path="browse click pay"), run(path="search read!")
     unusual = evidence_for(runs(50), [*runs(300), failed, odd]).unusual

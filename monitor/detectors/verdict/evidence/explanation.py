@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import UTC, tzinfo
 
-import numpy as np
 from msgspec.structs import replace
 
 from monitor.detectors.verdict import Verdict
@@ -11,8 +10,9 @@ from monitor.detectors.verdict.behaviour import in_order, observe
 from monitor.detectors.verdict.evidence.changes import find_changes
 from monitor.detectors.verdict.evidence.confinement import find_confinement
 from monitor.detectors.verdict.evidence.context import find_context
+from monitor.detectors.verdict.evidence.examples import changed_examples, unusual_examples
 from monitor.detectors.verdict.evidence.onset import degrees_of_change, find_onset
-from monitor.detectors.verdict.evidence.runs import common_paths, examples, most_unusual, surprises
+from monitor.detectors.verdict.evidence.runs import common_paths, most_unusual, surprises
 from monitor.detectors.verdict.evidence.sensitivity import find_sensitivity
 from monitor.detectors.verdict.evidence.suspects import find_suspects
 from monitor.detectors.verdict.sides import Sides
@@ -52,7 +52,7 @@ def explain(
     )
     if not verdict.drifted:
         sensitivity = find_sensitivity(verdict, sides)
-        return replace(evidence, examples=examples(after, scores), sensitivity=sensitivity)
+        return replace(evidence, examples=unusual_examples(after, scores), sensitivity=sensitivity)
 
     found = find_changes(verdict, sides)
     suspects = find_suspects(before, after)
@@ -60,15 +60,14 @@ def explain(
     onset = find_onset(before, after, found, model, zone)
     if onset is None and (lead_up := in_order(earlier)):
         onset = find_onset(before, lead_up + after, found, model, zone)
-    shows_most = degrees_of_change(before + after, found[:1])[len(before) :]
-    # Of the runs that show the change alike, the otherwise most ordinary show it best.
+    degrees = degrees_of_change(before + after, found[:1])
     return replace(
         evidence,
         changes=tuple(described.change for described in found),
         onset=onset,
         suspects=suspects,
         confined_to=find_confinement(before, after, found[0]),
-        examples=examples(after, np.nan_to_num(shows_most, nan=-np.inf), -scores),
+        examples=changed_examples(before, after, degrees, scores, onset),
     )
 
 

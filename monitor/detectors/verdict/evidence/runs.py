@@ -1,8 +1,7 @@
-"""The runs to show: common paths, unusual candidates and examples."""
+"""The runs to show: common paths, and unusual candidates."""
 
 from collections import Counter
-from heapq import nlargest
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from math import log
 
 import numpy as np
@@ -10,16 +9,11 @@ import numpy as np
 from monitor.detectors.verdict.behaviour import EDGE, Behaviour, Run
 from monitor.detectors.verdict.design import Floats
 from monitor.detectors.verdict.sides import Sides
-from monitor.model.evidence import Example, ToolPath, UnusualRun
-from monitor.model.records import Trace
+from monitor.model.evidence import ToolPath, UnusualRun
 from monitor.text.wording import clip
 
 _PATHS = 3
 _PATH_LENGTH = 12
-_EXAMPLES = 3
-_ERRORS = 3
-_ERROR_LENGTH = 200
-_URL_LENGTH = 2000
 _UNUSUAL = 200
 _RAREST = 3
 
@@ -32,7 +26,7 @@ def common_paths(before: list[Run], after: list[Run]) -> list[tuple[ToolPath, ..
 
     def shown(path: tuple[str, ...]) -> ToolPath:
         shares = round(old[path] / len(before), 6), round(new[path] / len(after), 6)
-        return ToolPath(_start(path), len(path), *shares)
+        return ToolPath(start_of(path), len(path), *shares)
 
     return [tuple(shown(path) for path, _ in side.most_common(_PATHS)) for side in (old, new)]
 
@@ -58,18 +52,6 @@ def most_unusual(after: list[Run], scores: Floats) -> tuple[UnusualRun, ...]:
     return tuple(UnusualRun(after[i].record.id, float(scores[i])) for i in order)
 
 
-def examples(after: list[Run], *merits: Floats) -> tuple[Example, ...]:
-    """The best runs by the first merit, then the next, then the newest; unlike ones if it can."""
-    first: dict[Behaviour, int] = {}
-    order = np.lexsort(merits[::-1])[::-1][:_UNUSUAL].tolist()
-    for i in order:
-        first.setdefault(after[i].behaviour, i)
-    chosen = nlargest(
-        _EXAMPLES, order, lambda i: (merits[0][i] > 0, first[after[i].behaviour] == i)
-    )
-    return tuple(_example(after[i]) for i in chosen)
-
-
 def _marks(run: Behaviour, with_turns: bool) -> set[_Mark]:
     """A run's tools and steps, what it fails and repeats, and its size to the nearest doubling."""
     marks: set[_Mark] = {*run.path, *pairwise((EDGE, *run.path, EDGE))}
@@ -83,22 +65,5 @@ def _marks(run: Behaviour, with_turns: bool) -> set[_Mark]:
     return marks
 
 
-def _start(path: tuple[str, ...]) -> tuple[str, ...]:
+def start_of(path: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(map(clip, path[:_PATH_LENGTH]))
-
-
-def _example(run: Run) -> Example:
-    record, path = run.record, run.behaviour.path
-    url = record.url if len(record.url or "") <= _URL_LENGTH else None
-    errors = _errors(record.trace or Trace())
-    return Example(record.id, record.started_at, url, _start(path), len(path), errors)
-
-
-def _errors(trace: Trace) -> tuple[str, ...]:
-    messages = [
-        f"{clip(call.tool)}: {call.error_message or call.error_class or 'failed'}"
-        for call in trace.tool_calls
-        if call.outcome == "error"
-    ]
-    messages += [error.message or error.error_class or "error" for error in trace.errors]
-    return tuple(clip(text, _ERROR_LENGTH) for text in islice(dict.fromkeys(messages), _ERRORS))
