@@ -11,7 +11,6 @@ from monitor.config.settings import Config
 from monitor.detectors import incident_rules
 from monitor.detectors.incident_rules import Situation
 from monitor.errors import InputError
-from monitor.model.findings import Finding
 from monitor.model.incidents import Ending, Incident, IncidentKind, Note, Trouble
 from monitor.model.results import Report
 from monitor.store import Transaction
@@ -34,7 +33,7 @@ def follow_reports(
     unproven: Collection[str] = (),
 ) -> None:
     """Open and close incidents by each agent's newest report of the configured method."""
-    already = _open_by_agent(tx, *_FROM_REPORTS)
+    already = open_by_agent(tx, *_FROM_REPORTS)
     for report in judged:
         agent = report.agent_name
         if (
@@ -50,41 +49,15 @@ def retire_all_but(
     tx: Transaction, agents: Collection[str], as_of: datetime, newest: Mapping[str, datetime]
 ) -> None:
     """Retire the incidents of the other agents, which get no more reports that could end them."""
-    for agent, own in _open_by_agent(tx, *_FROM_REPORTS).items():
+    for agent, own in open_by_agent(tx, *_FROM_REPORTS).items():
         if agent is not None and agent not in agents and newest.get(agent, as_of) <= as_of:
-            _reconcile(tx, agent, own, (), as_of, lambda _: "retired")
-
-
-def follow_findings(
-    tx: Transaction, config: Config, found: Sequence[Finding], at: datetime
-) -> None:
-    """Open and close incidents to match `found`, which are all the open findings."""
-    troubles: defaultdict[str | None, list[Trouble]] = defaultdict(list)
-    for each in found:
-        if each.alerts:
-            title = f"{each.kind.replace('-', ' ')} on {each.subject}"
-            troubles[each.agent_name].append(Trouble("finding", each.id, title, each.message))
-
-    def ending(incident: Incident) -> Ending | None:
-        if any(each.subject == incident.subject for each in troubles[incident.agent_name]):
-            return None
-        finding = findings.get(tx, incident.subject)
-        if finding is None or finding.status == "open":
-            return "retired"
-        is_unchecked = config.audits_for(finding.agent_name).schema.policy == "off"
-        if finding.kind == "contract-mismatch" and is_unchecked:
-            return "retired"
-        return "recovered" if finding.closed_because == "cause-gone" else "expired"
-
-    already = _open_by_agent(tx, "finding")
-    for agent in troubles.keys() | already.keys():
-        _reconcile(tx, agent, already[agent], troubles[agent], at, ending)
+            reconcile(tx, agent, own, (), as_of, lambda _: "retired")
 
 
 def follow_job(tx: Transaction, job: str, error: str | None, at: datetime) -> None:
-    already = [each for each in _open_by_agent(tx, "job-failed")[None] if each.subject == job]
+    already = [each for each in open_by_agent(tx, "job-failed")[None] if each.subject == job]
     troubles = [Trouble("job-failed", job, f"the {job} job failed", error)] if error else []
-    _reconcile(tx, None, already, troubles, at, lambda _: None if error else "recovered")
+    reconcile(tx, None, already, troubles, at, lambda _: None if error else "recovered")
 
 
 def close_as_accepted(tx: Transaction, agent: str, version: str, note: Note) -> None:
@@ -150,15 +123,33 @@ def _annotate(tx: Transaction, which: str, note: Note, **changes: datetime) -> l
 def _follow_report(tx: Transaction, situation: Situation, already: Sequence[Incident]) -> None:
     report = situation.report
     lasting = [each for each in already if not incident_rules.ending(each, situation)]
-    _reconcile(
+    drifting = {each.subject for each in lasting if each.kind == "drift"}
+    joined = {
+        each.prompt_version
+        for each in report.drifting
+        if each.prompt_version not in drifting and join_tool_incidents(tx, each, report.id)
+    }
+    troubles = incident_rules.troubles(situation, lasting)
+    reconcile(
         tx,
         report.agent_name,
         already,
-        incident_rules.troubles(situation, lasting),
+        [each for each in troubles if each.kind != "drift" or each.subject not in joined],
         report.window_end,
         lambda incident: incident_rules.ending(incident, situation),
         report.id,
     )
+
+
+def join_tool_incidents(tx: Transaction, drifted: Report, report_id: str) -> bool:
+    """Attach drift to the incident of a tool's finding that explains it, even one that is over."""
+    for incident in incidents.find(tx, incidents.Filter(drifted.agent_name)):
+        is_recent = incident.closed_at is None or incident.closed_at > drifted.window_start
+        finding = findings.get(tx, incident.subject) if is_recent else None
+        if finding and incident_rules.explains(finding, drifted):
+            incidents.update(tx, replace(incident, report_id=report_id))
+            return True
+    return False
 
 
 def _situation(tx: Transaction, config: Config, report: Report) -> Situation:
@@ -187,9 +178,7 @@ def _situation(tx: Transaction, config: Config, report: Report) -> Situation:
     )
 
 
-def _open_by_agent(
-    tx: Transaction, *kinds: IncidentKind
-) -> defaultdict[str | None, list[Incident]]:
+def open_by_agent(tx: Transaction, *kinds: IncidentKind) -> defaultdict[str | None, list[Incident]]:
     found = defaultdict(list)
     for incident in incidents.find(tx, incidents.Filter(status="open")):
         if incident.kind in kinds:
@@ -197,7 +186,7 @@ def _open_by_agent(
     return found
 
 
-def _reconcile(
+def reconcile(
     tx: Transaction,
     agent: str | None,
     already: Iterable[Incident],
@@ -206,6 +195,7 @@ def _reconcile(
     ending: Callable[[Incident], Ending | None],
     report_id: str | None = None,
 ) -> None:
+    """Close those of `already` that have an ending, and open or update one for each trouble."""
     lasting = {}
     for incident in already:
         if how := ending(incident):
@@ -215,7 +205,11 @@ def _reconcile(
     for trouble in troubles:
         if known := lasting.get((trouble.kind, trouble.subject)):
             current = replace(
-                known, title=trouble.title, message=trouble.message, report_id=report_id
+                known,
+                title=trouble.title,
+                message=trouble.message,
+                report_id=report_id or known.report_id,
+                cause=trouble.cause,
             )
             if current != known:
                 incidents.update(tx, current)

@@ -75,6 +75,12 @@ def save_checkpoints(store: Store, agent: str, config: AuditsConfig, until: date
                     checkpoints.save(tx, agent, Stream(stream, None, stop - TICK, state))
 
 
+def server_states(tx: Transaction, agent: str) -> list[tool_changes.State]:
+    """Load what the audit knows of each server's tools."""
+    states = streams.states(tx, agent, "tools")
+    return [msgspec.json.decode(state, type=tool_changes.State) for state in states]
+
+
 class _Batch:
     """Some changed streams of one kind, in one transaction."""
 
@@ -164,7 +170,8 @@ class _Batch:
             start_of_hour(self.changed[0].id),
             start_of_hour(self.changed[-1].id + 1) + LISTING_DELAY,
         )
-        return arguments.Schemas(events.listings(self.tx, self.agent, hours), self.toolsets)
+        listings = events.listings(self.tx, self.agent, hours)
+        return arguments.Schemas(listings, self.toolsets, server_states(self.tx, self.agent))
 
     def validate(self, called: Sequence[Called], _state: None) -> tuple[list[Sighting], None]:
         if not self._schemas:

@@ -1,6 +1,6 @@
 """Judges one agent in one window: picks the version, the baseline and the candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from monitor.config.probes import PROBE_SUFFIX
 from monitor.config.schedule import Window, window_ending
-from monitor.config.settings import CanaryConfig, Config, Method
+from monitor.config.settings import EARLY_WINDOW, CanaryConfig, Config, Method
 from monitor.detectors.active_version import active_version, in_use
 from monitor.detectors.profile import profile_of
 from monitor.model.records import Experiment
@@ -26,6 +26,7 @@ from .verdict import with_verdict
 
 RETIRED_AFTER = timedelta(weeks=8)
 OTHER_VERSION_RUNS = 20
+EARLY_RUNS = 15
 _KEPT_VERSIONS = 20
 
 
@@ -40,6 +41,7 @@ class _Inputs:
     seen: Sequence[Activity]
     counts: dict[str, int]
     left_out: dict[str, int]
+    early: bool = False
     to_freeze: list[baselines.Found] = field(default_factory=list)
 
     @property
@@ -100,6 +102,23 @@ def judge_agent(
     return report
 
 
+def judge_early(
+    tx: Transaction, config: Config, agent: str, end: datetime, but: Collection[str] = ()
+) -> list[Report]:
+    """Judge the last few days of each busy version in use, and give the reports that show drift."""
+    if not config.canary_for(agent).looks_early:
+        return []
+    window = window_ending(end, EARLY_WINDOW, config.zone)
+    counts = runs.counts(tx, agent, window)
+    busy = [name for name, count in counts.items() if count >= EARLY_RUNS and name not in but]
+    if not busy:
+        return []
+    seen, left_out = runs.activity(tx, agent, end), runs.left_out(tx, agent, window)
+    inputs = _Inputs(agent, window, config, "auto", seen, counts, left_out, early=True)
+    judged = (_judge_version(tx, inputs, version) for version in busy if version in inputs.in_use)
+    return [report for report in judged if report.drifting and report.method == "calibrated"]
+
+
 def _with_unjudged(tx: Transaction, inputs: _Inputs, report: Report) -> Report:
     """Add the figures of the versions with too few runs, so that charts show the whole week."""
     rest = [version for version in inputs.counts if report.on_version(version) is None]
@@ -134,6 +153,8 @@ def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Rep
         message = "Re-baselining: this window's tasks are the baseline for the next."
         return _no_verdict(report, "re-baselining", message)
     is_young = baseline is None or len(baseline.runs) < YOUNG_BELOW
+    if inputs.early and (is_young or traced < EARLY_RUNS):
+        return report
     if is_young and (borrowed := baselines.stand_in(baseline.runs if baseline else (), candidates)):
         baseline, candidates = borrowed
 
@@ -159,7 +180,7 @@ def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Rep
             before,
         )
         report = replace(report, baseline_id=baseline.runs[0].id, baseline=summary)
-    if baseline and _has_own_baseline(report):
+    if baseline and _has_own_baseline(report) and not inputs.early:
         report = notices.against_baseline(report, baseline.runs, candidates, inputs.config)
     if baseline is None or len(candidates) < inputs.settings.min_candidates:
         starts_over = (is_young and report.evolved_from is not None) or (
@@ -185,7 +206,10 @@ def _has_own_baseline(report: Report) -> bool:
 def _blank_report(inputs: _Inputs, version: str | None) -> Report:
     configured = inputs.method == inputs.settings.method
     return Report(
-        id=digest_of(inputs.agent, inputs.window.end, configured, size=8),
+        id=digest_of(
+            inputs.agent, inputs.window.end, version if inputs.early else configured, size=8
+        ),
+        early=inputs.early,
         agent_name=inputs.agent,
         prompt_version=version,
         window_start=inputs.window.start,

@@ -41,14 +41,11 @@ def with_verdict(
     candidates: Sequence[Experiment],
     config: Config,
     method: Method,
-    *,
-    early: bool = False,
 ) -> Report:
-    """An `early` look has a night's part of the false-alarm rate, and does not add windows up."""
-    settings = config.canary_for(report.agent_name)
-    report = _with_rule_result(report, baseline.runs[0], candidates, settings, method)
+    """An early look has a night's part of the false-alarm rate, and does not add windows up."""
+    settings, early = config.canary_for(report.agent_name), report.early
     if method == "rule":
-        return report
+        return _with_rule_result(report, baseline.runs[0], candidates, settings, method)
     past = _past(tx, report, baseline, settings)
     rate = settings.nightly_rate if early else settings.weekly_rate
     judge = Judge.of(settings, config.zone).spending(rate / settings.false_alarm_rate)
@@ -57,6 +54,9 @@ def with_verdict(
     else:
         judged = judge_with_past(judge, candidates, past, adds_up=not early)
     verdict = judged.verdict
+    if early and not verdict.drifted:
+        return report  # it is not kept, so it needs no evidence
+    report = _with_rule_result(report, baseline.runs[0], candidates, settings, method)
     if verdict.drifted:
         evidence = _evidence_of_drift(tx, report, judged, past, config)
     else:

@@ -29,9 +29,10 @@ def nightly(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Audit memory, search and tool schemas.
+    """Audit tools, rules, memory and search, and look early for drift.
 
-    Looks in what is new for memory anchoring, search collapse and schemas that broke their callers.
+    Finds tools that broke, whatever the prompt version; broken rules; agents that stopped; memory
+    anchoring; search collapse; and schemas that broke their callers.
     """
     from monitor.store.audits import findings
 
@@ -46,6 +47,12 @@ def nightly(
             closed = findings.count(tx, findings.Filter(status="closed"))
         _print_coverage("New since the last audit", audited.audited)
         _print_findings(audited.findings, closed, session.config.zone)
+        for report in audited.early_reports:
+            say(
+                "",
+                f"{report.agent_name} drifts: {report.message}",
+                f"  driftline reports show {report.id}",
+            )
     raise_for(audited.failures, "audit")
     raise typer.Exit(1 if exit_on_findings and audited.findings else 0)
 
@@ -92,6 +99,8 @@ def _print_findings(found: Sequence[Finding], hidden: int, zone: tzinfo) -> None
         seen = f"{minute(finding.first_seen, zone)} to {minute(finding.last_seen, zone)}"
         state = finding.closed_because or ("open" if finding.alerts else "open, no alert")
         say(f"{finding.agent_name}: {finding.message}", f"  {finding.kind}, {state}, seen {seen}")
+        for text in finding.coincided:
+            say(f"  coincided: {text}")
         for example in finding.examples:
             if where := example.run_id or example.session_id:
                 say(f"  in {where}: {example.detail}")

@@ -66,9 +66,10 @@ def weekly(
 
 @commands.command()
 def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJson = False) -> None:
-    """Judge every past window of the schedule, in order. It never notifies."""
+    """Judge every past window, and show what the nights would have found. It never notifies."""
     from ..canary.weekly import backfill
     from ..schedule.job_log import journal
+    from ..schedule.past_nights import past_nights
 
     session = session_of(context)
     zone, now = session.config.zone, session.now()
@@ -84,9 +85,14 @@ def backfill(context: typer.Context, method: MethodOption = None, as_json: AsJso
             elif judged.reports:
                 drifting = listed([each.agent_name for each in judged.reports if each.drifting])
                 say(f"{minute(judged.as_of, zone)}  {judged.summary}{drifting and ': '}{drifting}")
+        nights = past_nights(session.store, session.config, now, entry.failures)
         entry.summary = f"{plural(windows, 'window')} judged"
+    if nights and not as_json:
+        say("", "The nights would have found:")
+        rows = ((date(each.at, zone), each.agent_name, each.kind, each.message) for each in nights)
+        print_table(("morning", "agent", "kind", "what happened"), rows)
     if as_json:
-        print_json({"reports": kept, "failures": entry.failures})
+        print_json({"reports": kept, "nights": nights, "failures": entry.failures})
     elif last is None:
         say("No window with a run in it has ended yet. `driftline weekly` judges up to now.")
     else:

@@ -31,6 +31,9 @@ def list_reports(
         int | None,
         typer.Option(min=1, max=10**9, metavar="N", help="Default: 100; as JSON or CSV, all."),
     ] = None,
+    early: Annotated[
+        bool, typer.Option("--early", help="Those of the early looks instead.")
+    ] = False,
     form: Format = "text",
     as_json: AsJson = False,
 ) -> None:
@@ -49,9 +52,14 @@ def list_reports(
         if agent is not None:
             agents.require(tx, agent)
         if as_csv:
-            write_bytes(spreadsheet.of_reports(islice(reports.each(tx, where), limit)))
+            every = reports.early(tx, where) if early else reports.each(tx, where)
+            write_bytes(spreadsheet.of_reports(islice(every, limit)))
             return
-        found = reports.find(tx, where, brief=not as_json, limit=limit)
+        found = (
+            reports.early(tx, where)[:limit]
+            if early
+            else reports.find(tx, where, brief=not as_json, limit=limit)
+        )
         accepted = baselines.accepted(tx, found)
     if as_json:
         print_json({"reports": found})

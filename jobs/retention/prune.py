@@ -11,7 +11,7 @@ from monitor.detectors.audits.entries import LISTING_DELAY
 from monitor.errors import InputError
 from monitor.model.records import Value
 from monitor.store import Store, Transaction
-from monitor.store.audits import checkpoints
+from monitor.store.audits import checkpoints, daily
 from monitor.store.retention import horizon, pruning, wrong_clock
 from monitor.store.retention.horizon import Horizon
 from monitor.store.retention.pruning import Selection
@@ -20,6 +20,7 @@ from monitor.store.schedule import slots
 from monitor.text.times import EPOCH
 from monitor.text.wording import date, plural
 
+from ..audits.daily import audit_days
 from ..audits.replay import save_checkpoints
 from .still_needed import Needs, needs_of
 
@@ -90,6 +91,8 @@ def prune(
     store: Store, config: Config, cut: datetime, now: datetime, *, dry_run: bool = False
 ) -> Pruned:
     """Drop what is older than the cut and no coming window needs, and finish any earlier prune."""
+    if not dry_run:
+        _tally_days(store, config, min(cut + DAY, now), now)
     with store.read() if dry_run else store.write() as tx:
         end, earlier = _newest_window_end(tx, config, now), horizon.get(tx)
         cut = max(min(_midnight(cut), _latest_cut(config, end)), earlier.cut if earlier else EPOCH)
@@ -102,6 +105,15 @@ def prune(
         job.prune_agent(agent, end)
     job.prune_the_rest()
     return Pruned(cut, dry_run, **job.counts, unaudited=tuple(job.unaudited))
+
+
+def _tally_days(store: Store, config: Config, until: datetime, now: datetime) -> None:
+    """Tally the days that no night has, as tool health goes on comparing with them."""
+    with store.read() as tx:
+        behind = [name for name in agents.names(tx) if not daily.is_tallied(tx, name, until)]
+    for agent in behind:
+        if config.agent(agent).enabled:
+            audit_days(store, config, agent, until, now)
 
 
 class _Prune:

@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from threading import Event
 
+from msgspec import structs
+
 from monitor.config.probes import ProbeConfig
 from monitor.config.settings import Config, Method
 from monitor.errors import InputError, StoreError
@@ -20,6 +22,7 @@ from monitor.store.schedule.slots import Slot
 from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_incidents
 from ..audits.nightly import Audited, nightly
+from ..canary.early import look_early
 from ..canary.weekly import weekly
 from ..probes.job import Probed, Progress, run_probe
 from .job_log import Clock, JobNotes, describe, failure_text, journal
@@ -68,10 +71,14 @@ class Runner:
 
     def nightly(self, as_of: datetime, *, is_scheduled: bool = False) -> Audited:
         with self.job("nightly", as_of, is_scheduled=is_scheduled) as entry:
-            audited = nightly(
-                self.store, self.config, as_of, notify_at=self.notify_at, now=self.clock()
-            )
-            entry.summary, entry.failures = audited.summary, list(audited.failures)
+            # The audits come first, as a tool's finding may explain what the early look sees.
+            audited = nightly(self.store, self.config, as_of, now=self.clock())
+            entry.failures = failures = list(audited.failures)
+            early = look_early(self.store, self.config, as_of, self.clock(), failures)
+            audited = structs.replace(audited, early_reports=tuple(early), failures=tuple(failures))
+            if self.notify_at:
+                announce_incidents(self.store, self.config, self.notify_at)
+            entry.summary = audited.summary
             return audited
 
     def probe(

@@ -37,7 +37,7 @@ def write_site(backend: Backend, folder: Path) -> Written:
     with backend.store.read() as tx:
         newest = reports.newest(tx, reports.Filter(configured=True))
         after = (newest.window_end if newest else backend.clock()) - timedelta(weeks=WEEKS)
-        early = {report.id for report in reports.early(tx)}
+        early = {report.id for report in reports.early(tx, reports.Filter())}
         export = Export(after, browsing.recent_or_drifting(tx, after) | early)
         names = agents.names(tx)
     app = Flask(__name__, static_folder=None)

@@ -65,6 +65,12 @@ def window_end(slot: datetime, zone: tzinfo) -> datetime:
     return datetime.combine(slot.astimezone(zone).date(), time(), zone).astimezone(UTC)
 
 
+def day_of(moment: datetime, zone: tzinfo) -> Window:
+    """The local day that a moment lies in."""
+    start = window_end(moment, zone)
+    return Window(start, window_end(start + timedelta(hours=36), zone))
+
+
 def window_ends_after(cron: str, zone: tzinfo, after: datetime) -> Iterator[datetime]:
     ends = (window_end(slot, zone) for slot in slots_after(cron, zone, after))
     return (end for end, _ in groupby(ends) if end > after)

@@ -1,14 +1,18 @@
-"""When a report opens an incident, and when it ends one."""
+"""When a report opens an incident, when it ends one, and when two troubles are one fault."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import timedelta
 from math import ceil
 
 from monitor.config.settings import CanaryConfig
+from monitor.model.findings import Finding
 from monitor.model.incidents import Ending, Incident, Trouble
 from monitor.model.records import Value
 from monitor.model.results import Report
+from monitor.text.wording import quoted
 
 _ENOUGH_TO_RECOVER = 10
+_TOGETHER = timedelta(days=3)
 _WHY_NO_VERDICT = {
     "no-trajectory": "no traces",
     "traces-stopped": "no traces",
@@ -41,9 +45,7 @@ def troubles(situation: Situation, already: Collection[Incident]) -> Iterator[Tr
         version = drifted.prompt_version or ""
         is_sure = ("drift", version) in is_open or _is_confirmed(drifted, situation)
         if is_sure and version not in situation.accepted:
-            changes = drifted.evidence.changes if drifted.evidence else ()
-            title = changes[0].title if changes else "its runs differ from the baseline"
-            yield Trouble("drift", version, title, drifted.message, drifted.evaluated)
+            yield drift_trouble(drifted)
     if _has_verdict(report):
         return
     if _is_quiet(report):
@@ -61,9 +63,48 @@ def troubles(situation: Situation, already: Collection[Incident]) -> Iterator[Tr
         yield Trouble("no-verdict", "", _WHY_NO_VERDICT[report.condition], report.message)
 
 
+def drift_trouble(drifted: Report) -> Trouble:
+    changes = drifted.evidence.changes if drifted.evidence else ()
+    title = changes[0].title if changes else "its runs differ from the baseline"
+    return Trouble("drift", drifted.prompt_version or "", title, drifted.message, drifted.evaluated)
+
+
+def explains(finding: Finding, drifted: Report) -> bool:
+    """Whether the drift is about a tool that the finding shows was unwell in its window."""
+    overlaps = finding.first_seen < drifted.window_end and finding.last_seen >= drifted.window_start
+    if not (finding.tool and overlaps):
+        return False
+    if drifted.evidence is None:  # the rule names no tool
+        return finding.kind == "tool-failing"
+    return any(change.tool == finding.tool for change in drifted.evidence.changes)
+
+
+def tells_of(drift: Incident, finding: Finding) -> bool:
+    """Whether a drift incident opened after the finding began, and names its tool."""
+    if finding.tool is None or drift.opened_at <= finding.first_seen:
+        return False
+    return quoted(finding.tool) in drift.message
+
+
+def shared_causes(found: Iterable[Finding]) -> dict[str, str]:
+    """Give one name, by finding id, to the findings of one kind on one tool that began together."""
+    first: dict[tuple[str, str], Finding] = {}
+    causes = {}
+    for each in sorted((each for each in found if each.tool), key=lambda each: each.first_seen):
+        same = (each.kind, each.subject)
+        if each.first_seen - first.setdefault(same, each).first_seen > _TOGETHER:
+            first[same] = each
+        causes[each.id] = f"{each.kind} {each.subject} {first[same].first_seen.date()}"
+    return causes
+
+
 def ending(incident: Incident, situation: Situation) -> Ending | None:
     """Too little data never ends one."""
     report = situation.report
+    if incident.report_id is None:
+        return None  # a silence that the night found, and follows
+    if report.window_end < incident.opened_at < report.window_end + situation.settings.window:
+        return None  # an early look has seen later runs than this report
     if incident.kind != "drift":
         runs_again = incident.kind == "quiet" and report.runs >= situation.settings.min_candidates
         return "recovered" if runs_again or _has_verdict(report) else None

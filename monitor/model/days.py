@@ -97,3 +97,4 @@ class Standing(Value, frozen=True):
     last_run_at: datetime | None = None
     lag_seconds: float = 0  # how late its runs have been arriving
     is_silent: bool = False
+    is_rehearsal: bool = False  # of old logs, by `backfill`

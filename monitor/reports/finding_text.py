@@ -34,6 +34,7 @@ def coverage_lines(coverage: Coverage | None) -> list[str]:
         return ["The audits did not run in this window; `driftline nightly` runs them"]
     lines = []
     for name, seen, noun, nouns, why_skipped in (
+        ("Tools", coverage.tools, "call", "calls", ""),
         ("Memory", coverage.anchoring, "recall", "recalls", "could not be read"),
         ("Search", coverage.search, "search", "searches", "could not be read"),
         (

@@ -56,5 +56,5 @@ def clip(text: str, length: int = _NAME_LENGTH) -> str:
     return ellipsized(line, length)
 
 
-def quoted(name: str) -> str:
-    return "`" + clip(name).replace("`", "'") + "`"
+def quoted(name: str, length: int = _NAME_LENGTH) -> str:
+    return "`" + clip(name, length).replace("`", "'") + "`"

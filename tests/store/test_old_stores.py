@@ -103,7 +103,7 @@ def read_back(tx):
         "messages.body": [outbox.message(tx, each) for each in column(tx, "messages.id")],
         "daily_audits.body": [daily.standing(tx, "bot")],
         "day_tallies.body": daily.days(tx, "bot", always),
-        "early_reports.body": reports.early(tx),
+        "early_reports.body": reports.early(tx, reports.Filter()),
         "digests.body": [digests.get(tx, each) for each in column(tx, "digests.as_of")],
         "outbox.body": outbox.waiting(tx),
         "traces.body": list(traces.load(tx, column(tx, "traces.key")).values()),

@@ -1,7 +1,7 @@
 """Validates logged arguments against the schema that their tool had at the time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -9,10 +9,10 @@ import msgspec
 
 from monitor.detectors.audits.entries import LISTING_DELAY
 from monitor.detectors.audits.fields import unprefixed
-from monitor.detectors.audits.tool_changes import Toolsets
+from monitor.detectors.audits.tool_changes import State, Toolsets, parameters_of
 from monitor.detectors.schema_subset import ArgumentValidator
-from monitor.model.findings import Checked, Offered, Seen, Sighting
-from monitor.model.records import Experiment, ToolCall
+from monitor.model.findings import Checked, Kind, Offered, Seen, Sighting
+from monitor.model.records import Experiment, ToolCall, ToolDefinition
 from monitor.privacy.redact import is_whole
 from monitor.text.hashing import digest_of
 
@@ -23,7 +23,12 @@ class Schemas:
     There may be several, as two servers can offer one name. Arguments that fit any are valid.
     """
 
-    def __init__(self, listings: Iterable[Offered], toolsets: Toolsets) -> None:
+    def __init__(
+        self, listings: Iterable[Offered], toolsets: Toolsets, histories: Iterable[State] = ()
+    ) -> None:
+        self._dropped: dict[str, dict[str, datetime]] = {}  # by tool and parameter
+        for name, tool in (pair for each in histories for pair in each.tools.items()):
+            self._dropped.setdefault(name, {}).update(tool.dropped)
         self._toolsets = toolsets
         self._servers: dict[str, list[Offered]] = {}
         self._validators: dict[tuple[str, str], tuple[str, ArgumentValidator]] = {}
@@ -52,8 +57,33 @@ class Schemas:
         """A verdict from ingest holds unless a later listing shows that it had the wrong schema."""
         return checked if checked.schema in self._in_force(tool, at) else Checked()
 
+    def removed_parameters(self, call: ToolCall, at: datetime) -> list[str]:
+        """Name the call's arguments that its tool used to take, and does not at that time."""
+        dropped = self._dropped.get(call.tool) or self._dropped.get(unprefixed(call.tool))
+        if not dropped:
+            return []
+        passed = _as_object(call.args) or (call.shape and call.shape.names) or ()
+        taken = [parameters_of(definition) for _, definition in self._definitions(call.tool, at)]
+        return [
+            name
+            for name, since in dropped.items()
+            if name in passed
+            and since <= at
+            and taken
+            and all(each is not None and name not in each for each in taken)
+        ]
+
     def _in_force(self, tool: str, at: datetime) -> dict[str, ArgumentValidator]:
         found: dict[str, ArgumentValidator] = {}
+        for toolset, definition in self._definitions(tool, at):
+            if (key := (toolset, definition.name)) not in self._validators:
+                schema = definition.input_schema
+                self._validators[key] = digest_of(schema), ArgumentValidator(schema)
+            found.update([self._validators[key]])
+        return found
+
+    def _definitions(self, tool: str, at: datetime) -> Iterator[tuple[str, ToolDefinition]]:
+        """Yield those that apply and have an input schema, each with the digest of its toolset."""
         for server, listings in sorted(self._servers.items()):
             first, end = (
                 bisect_right(listings, time, key=lambda each: each.ts)
@@ -62,11 +92,8 @@ class Schemas:
             for listing in listings[max(0, first - 1) : end]:
                 offered = self._toolsets(listing.toolset)
                 name = tool if tool in offered else unprefixed(tool, server)
-                if name in offered and (schema := offered[name].input_schema) is not None:
-                    if (key := (listing.toolset, name)) not in self._validators:
-                        self._validators[key] = digest_of(schema), ArgumentValidator(schema)
-                    found.update([self._validators[key]])
-        return found
+                if name in offered and offered[name].input_schema is not None:
+                    yield listing.toolset, offered[name]
 
 
 def _as_object(arguments: Any) -> dict[str, Any] | None:
@@ -91,10 +118,15 @@ def validate(
         else:
             continue
         checked, skipped = checked + bool(verdict.schema), skipped + (not verdict.schema)
-        for path, message in verdict.faults.items():
+        faults: dict[str, tuple[Kind, str]] = dict.fromkeys(
+            schemas.removed_parameters(call, run.started_at),
+            ("parameter-removed", "is not a parameter any more"),
+        )
+        faults |= {path: ("invalid-arguments", text) for path, text in verdict.faults.items()}
+        for path, (kind, message) in faults.items():
             sightings.append(
                 Sighting(
-                    kind="invalid-arguments",
+                    kind=kind,
                     subject=f"{call.tool}.{path}" if path else call.tool,
                     at=run.started_at,
                     detail=message,

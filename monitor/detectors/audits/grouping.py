@@ -1,10 +1,12 @@
 """Turns the sightings on one subject into a finding that a person can act on."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from monitor.model.findings import Finding, Kind, Tally, finding_id
+from monitor.detectors.tool_health.episodes import PAST
+from monitor.model.findings import TOOL_KINDS, Finding, Kind, Sighting, Tally, finding_id
 from monitor.text.wording import plural, quoted
 
 # Each kind's message, what it counts, and what to do about it.
@@ -25,6 +27,11 @@ _WORDING: dict[Kind, tuple[str, str, str]] = {
         "{subject} answers with hits that share no term with the query ({count})",
         "call",
         "Try one of these queries by hand: the engine may be blocked, or ignore the query.",
+    ),
+    "search-empty": (
+        "{subject} finds nothing, whatever the query ({count})",
+        "call",
+        "Try one of these queries by hand: the engine may be blocked, or out of quota.",
     ),
     "contract-mismatch": (
         "A contract does not fit {subject}",
@@ -56,11 +63,33 @@ _WORDING: dict[Kind, tuple[str, str, str]] = {
         "",
         "Mend the schema. Until then nothing is checked against it.",
     ),
+    "parameter-removed": (
+        "{subject} is still sent ({count})",
+        "call",
+        "The tool may ignore it and say nothing. Update the prompt and the callers, "
+        "or bring the parameter back.",
+    ),
+    "rule-broken": (
+        "The rule {subject} was broken in {count}",
+        "run",
+        "Read these runs. Mend the prompt, or enforce the rule in the tool.",
+    ),
 }
 
 # These last until their cause is gone, however long ago they began.
 _STANDING: tuple[Kind, ...] = ("contract-mismatch", "malformed-schema")
 
+_CURES: dict[Kind, str] = {
+    "contract-mismatch": "the contract fits",
+    "malformed-schema": "the schema is mended",
+    "tool-removed": "the tool is offered again",
+    "input-narrowed": "the tool accepts the old form again",
+    "output-changed": "the tool's output fits its old schema again",
+    "search-empty": "searches find something again",
+}
+
+RECENT_SEARCHES = 20  # the newest days with this many say whether an engine finds nothing
+_EMPTY_QUERIES, _EMPTY_SHARE = 10, 0.8
 _PATTERN_AT_LEAST = 3
 _PATTERN_SHARE = 0.1
 _PATTERN_IN_ONE_SESSION = 5
@@ -72,6 +101,13 @@ def is_pattern(irrelevant: int, searches: int, most_in_a_session: int) -> bool:
     return is_common or most_in_a_session >= _PATTERN_IN_ONE_SESSION
 
 
+def finds_nothing(empty: Sequence[Sighting], count: int, searches: int) -> bool:
+    """Whether nearly all searches came back empty, and for many different queries."""
+    return (
+        count >= _EMPTY_SHARE * searches and len({each.detail for each in empty}) >= _EMPTY_QUERIES
+    )
+
+
 def finding_of(agent: str, tally: Tally) -> Finding:
     newest = tally.examples[0]
     template, unit, advice = _WORDING[newest.kind]
@@ -80,7 +116,7 @@ def finding_of(agent: str, tally: Tally) -> Finding:
     message = template.format(subject=quoted(newest.subject), count=plural(tally.count, unit))
     if newest.kind == "search-collapse":
         message += f"; the breaker would have saved {plural(tally.saved, 'call')}"
-    elif newest.detail and newest.kind not in ("anchoring", "search-irrelevant"):
+    elif newest.detail and newest.kind not in ("anchoring", "search-irrelevant", "search-empty"):
         message += f": {newest.detail}"
     return Finding(
         id=finding_id(agent, newest.kind, newest.subject),
@@ -96,14 +132,27 @@ def finding_of(agent: str, tally: Tally) -> Finding:
         message=f"{message}.",
         advice=advice,
         examples=tally.examples,
+        tool=newest.subject if newest.kind == "search-empty" else None,
     )
 
 
 def with_status(
     finding: Finding, time: datetime, close_after: timedelta, *, has_cause: bool
 ) -> Finding:
+    """Close the finding if its cause is gone or it has stopped, and say what would close it."""
+    if finding.kind in TOOL_KINDS:
+        close_after = PAST  # it closes on evidence, unless the tool is not called any more
+    else:
+        finding = replace(finding, closes_when=_closes_when(finding.kind, close_after))
     if not has_cause:
         return replace(finding, status="closed", closed_because="cause-gone")
     if finding.kind not in _STANDING and finding.last_seen + close_after <= time:
         return replace(finding, status="closed", closed_because="not-recurred")
     return finding
+
+
+def _closes_when(kind: Kind, close_after: timedelta) -> str:
+    ways = [_CURES[kind]] if kind in _CURES else []
+    if kind not in _STANDING:
+        ways.append(f"it has not recurred for {plural(close_after.days, 'day')}")
+    return f"It closes once {', or once '.join(ways)}."

@@ -29,6 +29,7 @@ def fact_of(search: Search) -> Searched:
         hits=len(pages),  # a hit without a URL is no evidence that two answers are the same
         irrelevant=not hits_share_any_query_term(search.hits, terms),
         query=search.query,
+        empty=not search.hits,
     )
 
 
@@ -59,6 +60,12 @@ def replay(
         if fact.irrelevant:
             detail = "gave no hit that mentions a term of the query"
             sightings.append(_sighting(fact, "search-irrelevant", detail))
+        if fact.empty:
+            # The details are what tells different queries apart, also where they are not stored.
+            detail = (
+                "found nothing" if fact.query else f"found nothing for #{fact.query_digest[:6]}"
+            )
+            sightings.append(_sighting(fact, "search-empty", detail))
     return sightings, State(tuple(ledger.streaks.values()))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from datetime import datetime
 from typing import Any
 
+from msgspec import field
 from msgspec.structs import replace
 
 from monitor.detectors.audits.fields import describe, field_of
@@ -17,6 +18,7 @@ Toolsets = Callable[[str], Mapping[str, ToolDefinition]]
 # A tool that has gone and come back this often is offered only to some runs.
 _OPTIONAL_AFTER = 2
 _MAX_UNNAMED = 32
+_OTHER_PLACES = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "patternProperties"}
 
 
 class Fault(Value, frozen=True):
@@ -34,6 +36,9 @@ class Tool(Value, frozen=True):
     returns: int = 0
     faults: tuple[Fault, ...] = ()
     sound: str | None = None  # has its last well-formed definition, if that is not the newest
+    dropped: dict[str, datetime] = field(
+        default_factory=dict
+    )  # parameters, and when each first left
 
 
 class State(Value, frozen=True):
@@ -124,7 +129,9 @@ def _offered(
     breaks = [fault for fault in tool.faults if fault.kind != "malformed-schema"]
     if found := list(_malformed(new, fact.ts)):  # it mends nothing, and hides what it breaks
         faults = (*breaks, *(Fault(each.kind, each.subject, sound) for each in found))
-        return found, Tool(fact.toolset, fact.ts, returns=tool.returns, faults=faults, sound=sound)
+        return found, replace(
+            tool, toolset=fact.toolset, changed_at=fact.ts, faults=faults, sound=sound
+        )
 
     earlier = {fault.before: toolsets(fault.before)[name] for fault in breaks}
     still = {
@@ -138,7 +145,18 @@ def _offered(
         *(fault for fault in breaks if fault in still),
         *(Fault(each.kind, each.subject, sound) for each in found),
     )
-    return found, Tool(fact.toolset, fact.ts, returns=tool.returns, faults=faults)
+    had, has = parameters_of(toolsets(sound)[name]), parameters_of(new)
+    left = dict.fromkeys(sorted(had - has), fact.ts) if had and has is not None else {}
+    dropped = left | tool.dropped
+    return found, Tool(fact.toolset, fact.ts, returns=tool.returns, faults=faults, dropped=dropped)
+
+
+def parameters_of(tool: ToolDefinition) -> set[str] | None:
+    """Name a tool's parameters, if its schema lists them all in one place."""
+    schema = tool.input_schema
+    if not isinstance(schema, dict) or schema.keys() & _OTHER_PLACES:
+        return None
+    return set(listed) if isinstance(listed := schema.get("properties"), dict) else None
 
 
 def _malformed(tool: ToolDefinition, at: datetime) -> Iterator[Sighting]:
@@ -163,10 +181,10 @@ def _breaks(old: ToolDefinition, new: ToolDefinition, at: datetime) -> Iterator[
         if not (is_usable(superset) and is_usable(subset)):
             continue
         violations = is_schema_subset(superset, subset).violations
-        for field, violation in {field_of(new.name, each): each for each in violations}.items():
+        for subject, violation in {field_of(new.name, each): each for each in violations}.items():
             yield Sighting(
                 kind=kind,
-                subject=field,
+                subject=subject,
                 at=at,
                 detail=describe(violation, *names),
                 alerts=violation.reason != "unsupported",

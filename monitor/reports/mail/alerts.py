@@ -57,6 +57,8 @@ def _story(cases: Sequence[Case]) -> str:
             return _joined(f"Drift in {names}", _in_common(cases) or _roll_call(cases))
         case "fall":
             return _joined(f"Worse results in {names}", first.title if len(cases) == 1 else "")
+        case "finding" if first.cause and all(each.incident.title == first.title for each in cases):
+            return f"Tool trouble in {names}: {first.title}"
         case "finding" if len(cases) == 1:
             return _joined(f"New finding in {names}", first.title)
         case "finding":

@@ -1,6 +1,6 @@
 """Each agent's daily tallies, which outlive its runs, and how far the daily audit has got."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,17 +9,47 @@ import sqlalchemy as sa
 
 from monitor.config.schedule import Window
 from monitor.model.days import Day, Standing
+from monitor.model.records import Experiment
 from monitor.store.db.bulk import insert, insert_new
-from monitor.store.db.columns import to_json, to_micros
-from monitor.store.db.schema import daily_audits, day_tallies
+from monitor.store.db.columns import by_bytes, to_json, to_micros
+from monitor.store.db.schema import daily_audits, day_tallies, experiments, prompt_versions
 from monitor.store.runs import agents
 from monitor.store.runs.agents import AGENT_ID
-from monitor.text.times import EPOCH
+from monitor.store.runs.environments import JUDGED
+from monitor.text.times import EARLIEST, EPOCH
 
 _audits, _tallies = daily_audits.c, day_tallies.c
 _OF_AGENT = _audits.agent_id == AGENT_ID
 _decode_day = msgspec.json.Decoder(Day).decode
 _decode_standing = msgspec.json.Decoder(Standing).decode
+_decode_run = msgspec.json.Decoder(Experiment).decode
+
+# Both go through the index of version, whether there is a trace, and start.
+_runs, _versions = experiments.c, prompt_versions.c
+_IN_SPAN = (
+    _runs.started_at >= sa.bindparam("start"),
+    _runs.started_at < sa.bindparam("end"),
+    JUDGED,
+)
+_EITHER = (sa.true(), sa.false())
+_FIRST_STARTS = sa.select(
+    *(
+        sa.select(sa.func.min(_runs.started_at))
+        .where(_runs.version_id == _versions.id, _runs.traced == traced, *_IN_SPAN)
+        .scalar_subquery()
+        for traced in _EITHER
+    )
+).where(_versions.agent_id == AGENT_ID)
+_RUNS = (
+    sa.select(_runs.body)
+    .where(
+        _runs.version_id.in_(sa.select(_versions.id).where(_versions.agent_id == AGENT_ID)),
+        _runs.traced.in_(_EITHER),
+        *_IN_SPAN,
+    )
+    .order_by(_runs.started_at)
+    .execution_options(yield_per=1000)
+)
 
 
 class Turn(NamedTuple):
@@ -79,3 +109,19 @@ def days(tx: sa.Connection, agent: str, span: Window) -> list[Day]:
     within = (_tallies.agent_id == AGENT_ID, _tallies.day >= span.start, _tallies.day < span.end)
     query = sa.select(_tallies.body).where(*within).order_by(_tallies.day)
     return [_decode_day(body) for body in tx.scalars(query, {"agent": agent})]
+
+
+def first_start(tx: sa.Connection, agent: str, span: Window) -> datetime | None:
+    """Find when the agent's first stored run of a span started."""
+    starts = tx.execute(_FIRST_STARTS, _where(agent, span))
+    return min((start for row in starts for start in row if start), default=None)
+
+
+def runs_in(tx: sa.Connection, agent: str, span: Window) -> Iterator[Experiment]:
+    """Stream the agent's runs of all versions, whole and oldest first."""
+    query = _RUNS.order_by(by_bytes(tx, _runs.key))
+    return map(_decode_run, tx.scalars(query, _where(agent, span)))
+
+
+def _where(agent: str, span: Window) -> dict[str, object]:
+    return {"agent": agent, "start": max(span.start, EARLIEST), "end": span.end}

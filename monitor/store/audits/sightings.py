@@ -17,7 +17,7 @@ from monitor.store.runs import agents
 from monitor.store.runs.agents import AGENT_ID
 from monitor.text.times import EPOCH
 
-_EXAMPLES = 3
+_EXAMPLES, _SAMPLE = 3, 500
 _DAY_MICROS = 86_400 * 10**6
 _table = sightings.c
 _OF_FINDING = _table.finding_id == sa.bindparam("id")
@@ -61,7 +61,8 @@ def add(
     ids = {engine: finding_id(agent, "search-irrelevant", engine) for _, engine, _ in days}
     counted = [(agent_id, stream, ids[engine], day, n) for (stream, engine, day), n in days.items()]
     insert_new(tx, search_counts, (*columns, "day", "searches"), counted)
-    findings.mark_stale(tx, agent, {row[2] for row in rows} | set(ids.values()))
+    diluted = {finding_id(agent, "search-empty", engine) for engine in ids}
+    findings.mark_stale(tx, agent, {row[2] for row in rows} | set(ids.values()) | diluted)
 
 
 def _midnight(time: datetime) -> int:
@@ -92,6 +93,22 @@ def tally(tx: sa.Connection, finding: str, recent: timedelta) -> Tally | None:
     return Tally(
         count, int(saved), alerted is not None and last - alerted < recent, first, last, examples
     )
+
+
+def emptiness(
+    tx: sa.Connection, agent: str, engine: str, least: int
+) -> tuple[list[Sighting], int, int]:
+    """On the newest days with `least` searches: some empty answers, their count, all searches."""
+    table, since, searches = search_counts.c, EPOCH, 0
+    own = table.finding_id == finding_id(agent, "search-irrelevant", engine)
+    days = sa.select(table.day, sa.func.sum(table.searches)).where(own).group_by(table.day)
+    for day, count in tx.execute(days.order_by(table.day.desc()).limit(least)).all():
+        if searches < least:
+            since, searches = day, searches + int(count)
+    where = {"id": finding_id(agent, "search-empty", engine)}
+    sample = tx.scalars(_NEWEST.where(_table.at >= since).limit(_SAMPLE), where)
+    empty = list(map(_decode, sample))
+    return empty, tx.execute(_SUMS.where(_table.at >= since), where).one()[0], searches
 
 
 def irrelevance(tx: sa.Connection, finding: str, span: Window) -> tuple[int, int, int]:

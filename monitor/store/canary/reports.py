@@ -56,12 +56,14 @@ def save_early(tx: sa.Connection, report: Report) -> None:
     upsert(tx, early_reports, {**row, "body": to_json(report)}, agent=report.agent_name)
 
 
-def early(tx: sa.Connection, agent: str | None = None) -> list[Report]:
+def early(tx: sa.Connection, where: Filter) -> list[Report]:
     """Load the reports of early looks, newest first."""
     query = sa.select(early_reports.c.body).join_from(early_reports, agent_table)
-    query = query.where(*equal(agent_table.c.name, agent))
+    ends = between(early_reports.c.window_end, where.after, where.until)
+    query = query.where(*equal(agent_table.c.name, where.agent), *ends)
     order = early_reports.c.window_end.desc(), early_reports.c.id
-    return [_decode(body) for body in tx.scalars(query.order_by(*order))]
+    found = map(_decode, tx.scalars(query.order_by(*order)))
+    return [report for report in found if where.status in (None, report.status)]
 
 
 def get(tx: sa.Connection, report_id: str) -> Report | None:

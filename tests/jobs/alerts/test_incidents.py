@@ -5,6 +5,7 @@ import pytest
 from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.errors import InputError
 from monitor.jobs.alerts import incidents as job
+from monitor.jobs.alerts.enqueue import announce_incidents
 from monitor.jobs.audits.nightly import nightly
 from monitor.jobs.canary import baselines
 from monitor.jobs.canary.undo import undo_acceptance
@@ -246,7 +247,8 @@ def test_a_new_finding_alerts_once_and_ends_when_it_stops(store, inbox):
     store.add([Recall(query=query, **same) for query in ("refunds", "shipping", "prices")])
     told = []
     for on in (1, 2, 15, 16):
-        nightly(store, CONFIG, day(on), notify_at=day(on))
+        nightly(store, CONFIG, day(on))
+        announce_incidents(store, CONFIG, day(on))
         told.append([message.content.kind for _, message in inbox.new()])
     assert (told, listed(store)) == ([["alert"], [], ["resolved"], []], [("finding", "expired")])
 

@@ -249,7 +249,7 @@ class TestSchemas:
         store.add([listing(0, book={"type": "banana"}, pay=7), contract(0, "nonsense", "refund")])
         store.add([booked(0.5, seats=1), calling(0.6, odd), *recalls(0.7)])
         audited = nightly(store, Config(), day(1))
-        assert audited.audited == Coverage(Seen(3), Seen(0, skipped=1), Seen(2, skipped=2))
+        assert audited.audited == Coverage(Seen(3), Seen(0, skipped=1), Seen(2, skipped=2), Seen(2))
         assert sorted(each.subject for each in audited.findings) == ["book", "m1", "pay", "refund"]
 
     def test_a_schema_change_is_a_suspect_in_that_weeks_drift(self, store):

@@ -63,7 +63,7 @@ def test_an_incidents_mails_tell_the_story_in_one_thread(tick, drifting):
     assert kinds(tick(2)) == ["Weekly"]
     alert, _ = tick(3)
     resolution, _ = tick(4)
-    assert alert.subject == "Drift in bot: read is failing"
+    assert alert.subject == "Tool trouble in bot: read is failing"
     assert resolution.message["In-Reply-To"] == alert.message["Message-ID"]
 
 
@@ -96,7 +96,7 @@ def test_mail_waits_while_the_server_is_down_and_is_tried_with_back_off(
     assert "2 messages not sent yet" in driftline("status").out
     mail_server.start()
     assert tick(3, minutes=182) == []
-    assert kinds(tick(3, minutes=183)) == ["Drift", "Weekly"]
+    assert kinds(tick(3, minutes=183)) == ["Tool", "Weekly"]
     assert driftline("status", "--json").json["outbox"] == []
 
 
@@ -116,7 +116,7 @@ def test_a_resolution_does_not_overtake_its_alert(tick, drifting, mail_server):
     mail_server.replies["DATA"] = ["451 Busy", "451 Busy", "451 Busy"]
     tick(3)
     assert kinds(tick(4)) == ["Weekly", "Weekly"]
-    assert kinds(tick(4, hours=1)) == ["Drift", "Resolved"]
+    assert kinds(tick(4, hours=1)) == ["Tool", "Resolved"]
 
 
 def test_a_broken_channel_holds_up_no_other(
@@ -149,14 +149,14 @@ def test_a_command_without_the_config_loses_no_mail(driftline, tick, drifting, m
     mail_server.replies["DATA"] = ["451 Busy"] * 2
     tick(3)
     Path("empty.toml").touch()
-    driftline("--config", "empty.toml", "nightly")
-    assert kinds(tick(3, hours=1)) == ["Drift", "Weekly"]
+    driftline("--config", "empty.toml", "nightly", "--as-of", monday(3))
+    assert kinds(tick(3, hours=1)) == ["Tool", "Weekly"]
 
 
 def test_a_mistyped_year_does_not_stop_the_monitor(driftline, tick, drifting):
     assert "in the future" in driftline("tick", "--as-of", "2999-02-01").err
     driftline("weekly", "--as-of", "2999-02-01", "--agent", "bot", "--no-notify")
-    assert kinds(tick(3)) == ["Drift", "Weekly"]
+    assert kinds(tick(3)) == ["Tool", "Weekly"]
 
 
 def test_late_runs_alert_also_after_a_weekly_by_hand(driftline, tick):
@@ -183,11 +183,15 @@ def test_a_digest_that_could_not_be_written_is_written_by_the_next_tick(tick, dr
     assert Path("reports/digest-2026-01-19.html").exists()
 
 
-def test_an_agent_whose_judging_failed_is_judged_by_the_next_tick(tick, drifting, monkeypatch):
+def test_an_agent_whose_judging_failed_is_judged_by_the_next_tick(
+    driftline, tick, drifting, monkeypatch
+):
+    configure("[canary]\nearly_warning = false")
     with monkeypatch.context() as broken:
         broken.setattr(agent_report, "with_verdict", None)
         tick(3, code=3)
-    assert sorted(kinds(tick(3, hours=1))) == ["Drift", "Resolved"]
+    assert kinds(tick(3, hours=1)) == ["Resolved"]
+    assert driftline("reports", "show", "bot", "--json").json["status"] == "drift"
 
 
 def test_a_source_that_has_gone_is_a_failure_but_one_that_is_yet_to_come_is_not(tick):
@@ -214,14 +218,14 @@ def test_a_process_killed_between_record_and_send_loses_nothing(tick, drifting, 
         assert tick(3) == []  # the other process has the turn
         process.kill()
     mail_server.replies = replies
-    assert kinds(tick(3) or tick(3)) == ["Drift", "Weekly"]
+    assert kinds(tick(3) or tick(3)) == ["Tool", "Weekly"]
 
 
 def test_two_processes_at_once_do_each_slot_once(driftline, tick, drifting, mail_server):
     command = [DRIFTLINE, "tick", "--as-of", monday(3), "--json"]
     both = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
     jobs = [job["job"] for each in both for job in json.loads(each.communicate()[0])["jobs"]]
-    assert (jobs, kinds(mail_server.mails)) == (["nightly", "weekly"], ["Drift", "Weekly"])
+    assert (jobs, kinds(mail_server.mails)) == (["nightly", "weekly"], ["Tool", "Weekly"])
 
 
 def test_a_failed_job_alerts_once_gets_no_heartbeat_and_is_tried_again(
@@ -284,9 +288,9 @@ def test_eight_weeks_of_real_runs_send_just_what_is_news(driftline, tick):
     news = [subject for subject in subjects if not subject.startswith("Weekly digest")]
     assert len(subjects) - len(news) == 8
     assert sorted(subject.partition(":")[0] for subject in news) == [
-        "Drift in airline",
         "Drift in office",
         "Resolved",
+        "Tool trouble in airline",
         "github went quiet",
         "legacy cannot be judged",
     ]

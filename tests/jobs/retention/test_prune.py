@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.errors import InputError
@@ -14,6 +15,7 @@ from monitor.jobs.canary import baselines
 from monitor.jobs.canary.compare import TooFewRunsError, compare
 from monitor.jobs.canary.weekly import backfill, weekly
 from monitor.jobs.retention.prune import check_cut, prune
+from monitor.model.findings import Seen
 from monitor.model.messages import Content, Message
 from monitor.model.records import (
     Contract,
@@ -62,7 +64,12 @@ class Twins:
         return judged.reports[0]
 
     def audit(self, on):
-        audited = self.same(lambda store: nightly(store, self.config, day(on)))
+        def audit(store):
+            done = nightly(store, self.config, day(on))
+            # A prune tallies the calls that it drops, so fewer are new afterwards.
+            return replace(done, audited=replace(done.audited, tools=Seen()))
+
+        audited = self.same(audit)
         assert not audited.failures
         return self.same(all_findings)
 

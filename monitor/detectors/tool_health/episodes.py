@@ -1,0 +1,219 @@
+"""Finds the episodes in which a tool was unwell, by looking at each day in turn.
+
+A look reads only the days up to its own, and the episodes that earlier looks found. So looking
+night by night gives what looking at all days at once does.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from monitor.detectors.tool_health import significance
+from monitor.detectors.tool_health.symptoms import (
+    could_matter,
+    is_large_rise,
+    lacking,
+    share_on,
+    symptoms_of,
+    total,
+    usual_ms,
+    usual_novelty,
+)
+from monitor.model.days import Day, Episode, Share, Symptom, ToolDay
+from monitor.model.records import Value
+
+PAST = timedelta(weeks=6)  # how far a look reads back
+
+_LONGEST_SPAN = 8  # in days on which the tool was called, so that a rare one is seen too
+# Of the false alarms that are allowed: for failures, and for the look at a day that is not over.
+_FAILURES_SHARE, _TODAYS_SHARE = 0.7, 0.1
+_SESSIONS_TO_RECOVER, _P_TO_RECOVER = 3, 0.01
+
+
+_Candidates = list[tuple[Symptom, Sequence[Day]]]  # each with the days on which its tool was called
+
+
+class Settings(Value, frozen=True):
+    false_alarm_rate: float  # a week
+    normal_after: timedelta  # an episode that does not alert becomes the normal
+    accepted_at: Collection[datetime] = ()  # when someone accepted the agent's changes
+
+
+def rewound(episodes: Iterable[Episode], to: datetime) -> list[Episode]:
+    """Undo what the looks at the days from a time on have found."""
+    return [
+        replace(each, ended=None, closed=None, ending=None)
+        if each.closed and each.closed >= to
+        else each
+        for each in episodes
+        if each.found < to
+    ]
+
+
+def follow(
+    known: Iterable[Episode],
+    days: Sequence[Day],
+    since: datetime,
+    today: datetime,
+    settings: Settings,
+) -> list[Episode]:
+    """Look at each day from `since` on. `days` reach back `PAST` further, oldest first."""
+    episodes = rewound(known, since)
+    starts = [day.start for day in days]
+    for place in range(bisect_left(starts, since), len(days)):
+        past = days[bisect_left(starts, starts[place] - PAST) : place + 1]
+        is_over = starts[place] < today
+        for index, episode in enumerate(episodes):
+            if not episode.closed:
+                # The rest of today could take a recovery back.
+                recovered = _recovered(episode, past) if is_over else None
+                episodes[index] = recovered or _accepted(episode, past[-1], settings) or episode
+        share = 1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE
+        found = _look(past, episodes, settings.false_alarm_rate * share / 7)
+        episodes += [_accepted(each, past[-1], settings) or each for each in found]
+    return episodes
+
+
+class _Test(NamedTuple):
+    """A symptom on a tool's last few days, against the days before them."""
+
+    symptom: Symptom
+    days: Sequence[Day]
+    shares: Sequence[Share]  # one for each day
+    span: int
+    before: Share
+    during: Share
+
+    @property
+    def earlier(self) -> list[ToolDay]:
+        return [day.tools[self.symptom.tool] for day in self.days[: -self.span]]
+
+    @property
+    def matters(self) -> bool:
+        """Whether the rise is large, and lasts into the last day."""
+        if not is_large_rise(self.symptom, self.before, self.during):
+            return False
+        if self.shares[-1].rate < (self.before.rate + self.during.rate) / 2:
+            return False
+        return self.symptom.kind != "tool-replies-changed" or is_large_rise(
+            self.symptom, usual_novelty(self.earlier), self.during
+        )
+
+    @property
+    def p(self) -> float:
+        dispersion = significance.dispersion_of(self.shares[: -self.span])
+        return significance.p_of_rise(self.before, self.during, dispersion)
+
+
+def _look(days: Sequence[Day], episodes: Sequence[Episode], rate: float) -> Iterator[Episode]:
+    """Yield the episodes that the last day shows."""
+    failures: _Candidates = []
+    others: _Candidates = []
+    for tool in sorted(days[-1].tools):
+        own = [day for day in days if tool in day.tools]
+        for symptom in symptoms_of(tool, [day.tools[tool] for day in own]):
+            (failures if symptom.kind == "tool-failing" else others).append((symptom, own))
+    yield from _significant(failures, episodes, rate * _FAILURES_SHARE)
+    yield from _significant(others, episodes, rate * (1 - _FAILURES_SHARE))
+
+
+def _significant(
+    candidates: _Candidates, episodes: Sequence[Episode], rate: float
+) -> Iterator[Episode]:
+    """Test symptoms that share a false-alarm rate, and date each that is found by its best span."""
+    best = [
+        min(tests, key=lambda test: test.p)
+        for symptom, days in candidates
+        if could_matter(symptom, days[-1])
+        and (tests := [test for test in _tests(symptom, days, episodes) if test.matters])
+    ]
+    if any(test.p <= rate for test in best):
+        least_ps = [
+            min((significance.least_p(test.before, test.during) for test in tests), default=1)
+            for tests in (_tests(symptom, days, episodes) for symptom, days in candidates)
+        ]
+        level = significance.level_for(rate, least_ps)
+        by_subject = {
+            (test.symptom.kind, test.symptom.subject): test
+            for test in reversed(best)  # of two forms of reply, the commoner
+            if test.p <= level
+        }
+        yield from map(_episode, by_subject.values())
+
+
+def _tests(symptom: Symptom, days: Sequence[Day], episodes: Iterable[Episode]) -> Iterator[_Test]:
+    """Set up a test for each span. The days of earlier episodes are left out, unless accepted."""
+    same = (symptom.kind, symptom.subject)
+    today, well_since = days[-1], days[0].start
+    for earlier in (each for each in episodes if (each.symptom.kind, each.symptom.subject) == same):
+        if earlier.ended is None:
+            return
+        if earlier.ending == "accepted":
+            days = [day for day in days if day.start >= earlier.began]
+        else:
+            days = [day for day in days if not earlier.began <= day.start < earlier.ended]
+        well_since = earlier.ended
+    known = [(day, share) for day in days if (share := share_on(day, symptom)).sessions]
+    if not known or known[-1][0] is not today:
+        return
+    days, shares = zip(*known, strict=True)
+    whole, during = total(shares), Share()
+    for span in range(1, min(len(days), _LONGEST_SPAN + 1)):
+        if days[-span].start >= well_since:
+            during = total((during, shares[-span]))
+            before = Share(max(0, whole.hits - during.hits), whole.sessions - during.sessions)
+            yield _Test(symptom, days, shares, span, before, during)
+
+
+def _episode(test: _Test) -> Episode:
+    return Episode(
+        symptom=test.symptom,
+        before=test.before,
+        during=test.during,
+        began=test.days[-test.span].start,
+        found=test.days[-1].start,
+        version=_version_that_dropped(test) if test.symptom.kind == "argument-lost" else None,
+        usual_ms=usual_ms(test.earlier),
+    )
+
+
+def _version_that_dropped(test: _Test) -> str | None:
+    """Name the prompt version that lacks the argument now, if it never did pass it."""
+    _, tool, name = test.symptom
+    missing = Counter[str]()
+    for day in test.days[-test.span :]:
+        for version, passed in day.tools[tool].arguments.items():
+            missing[version] += round(lacking(passed.share(name)).hits)
+    version = max(sorted(missing), key=missing.__getitem__)
+    earlier = (day.arguments.get(version) for day in test.earlier)
+    return None if total(each.share(name) for each in earlier if each).rate > 0.5 else version
+
+
+def _recovered(episode: Episode, days: Sequence[Day]) -> Episode | None:
+    """Close the episode if the tool's last days show that it works again."""
+    since = [
+        day for day in days if day.start > episode.found and share_on(day, episode.symptom).sessions
+    ]
+    for span in range(1, len(since) + 1):
+        now = total(share_on(day, episode.symptom) for day in since[-span:])
+        is_nearer_before = now.rate < (episode.before.rate + episode.during.rate) / 2
+        if is_large_rise(episode.symptom, episode.before, now) or not is_nearer_before:
+            return None
+        is_sure = significance.p_of_rise(now, episode.during) <= _P_TO_RECOVER
+        if is_sure and now.sessions >= _SESSIONS_TO_RECOVER:
+            ended = since[-span].start
+            return replace(episode, ended=ended, closed=days[-1].start, ending="cause-gone")
+    return None
+
+
+def _accepted(episode: Episode, day: Day, settings: Settings) -> Episode | None:
+    """Close the episode if it has become the normal."""
+    by_hand = any(episode.began < at < day.end for at in settings.accepted_at)
+    by_age = not episode.alerts and day.start - episode.began >= settings.normal_after
+    if not (by_hand or by_age):
+        return None
+    return replace(episode, ended=day.end, closed=day.start, ending="accepted")

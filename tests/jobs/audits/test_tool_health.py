@@ -1,0 +1,322 @@
+"""The audits that go by the day, on simulated runs, night by night as a schedule would."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from monitor.config.settings import AgentConfig, Config
+from monitor.jobs.audits import daily as daily_job
+from monitor.jobs.audits.nightly import nightly
+from monitor.jobs.canary.weekly import weekly
+from monitor.jobs.retention.prune import prune
+from monitor.model.records import ToolCall, ToolDefinition, Tools, Trace
+from monitor.model.rules import Rule
+from monitor.privacy.redact import PrivacyConfig
+from monitor.store import Store
+from monitor.store.alerts import incidents
+from monitor.store.audits import daily, findings
+from tests.builders import day, run, runs
+from tests.parts import shared
+
+CONFIG = Config()
+WELL = {"outcome": "success", "args": {"id": 7, "lang": "de"}, "duration_ms": 120}
+HARMS = {
+    "tool-failing": {"outcome": "error", "result_summary": None, "error_message": "503 upstream"},
+    "tool-empty": {"result_summary": '{"orders": []}'},
+    "tool-replies-changed": {"result_summary": "Bitte melden Sie sich an (Vorgang 81)."},
+    "argument-lost": {"args": {"id": 7}},
+    "tool-slow": {"duration_ms": 4000},
+}
+
+
+@pytest.fixture
+def db():
+    """For what does not depend on the kind of database."""
+    with Store("db.db") as store:
+        yield store
+
+
+def calling(start, end, harm=None, *, a_day=12, share=1, **fields):
+    rng = random.Random(start)
+
+    def call():
+        harmed = HARMS[harm] if harm and rng.random() < share else {}
+        return ToolCall("orders", **{**WELL, "result_summary": '{"orders": [1]}', **harmed})
+
+    made = runs(round(a_day * (end - start)), start, end, **fields)
+    return [replace(each, trajectory=Trace(1, 2, (call(),))) for each in made]
+
+
+def night(store, on, config=CONFIG):
+    audited = nightly(store, config, day(on + 2 / 24))
+    assert not audited.failures
+    return audited.findings
+
+
+def all_findings(store):
+    with store.read() as tx:
+        return findings.find(tx, findings.Filter())
+
+
+def all_incidents(store, kind="finding"):
+    with store.read() as tx:
+        return [each for each in incidents.find(tx, incidents.Filter()) if each.kind == kind]
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("tool-failing", "`orders` fails in 100% of its calls (before: 0%), since Tue 13 Jan 2026. "
+         "Commonest error: `503 upstream`."),
+        ("tool-empty", 'returns nothing in 100% of its successful calls (before: 0%)'),
+        ("tool-replies-changed", "Commonest reply: `Bitte melden Sie sich an (Vorgang 81).`"),
+        ("argument-lost", "`orders` is passed `lang` in 0% of its calls (before: 100%)"),
+        ("tool-slow", "`orders` takes 4 s in the median (before: 120 ms)"),
+    ],
+)  # fmt: skip
+def test_each_symptom_is_found_the_next_morning_and_closes_on_evidence(db, kind, words):
+    harmed = calling(8, 10, kind)
+    db.add(calling(0, 8) + harmed + calling(10, 11))
+    assert night(db, 8) == ()
+    (finding,) = night(db, 9)
+    assert (finding.kind, finding.first_seen) == (kind, harmed[0].started_at)
+    assert words in finding.message
+    assert [each.run_id for each in finding.examples] == [each.id for each in harmed[12:9:-1]]
+    assert len(all_incidents(db)) == (kind != "tool-slow")
+    assert len(night(db, 10)) == 1
+    assert night(db, 11) == ()
+    assert {each.ending for each in all_incidents(db)} <= {"recovered"}
+
+
+@pytest.mark.parametrize(
+    "kind", ["tool-failing", "tool-empty", "tool-replies-changed", "argument-lost"]
+)
+def test_no_content_need_be_stored(kind):
+    config = Config(privacy=PrivacyConfig(store_content=False))
+    with Store("private.db", config) as store:
+        store.add(calling(0, 2) + calling(2, 3, kind))
+        (finding,) = night(store, 3, config)
+    assert finding.kind == kind
+    assert not {"upstream", "Bitte", 'orders":'} & set(repr(finding).replace("`", " ").split())
+
+
+def test_an_outage_that_began_with_a_version_is_found_on_the_agents_second_day(store):
+    listed = [Tools(agent_name="bot", ts=day(on), tools=(ToolDefinition("orders", schema),))
+              for on, schema in ((0, {}), (1.01, {"type": "object"}))]  # fmt: skip
+    store.add(calling(0, 1, model="m1") + calling(1, 2, "tool-failing", version="v2", model="m2"))
+    store.add(listed)
+    (finding,) = (each for each in night(store, 2) if each.tool)
+    assert finding.coincided == (
+        "prompt version `v2` first ran on Tue 6 Jan 2026",
+        "model `m2` first ran on Tue 6 Jan 2026",
+        "`orders` changed its schema on Tue 6 Jan 2026",
+    )
+
+
+def test_a_rare_tool_is_seen_in_a_busy_agent(db):
+    rare = calling(0, 24, a_day=0.5) + calling(24, 34, "tool-failing", a_day=0.5)
+    db.add(runs(1000, 0, 34) + rare)
+    assert [each.subject for each in night(db, 34)] == ["orders"]
+
+
+def test_a_busy_tool_needs_only_a_small_rise(db):
+    usual = calling(0, 4, "tool-failing", a_day=400, share=0.01)
+    db.add(usual + calling(4, 5, "tool-failing", a_day=400, share=0.1))
+    assert [each.kind for each in night(db, 5)] == ["tool-failing"]
+
+
+def test_one_session_that_retries_is_one_witness(db):
+    db.add(calling(0, 7) + calling(7, 8, "tool-failing", a_day=200, session_id="stuck"))
+    db.add(calling(7, 8, a_day=5))
+    assert night(db, 8) == ()
+
+
+def test_an_outage_of_one_day_is_reported_with_its_day(db):
+    db.add(calling(0, 8) + calling(8, 9, "tool-failing") + calling(9, 14))
+    assert night(db, 14) == ()
+    (finding,) = all_findings(db)
+    assert "failed in 100% of its calls (before: 0%), on Tue 13 Jan 2026." in finding.message
+
+
+def test_a_long_outage_never_becomes_normal_and_a_second_one_is_a_new_incident(db):
+    db.add(calling(0, 7, a_day=5) + calling(7, 70, "tool-failing", a_day=5) + calling(70, 73))
+    db.add(calling(73, 74, "tool-failing"))
+    assert [len(night(db, on)) for on in (9, 40, 70, 73, 74)] == [1, 1, 1, 0, 1]
+    assert len(all_incidents(db)) == 2
+
+
+def test_a_tool_that_is_given_up_on_has_not_recovered(db):
+    db.add(calling(0, 7) + calling(7, 8, "tool-failing") + runs(60, 8, 60))
+    assert [len(night(db, on)) for on in (8, 40, 60)] == [1, 1, 0]
+    assert [each.ending for each in all_incidents(db)] == ["expired"]
+
+
+def test_an_argument_that_left_with_a_version_is_shown_without_an_alert_and_for_a_while(db):
+    db.add(calling(0, 7) + calling(7, 25, "argument-lost", version="v2"))
+    assert [(each.subject, each.alerts) for each in night(db, 8)] == [("orders.lang", False)]
+    assert (night(db, 25), all_incidents(db)) == ((), [])
+
+
+def test_a_tool_that_says_something_new_each_day_is_not_broken(db):
+    def news(each):
+        text = "abcdefghijklmnop"[(each.started_at - day(0)).days] * 9
+        return replace(
+            each, trajectory=Trace(1, 2, (ToolCall("news", "success", result_summary=text),))
+        )
+
+    db.add(map(news, runs(60, 0, 2) + runs(400, 2, 14)))
+    night(db, 14)
+    assert all_findings(db) == []
+
+
+def test_accepting_a_change_makes_it_the_normal(driftline, store):
+    store.add(calling(0, 10) + calling(10, 21, "tool-replies-changed"))
+    night(store, 12)
+    driftline("weekly", "--as-of", day(14))
+    assert driftline("baseline", "accept", "bot").code == 0
+    assert night(store, 15) == night(store, 21) == ()
+    assert [each.ending for each in all_incidents(store)] == ["accepted"]
+
+
+def test_agents_that_share_a_broken_tool_name_each_other_and_share_a_cause(db):
+    for agent, a_day in (("a", 12), ("b", 2)):
+        own = {"agent": agent, "a_day": a_day}
+        db.add(calling(0, 7, **own) + calling(7, 10, "tool-failing", **own))
+    assert len(night(db, 8)) == 1
+    found = {each.agent_name: each.coincided for each in night(db, 10)}
+    assert found["a"] == ("the tool has the same trouble in `b`",)
+    first, second = all_incidents(db)
+    assert first.cause == second.cause != ""
+
+
+def story():
+    return [
+        *calling(0, 20, a_day=6),
+        *calling(20, 23, "tool-empty", a_day=6),
+        *calling(23, 36, a_day=6),
+        *calling(36, 45, "tool-failing", a_day=6, share=0.7),
+        *runs(5, 38, 44, "drop"),
+    ]
+
+
+def test_night_by_night_with_late_runs_and_a_prune_equals_once_at_the_end(store):
+    config = Config(agents={"bot": AgentConfig(rules=(Rule(never="drop"),))})
+    waiting, rng = story(), random.Random(1)
+    with Store("once.db") as once:
+        once.add(waiting)
+        expected = night(once, 45, config)
+    assert {each.kind for each in expected} == {"tool-failing", "rule-broken"}
+    for on in range(3, 46, 3):
+        arrived = [each for each in waiting if each.started_at < day(on + 4 * rng.random() - 3)]
+        arrived = waiting if on == 45 else arrived
+        store.add(arrived)
+        waiting = [each for each in waiting if each not in arrived]
+        found = night(store, on, config)
+        if on == 39:
+            weekly(store, config, day(28)), weekly(store, config, day(35))
+            assert prune(store, config, day(21), day(on + 0.5)).runs
+    assert found == expected
+
+
+def test_an_audit_that_another_host_overtakes_loses_no_late_run(store):
+    store.add(calling(0, 7))
+    with store.write() as tx:
+        slow = daily.begin(tx, "bot")
+    store.add(calling(7, 8, "tool-failing"))
+    daily_job.audit_days(store, CONFIG, "bot", day(9))
+    with store.write() as tx:
+        assert not daily.finish(tx, slow, day(0), [])
+    assert len(night(store, 9)) == 1
+
+
+def test_a_broken_rule_names_its_runs_and_goes_with_the_rule(store):
+    config = Config(agents={"bot": AgentConfig(rules=(Rule(call="refund", after="verify"),))})
+    broken = [run(1.5, "refund"), run(2.5, "refund verify")]
+    chat = [run(1.99, "verify", session_id="s"), run(2.2, "refund", session_id="s")]
+    store.add([run(1, "verify refund"), *broken, *chat])
+    assert night(store, 2) == ()
+    night(store, 2, config)
+    (finding,) = night(store, 3, config)
+    assert finding.message.startswith(
+        "The rule `call refund only after verify` was broken in 2 runs"
+    )
+    assert [each.run_id for each in finding.examples] == [each.id for each in broken[::-1]]
+    assert night(store, 4) == ()
+    assert [each.ending for each in all_incidents(store)] == ["retired"]
+
+
+def office_hours(days):
+    return [each for on in days if on % 7 < 5 for each in runs(16, on + 9 / 24, on + 17 / 24)]
+
+
+def quiet_nights(store, nights):
+    """The nights after which a `quiet` incident is open."""
+    found = []
+    for on in nights:
+        night(store, on)
+        found += [on for each in all_incidents(store, "quiet") if each.status == "open"]
+    return found
+
+
+def test_a_weekday_agent_that_stops_is_told_of_the_next_morning_but_its_weekend_is_not(db):
+    db.add(office_hours([*range(15), *range(17, 20)]))
+    assert quiet_nights(db, range(5, 19)) == [16, 17]
+
+
+def test_an_agent_with_no_rhythm_is_left_to_the_weekly_report(db):
+    rng = random.Random(3)
+    db.add([run(rng.uniform(0, 28)) for _ in range(20)])
+    assert quiet_nights(db, range(26, 34)) == []
+
+
+def test_logs_that_always_come_late_pass_for_a_silence_only_once(db):
+    db.add(runs(240, 0, 10))
+    for on in range(11, 16):
+        night(db, on)
+        db.add(runs(24, on - 1, on))  # yesterday's export comes after the audit
+    assert len(all_incidents(db, "quiet")) == 1
+
+
+def searching(on, result, queries):
+    calls = (
+        ToolCall("web_search", "success", args={"q": q}, result_summary=result) for q in queries
+    )
+    return run(on, trajectory=Trace(1, 2, tuple(calls)))
+
+
+def test_a_search_that_finds_nothing_for_many_queries_is_a_finding_until_it_finds_again(store):
+    store.add([searching(0, "[]", ["the same"] * 30)])
+    assert night(store, 1) == ()
+    store.add([searching(1.5, "No results found.", "abcdefghijkl")])
+    assert [each.kind for each in night(store, 2)] == ["search-empty"]
+    hits = '[{"url": "https://example.com/", "title": "otters"}]'
+    store.add([searching(2.5, hits, ["otters"] * 20)])
+    assert night(store, 3) == ()
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_parameter_that_has_left_the_schema_and_is_still_sent_is_one_finding(db, strict):
+    def offering(on, *names):
+        schema = {"properties": {name: {} for name in names}, "additionalProperties": not strict}
+        return Tools(agent_name="bot", ts=day(on), tools=(ToolDefinition("orders", schema),))
+
+    db.add([offering(0, "id", "lang"), offering(1, "id"), offering(2, "id", "lang")])
+    db.add(calling(0, 3, a_day=2))
+    (finding,) = night(db, 3)
+    kind = "invalid-arguments" if strict else "parameter-removed"
+    assert (finding.kind, finding.subject, finding.count) == (kind, "orders.lang", 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "as_of", "kind"),
+    [
+        ("outage-under-edits", "2026-11-04T02:00", "tool-failing"),
+        ("search-always-empty", "2026-03-06", "search-empty"),
+        ("parameter-removed", "2026-03-06", "parameter-removed"),
+    ],
+)
+def test_the_shared_stories_end_in_a_finding(command, name, as_of, kind):
+    command("ingest", shared(f"data/stories/{name}.jsonl"))
+    found = command("nightly", "--as-of", as_of, "--json").json["findings"]
+    assert [(each["kind"], each["alerts"]) for each in found] == [(kind, True)]
