@@ -70,6 +70,7 @@ class Agent(Value, frozen=True, kw_only=True):
     off_hours: float = 0.15  # traffic at night and at weekends, relative to office hours
     quality: float
     subjects: tuple[str, ...]
+    answers: tuple[str, ...] = ()  # one is drawn for each run
     tasks: dict[str, Task]  # by type
     tools: dict[str, Tool]
     faults: dict[str, Fault]  # by tool
@@ -153,6 +154,7 @@ def simulate_run(
         started_at=at,
         completed_at=at + timedelta(milliseconds=duration_ms),
         task=text,
+        output=Random(key).choice(agent.answers).format_map(words) if agent.answers else None,
         task_type=task_type,
         model=agent.model,
         session_id=f"session-{key}",

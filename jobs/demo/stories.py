@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.config.probes import PROBE_SUFFIX
 from monitor.model.records import PromptVersion, Record, ToolDefinition, Tools, Value
 
-from .simulator import Agent, Fault, ToolUse, load_fleet, simulate_probe, simulate_runs
+from .simulator import Agent, Fault, Task, ToolUse, load_fleet, simulate_probe, simulate_runs
 
 WEEKS = 12
 SPAN = timedelta(weeks=WEEKS)
@@ -84,6 +84,7 @@ def _with_results(agent: Agent, **results: str) -> Agent:
 _FLEET = load_fleet()
 _ANALYST, _INVOICES = _FLEET["sql-analyst"], _FLEET["invoice-processor"]
 _LEADS, _RESEARCH = _FLEET["lead-enricher"], _FLEET["research-assistant"]
+_SUPPORT, _TRIAGE = _FLEET["support-desk"], _FLEET["incident-triage"]
 _REVIEWER, _TRAVEL = _FLEET["code-reviewer"], _FLEET["travel-booker"]
 
 _ANALYST_PROMPT = """\
@@ -106,6 +107,22 @@ _SWAPPED_REVIEWER = _with_habits(
     replace(_REVIEWER, model="claude-haiku-4-5"),
     search_code=ToolUse(chance=0.85, again=0.55),
     run_tests=ToolUse(chance=0.3),
+)
+_UPDATED_SUPPORT = replace(
+    _SUPPORT,
+    answers=(
+        "Here is what I did about the {subject}:\n- read ticket T-{ref}\n- sent a reply",
+        "**Summary**\n- The customer asked about {subject}\n- I sent them the steps",
+        *_SUPPORT.answers[2:],
+    ),
+)
+_NEW_CUSTOMERS_WORK = Task(
+    2.5,
+    "Find out why the overnight export {ref} for the new warehouse did not finish",
+    {"search_logs": ToolUse(again=0.7), "list_deploys": ToolUse(), "post_summary": ToolUse()},
+)
+_BUSIER_TRIAGE = replace(
+    _TRIAGE, runs_a_week=70, tasks=_TRIAGE.tasks | {"batch-job": _NEW_CUSTOMERS_WORK}
 )
 _LOCKED_OUT_INVOICES = _with_faults(
     _INVOICES, lookup_vendor=Fault(0.7, "AuthError", "401: the API key has expired")
@@ -166,7 +183,13 @@ STORIES = (
         "from week 12, one memory and one page of hits for every query",
         (Phase(_RESEARCH), Phase(_STUCK_RESEARCH, _when(12, "Mon", 10))),
     ),
-    Story("steady", (Phase(_FLEET["support-desk"]),)),
-    Story("steady", (Phase(_FLEET["incident-triage"]),)),
+    Story(
+        "model updated in week 12 under its old name; same calls, other answers",
+        (Phase(_SUPPORT), Phase(_UPDATED_SUPPORT, _when(12, "Mon", 13))),
+    ),
+    Story(
+        "a new customer brings other work in week 12; the agent is unchanged",
+        (Phase(_TRIAGE), Phase(_BUSIER_TRIAGE, _when(12, "Mon", 0))),
+    ),
     Story("the same 20 tasks each Sunday; meets the swap too", _MODEL_SWAP, is_probe=True),
 )

@@ -101,7 +101,8 @@ def test_the_demo_judges_every_week_and_leaves_the_users_store_alone(tmp_path, m
     assert weeks["lead-enricher"][-2:] == ["quiet", "quiet"]
     assert weeks["code-reviewer"][-1] == weeks["invoice-processor"][5] == "drift"
     assert weeks["code-reviewer.probe"][1:] == ["ok"] * 9 + ["drift"] * 2
-    assert set(weeks["sql-analyst"] + weeks["support-desk"]) == {"ok"}
+    assert set(weeks["sql-analyst"] + weeks["incident-triage"]) == {"ok"}
+    assert weeks["support-desk"] == ["ok"] * 11 + ["drift"]
     kinds = {"anchoring", "search-collapse", "input-narrowed", "invalid-arguments"}
     assert {finding["kind"] for finding in done["findings"]} == kinds
     alert = email.message_from_bytes(Path(done["mails"]["alert"]).read_bytes(), policy=SMTP)
