@@ -352,3 +352,12 @@ early_reports = sa.Table(
     sa.Column("window_end", Time, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
 )
+
+# Filled once, by the upgrade: each agent that had runs then, and how far its recount has got.
+recounts = sa.Table(
+    "recounts",
+    metadata,
+    sa.Column("agent_id", sa.ForeignKey("agents.id"), primary_key=True, autoincrement=False),
+    sa.Column("last_run_at", Time, nullable=False),
+    sa.Column("stage", sa.Text, nullable=False),
+)
