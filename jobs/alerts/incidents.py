@@ -11,7 +11,7 @@ from monitor.config.settings import Config
 from monitor.detectors import incident_rules
 from monitor.detectors.incident_rules import Situation
 from monitor.errors import InputError
-from monitor.model.incidents import Ending, Incident, IncidentKind, Note, Trouble
+from monitor.model.incidents import ON_A_VERSION, Ending, Incident, IncidentKind, Note, Trouble
 from monitor.model.results import Report
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
@@ -22,7 +22,7 @@ from monitor.text.hashing import digest_of
 from monitor.text.times import EPOCH
 
 _WEEK = timedelta(weeks=1)
-_FROM_REPORTS: tuple[IncidentKind, ...] = ("drift", "quiet", "traces-stopped", "no-verdict")
+_FROM_REPORTS: tuple[IncidentKind, ...] = (*ON_A_VERSION, "quiet", "traces-stopped", "no-verdict")
 
 
 def follow_reports(
@@ -62,7 +62,7 @@ def follow_job(tx: Transaction, job: str, error: str | None, at: datetime) -> No
 
 def close_as_accepted(tx: Transaction, agent: str, version: str, note: Note) -> None:
     for incident in incidents.find(tx, incidents.Filter(agent, "open")):
-        if (incident.kind, incident.subject) == ("drift", version):
+        if incident.kind in ON_A_VERSION and incident.subject == version:
             _close(tx, replace(incident, notes=(*incident.notes, note)), "accepted", note.at)
 
 
@@ -96,8 +96,9 @@ def unsilence(tx: Transaction, which: str, now: datetime, note: str = "") -> lis
 
 
 def reopen_accepted(tx: Transaction, agent: str, version: str, since: datetime, note: Note) -> None:
-    """Reopen the drift that was closed as accepted at or after `since`, unless it is back."""
-    own = [i for i in incidents.of_agent(tx, agent) if (i.kind, i.subject) == ("drift", version)]
+    """Reopen what was closed as accepted at or after `since`, unless it is back."""
+    on_version = (each for each in incidents.of_agent(tx, agent) if each.subject == version)
+    own = [each for each in on_version if each.kind in ON_A_VERSION]
     closed = [i for i in own if i.ending == "accepted" and i.closed_at and i.closed_at >= since]
     if closed and all(each.status == "closed" for each in own):
         last = max(closed, key=lambda each: each.opened_at)

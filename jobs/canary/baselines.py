@@ -163,12 +163,12 @@ def _derive(
 
 
 def drift_spans(tx: Transaction, version: str, judged: reports.Filter) -> list[Window]:
-    """Where the candidates of drift reports lie. Drift must not become the new normal by itself."""
+    """Where the candidates lie that drifted or fell. Neither may become normal by itself."""
     found = (report.on_version(version) for report in reports.find(tx, judged, brief=True))
     return [
         Window(report.candidates_from, report.window_end)
         for report in found
-        if report and report.status == "drift" and report.candidates_from
+        if report and (report.status == "drift" or report.fall) and report.candidates_from
     ]
 
 

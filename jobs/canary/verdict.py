@@ -16,7 +16,7 @@ from monitor.detectors.verdict import Judge, Verdict
 from monitor.detectors.verdict.evidence import explain, headline
 from monitor.detectors.verdict.evidence.changes import without_false_novelty
 from monitor.detectors.verdict.history import RUNS_A_WINDOW, Judged, Past, judge_with_past
-from monitor.model.evidence import Change, Evidence, Notice
+from monitor.model.evidence import Change, Context, Evidence, Notice
 from monitor.model.records import Experiment
 from monitor.model.results import Report
 from monitor.model.summarise import summarised
@@ -61,11 +61,14 @@ def with_verdict(
         evidence = _evidence_of_drift(tx, report, judged, past, config)
     else:
         evidence = explain(judged.baseline, judged.candidates, verdict)
+    evidence = replace(
+        evidence, context=tuple(_as_noticed(each, report) for each in evidence.context)
+    )
     news = [Notice("new-work", work.text)] if (work := verdict.new_work) else []
     return replace(
         report,
         status="drift" if verdict.drifted else "ok",
-        message=headline(evidence, same_version=True),
+        message=headline(evidence),
         method=verdict.method,
         provisional=report.provisional or verdict.provisional,
         evidence=evidence,
@@ -81,6 +84,12 @@ def calibrated_verdict(
 ) -> Verdict:
     """Judge two sets of runs by themselves, at the whole false-alarm rate."""
     return Judge.of(settings, zone)(baseline, candidates)
+
+
+def _as_noticed(context: Context, report: Report) -> Context:
+    """Let a notice, which compares like with like, overrule the plain figure's wording."""
+    notice = next((each for each in report.notices if each.kind == context.kind), None)
+    return replace(context, moved=True, text=notice.text) if notice else context
 
 
 def _judge_huge_window(
@@ -125,7 +134,9 @@ def _evidence_of_drift(
         # Its runs come in bursts, in the order of the task file, so they date nothing.
         evidence = replace(evidence, tasks=changed_tasks(before, after), onset=None)
     suspects = (*evidence.suspects, *schema_suspects(tx, report, evidence, config.zone))
-    return replace(evidence, suspects=suspects, span=span)
+    names_model = any(suspect.kind == "model" for suspect in suspects)
+    silent_update = evidence.changes[0].kind.startswith("answer") and not names_model
+    return replace(evidence, suspects=suspects, span=span, silent_update=silent_update)
 
 
 def _with_rule_result(

@@ -5,8 +5,9 @@ from datetime import timedelta
 from math import ceil
 
 from monitor.config.settings import CanaryConfig
+from monitor.model.evidence import Notice
 from monitor.model.findings import Finding
-from monitor.model.incidents import Ending, Incident, Trouble
+from monitor.model.incidents import ON_A_VERSION, Ending, Incident, Trouble
 from monitor.model.records import Value
 from monitor.model.results import Report
 from monitor.text.wording import quoted
@@ -30,12 +31,12 @@ class Situation(Value, frozen=True):
     earlier: Sequence[Report | None] = (None, None)  # on the two windows before, the later first
     ran_in_both: bool = False  # of those windows
     accepted: Collection[str] = ()  # versions on which this window's change was accepted
-    unproven: Collection[str] = ()  # the ids of drift incidents that lack evidence of recovery
+    unproven: Collection[str] = ()  # the ids of the incidents that lack evidence of recovery
 
 
 def needs_history(report: Report) -> bool:
     """If not, the defaults of `Situation` will do."""
-    return bool(report.drifting) or not _has_verdict(report)
+    return bool(report.drifting or _fallen(report)) or not _has_verdict(report)
 
 
 def troubles(situation: Situation, already: Collection[Incident]) -> Iterator[Trouble]:
@@ -46,6 +47,13 @@ def troubles(situation: Situation, already: Collection[Incident]) -> Iterator[Tr
         is_sure = ("drift", version) in is_open or _is_confirmed(drifted, situation)
         if is_sure and version not in situation.accepted:
             yield drift_trouble(drifted)
+    for fallen, notice in _fallen(report):
+        version = fallen.prompt_version or ""
+        is_told_as_drift = fallen.status == "drift" or ("drift", version) in is_open
+        if ("fall", version) in is_open or not (is_told_as_drift or version in situation.accepted):
+            title = f"its {'success rate' if notice.kind == 'success' else 'quality score'} fell"
+            message = f"{notice.text.capitalize()}."
+            yield Trouble("fall", version, title, message, fallen.evaluated)
     if _has_verdict(report):
         return
     if _is_quiet(report):
@@ -105,7 +113,7 @@ def ending(incident: Incident, situation: Situation) -> Ending | None:
         return None  # a silence that the night found, and follows
     if report.window_end < incident.opened_at < report.window_end + situation.settings.window:
         return None  # an early look has seen later runs than this report
-    if incident.kind != "drift":
+    if incident.kind not in ON_A_VERSION:
         runs_again = incident.kind == "quiet" and report.runs >= situation.settings.min_candidates
         return "recovered" if runs_again or _has_verdict(report) else None
     if incident.subject in situation.accepted:
@@ -117,7 +125,15 @@ def ending(incident: Incident, situation: Situation) -> Ending | None:
     judged = report.on_version(incident.subject)
     # A handful of runs would pass as `ok` whatever they did.
     enough = min(_ENOUGH_TO_RECOVER, ceil(incident.runs / 2))
-    return "recovered" if judged and judged.status == "ok" and judged.evaluated >= enough else None
+    if judged is None or judged.evaluated < enough:
+        return None
+    is_over = judged.fall is None if incident.kind == "fall" else judged.status == "ok"
+    return "recovered" if is_over else None
+
+
+def _fallen(report: Report) -> list[tuple[Report, Notice]]:
+    in_use = (report, *(other for other in report.other_versions if other.has_traffic))
+    return [(each, each.fall) for each in in_use if each.fall]
 
 
 def _is_confirmed(drifted: Report, situation: Situation) -> bool:

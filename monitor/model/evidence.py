@@ -145,3 +145,6 @@ class Evidence(Value, frozen=True, kw_only=True):
     context: tuple[Context, ...] = ()
     sensitivity: Sensitivity | None = None  # only without drift
     unusual: tuple[UnusualRun, ...] = ()
+    silent_update: bool = (
+        False  # the answers changed, though the prompt and the model's name did not
+    )

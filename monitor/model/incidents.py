@@ -8,6 +8,7 @@ from monitor.model.records import Value
 IncidentKind = Literal[
     "drift", "fall", "finding", "job-failed", "quiet", "traces-stopped", "no-verdict"
 ]
+ON_A_VERSION: tuple[IncidentKind, ...] = ("drift", "fall")  # which is their subject
 Ending = Literal["recovered", "superseded", "accepted", "expired", "retired"]
 
 

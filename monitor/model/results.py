@@ -128,6 +128,11 @@ class Report(CanaryReport, frozen=True, kw_only=True):
     left_out: dict[str, int] = field(default_factory=dict)  # runs, by environment not judged
 
     @property
+    def fall(self) -> Notice | None:
+        """The large fall in success or quality on this version, if there is one."""
+        return next((notice for notice in self.notices if notice.alerts), None)
+
+    @property
     def is_self_compared(self) -> bool:
         """Whether its verdict only held the window's second half against its first."""
         return self.baseline is not None and self.baseline.kind == "stand-in"

@@ -7,7 +7,7 @@ from monitor.model.results import Report
 def acceptable(report: Report) -> list[Report]:
     """List its versions with a change that can be accepted: drift, or a fall that alerts."""
     versions = (report, *report.other_versions)
-    return [v for v in versions if v in report.drifting or any(n.alerts for n in v.notices)]
+    return [v for v in versions if v in report.drifting or v.fall]
 
 
 def unaccepted(report: Report, accepted: Accepted) -> list[Report]:

@@ -165,6 +165,39 @@ def test_a_trial_run_after_a_quiet_saturday_neither_hides_drift_nor_ends_it(stor
     assert [inbox.after(14), inbox.after(21)] == [["alert"], []]
 
 
+def succeeding(shares):
+    """Weeks of forty like runs, of which these shares succeed."""
+    return [
+        run(7 * week + n / 6, success=n % 10 < 10 * share)
+        for week, share in enumerate(shares)
+        for n in range(40)
+    ]
+
+
+def test_a_large_fall_in_success_is_an_incident_until_success_has_risen(store, inbox):
+    store.add(succeeding([1, 0.6, 0.7, 1]))
+    weekly(store, CONFIG, day(14), notify_at=day(14))
+    ((_, alert),) = inbox.new()
+    assert "The success rate fell to 60% (baseline 100%)" in alert.content.text
+    assert [inbox.after(21), inbox.after(28)] == [[], ["resolved"]]
+    assert listed(store) == [("fall", "recovered")]
+
+
+def test_a_fall_can_be_accepted_and_taken_back(store, inbox):
+    store.add(succeeding([1, 0.2, 0.2]))
+    inbox.after(14)
+    baselines.accept(store, "bot", day(14))
+    inbox.after(21)
+    assert listed(store) == [("fall", "accepted")]
+    undo_acceptance(store, CONFIG, "bot", day(21))
+    assert listed(store) == [("fall", None)]
+
+
+def test_a_fall_that_comes_with_drift_is_one_incident(store, inbox):
+    store.add([*varied(40, success=True), *varied(40, 7, 14, broken="read", success=False)])
+    assert (inbox.after(14), listed(store)) == (["alert"], [("drift", None)])
+
+
 def test_a_week_that_hardly_uses_the_broken_tool_is_no_recovery(store, inbox):
     def week(number, *paths):
         return [run(7 * number + i / 2, path) for i, path in enumerate(paths)]

@@ -71,7 +71,7 @@ def explain(
     )
 
 
-def headline(evidence: Evidence, *, same_version: bool = False) -> str:
+def headline(evidence: Evidence) -> str:
     """One line: the strongest change, since when, and the first suspect; or that all is calm."""
     runs = plural(evidence.candidate_runs, "run")
     baseline = plural(evidence.baseline_runs, "baseline run")
@@ -80,18 +80,23 @@ def headline(evidence: Evidence, *, same_version: bool = False) -> str:
             return f"No clear change in {runs} against {baseline}; too few to compare closely."
         return f"No change of note in {runs} against {baseline}."
     first, *others = evidence.changes
-    line = f"over {evidence.span.text}, {first.text}" if evidence.span else first.text
-    line = line[0].upper() + line[1:]
-    if evidence.onset:
-        line += f", {evidence.onset.text}"
-    names_model = any(suspect.kind == "model" for suspect in evidence.suspects)
-    if (part := evidence.confined_to) and not (part.kind == "model" and names_model):
-        line += f", {part.text}"
-    if same_version and first.kind.startswith("answer") and not names_model:
-        line += ", with no new prompt version. The model may have been updated"
-    line += "."
+    line = lead(evidence)
     if evidence.suspects:
         line += f" Suspect: {evidence.suspects[0].text}."
     if titles := [t for t in dict.fromkeys(each.title for each in others) if t != first.title]:
         line += f" Also: {'; '.join(titles[:2])}."
     return line
+
+
+def lead(evidence: Evidence) -> str:
+    """Word the strongest change: over which span, since when, and where."""
+    first = evidence.changes[0]
+    line = f"over {evidence.span.text}, {first.text}" if evidence.span else first.text
+    if evidence.onset:
+        line += f", {evidence.onset.text}"
+    names_model = any(suspect.kind == "model" for suspect in evidence.suspects)
+    if (part := evidence.confined_to) and not (part.kind == "model" and names_model):
+        line += f", {part.text}"
+    if evidence.silent_update:
+        line += ", with no new prompt version. The model may have been updated"
+    return f"{line[0].upper()}{line[1:]}."
