@@ -25,6 +25,7 @@ BENCHMARKS = {
     "large_week": "verdict",
     "long_history": "pages",
     "static_site": "pages",
+    "many_versions": "pages",
     "million_events": "audits",
     "stored_size": "sizes",
 }

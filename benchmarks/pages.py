@@ -58,6 +58,27 @@ def static_site(new_database):
     )
 
 
+def many_versions(new_database):
+    """Each version has a page, which must not read all the others."""
+    from monitor.jobs.web.site import write_site
+    from monitor.store import Store
+    from tests.jobs.web.fleets import backend_on
+
+    def a_page(versions):
+        with Store(new_database()) as store:
+            made = run_records(2 * versions, agents=1)
+            store.add(run | {"promptVersion": f"v{n // 2}"} for n, run in enumerate(made))
+            started = time.perf_counter()
+            written = write_site(backend_on(store), Path(f"site-{versions}"))
+        assert written.files > versions
+        return 1000 * (time.perf_counter() - started) / written.files
+
+    a_page(30)  # compiles the templates
+    yield ratio(
+        "a page of `site`, in ms: 6,000 versions / 300", a_page(6000), a_page(300), at_most=2
+    )
+
+
 def _fill(store, weeks):
     """Copies of two real reports, so that they have a real size. One in fifty shows drift."""
     from msgspec.structs import replace

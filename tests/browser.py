@@ -23,11 +23,15 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A fresh page. An error in its console, such as a blocked request, fails the test."""
+    """A fresh page. An error in its console, such as a blocked request, fails the test.
+
+    An error may be expected: add a part of its text to `page.expected_errors`.
+    """
     errors = []
     page = browser.new_page()
+    page.expected_errors = []
     page.on("console", lambda entry: entry.type == "error" and errors.append(entry.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
     yield page
     page.close()
-    assert errors == []
+    assert [text for text in errors if not any(p in text for p in page.expected_errors)] == []

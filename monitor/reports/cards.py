@@ -52,7 +52,7 @@ def drift(
             remarks=remarks(evidence, report.notices),
             bars=_bars(evidence.changes[0]) if evidence and evidence.changes else (),
             strip=strip,
-            facts=_facts(evidence) if evidence else {},
+            facts=_facts(evidence, report.notices) if evidence else {},
             examples=_examples(evidence) if evidence else (),
             commands=(look_closer,) if accepted else (look_closer, accept),
         ),
@@ -113,15 +113,16 @@ def _examples(evidence: Evidence) -> tuple[Example, ...]:
     return tuple(sorted(runs, key=lambda run: all(map(is_beside_the_point, run.errors)))[:2])
 
 
-def _facts(evidence: Evidence) -> dict[str, list[str]]:
+def _facts(evidence: Evidence, notices: Sequence[Notice]) -> dict[str, list[str]]:
+    said = {"score", *(each.kind for each in notices), *(each.text for each in notices)}
     facts = {
-        "Suspects": [each.text for each in evidence.suspects],
+        "Suspects": [each.text for each in evidence.suspects if each.text not in said],
         "Also changed": [each.text for each in evidence.changes[1:]],
         "Tasks that changed": [
             f"{clip(each.task)}: {task_path(each.after)} (before: {task_path(each.before)})"
             for each in evidence.tasks[:_LINES]
         ],
-        "Context": [each.text for each in evidence.context if each.moved and each.kind != "score"],
+        "Context": [each.text for each in evidence.context if each.moved and each.kind not in said],
     }
     return _first_lines(facts)
 

@@ -113,7 +113,9 @@ def lead(evidence: Evidence | None, message: str) -> str:
     if evidence is None or not evidence.changes:
         return message
     since = f", {evidence.onset.text}" if evidence.onset else ""
-    return f"{capital(evidence.changes[0].text)}{since}."
+    over = f"over {evidence.span.text}, " if evidence.span else ""
+    part = f" {capital(evidence.confined_to.text)}." if evidence.confined_to else ""
+    return f"{capital(over + evidence.changes[0].text)}{since}.{part}"
 
 
 def gist(report: Report) -> str:

@@ -13,10 +13,21 @@ from monitor.model.results import Profile, Report, Spread
 def whole_week(report: Report) -> Report:
     """Pool the figures of all versions. Keep the baseline of the drift, or else the busiest's."""
     judged = (report, *report.other_versions)
-    profiles = [each for each in (*(r.profile for r in judged), report.unjudged_profile) if each]
+    parts = (*(r.profile for r in judged), *map(_borrowed, judged), report.unjudged_profile)
+    profiles = [each for each in parts if each]
     leading = max(report.drifting or judged, key=lambda each: each.evaluated)
     profile = _pooled(profiles) if len(profiles) > 1 else next(iter(profiles), None)
     return replace(report, profile=profile, baseline=leading.baseline)
+
+
+def _borrowed(report: Report) -> Profile | None:
+    """Give the window's runs that stood in for a baseline, and so were no candidates."""
+    used = report.baseline
+    return (
+        used.profile
+        if used and used.start >= report.window_start and report.is_self_compared
+        else None
+    )
 
 
 def _pooled(profiles: Sequence[Profile]) -> Profile:

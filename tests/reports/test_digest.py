@@ -1,4 +1,4 @@
-"""What the digest says, in both of its forms."""
+"""What the digest says, in each of its forms."""
 
 import re
 from html import unescape
@@ -6,26 +6,29 @@ from html import unescape
 import pytest
 from msgspec.structs import replace
 
-from monitor.model.evidence import Sensitivity
+from monitor.model.evidence import JudgedSpan, Notice, Sensitivity
 from monitor.model.results import Failure, VersionChange
+from monitor.reports import mail
 from monitor.reports.digest import render_html, render_text
 from monitor.reports.slugs import slug
 from tests.builders import day
-from tests.reports.mail_samples import finding
+from tests.reports.mail_samples import finding, incident
 from tests.reports.samples import baseline, digest, evidence, report
 
 QUIET = report("idle", "insufficient-data", reason="quiet", runs=0, profile=None)
+in_files = pytest.mark.parametrize("read", ["html", "text"], indirect=True)
 
 
-@pytest.fixture(params=["html", "text"])
+@pytest.fixture(params=["html", "text", "mail"])
 def read(request):
     """The words of a digest, without markup."""
 
     def words(*reports, **fields):
-        content = digest(*reports, **fields)
+        content = replace(digest(*reports), **fields)
         if request.param == "text":
             return render_text(content).replace("`", "")
-        body = render_html(content).partition("<body>")[2]
+        html = render_html(content) if request.param == "html" else mail.digest(content).html
+        body = re.sub('<div class="preheader.*?</div>', "", html[html.index("<body") :])
         return " ".join(unescape(re.sub("<[^>]*>", "", body)).split())
 
     return words
@@ -58,6 +61,7 @@ def test_the_worst_agent_comes_first_with_what_to_do(read):
     assert "driftline baseline accept 'zed bot'" in words
 
 
+@in_files
 def test_drift_comes_with_all_its_evidence(read):
     words = read(report(status="drift", evidence=evidence()))
     assert "search fails in 62% (baseline 3%), since Wed 25 Mar 2026." in words
@@ -80,6 +84,7 @@ def test_drift_on_another_version_alarms_only_while_it_has_traffic(read, has_tra
     assert ("baseline accept --prompt-version v0 bot" in words) == has_traffic
 
 
+@in_files
 def test_an_evolution_is_information_and_no_alarm(read):
     change = VersionChange(
         old_version="v1",
@@ -114,6 +119,72 @@ def test_simulated_data_and_provisional_verdicts_say_so(read, flag):
     words = read(report(status="drift", provisional=flag), simulated=flag).lower()
     assert ("simulated data" in words) == flag
     assert ("provisional" in words) == flag
+
+
+def test_every_form_has_the_same_sections_in_the_same_order(read):
+    words = read(
+        report("a", "drift"),
+        report("b", evolved_from="v0", notices=(Notice("model", "new model `small`"),)),
+        QUIET,
+        failures=(Failure("c", "no"),),
+        findings=(finding("b"),),
+        incidents=(incident(None, "job-failed"),),
+    ).lower()
+    titles = ("judging failed", "no verdict", "findings", "notices", "still open", "new baselines")
+    places = [words.rindex(title, 0, words.rindex("week by week")) for title in titles]
+    assert places == sorted(places)
+
+
+def test_a_silenced_drift_is_marked_and_leads_nothing(read):
+    silenced = (incident(silenced_until=day(91)),)
+    reports = (report(status="drift", evidence=evidence()), report("calm"))
+    words = read(*reports, silenced=silenced)
+    for part in ("Nothing new, 1 agent silenced", "silenced until 6 Apr", "Drift, silenced"):
+        assert part in words
+    assert "drifted" not in words
+    assert "fails in 62%" not in words
+    subject = mail.digest(replace(digest(*reports), silenced=silenced)).subject
+    assert subject == "Weekly digest: Nothing new, 1 agent silenced"
+
+
+@pytest.mark.parametrize(
+    ("fields", "headline"),
+    [
+        ({"findings": (finding(),)}, "Your agent needs attention"),
+        ({"findings": (replace(finding(), alerts=False),)}, "Your agent is steady"),
+        ({"findings": (finding("new"),)}, "1 of 2 agents needs attention"),
+        ({"incidents": (incident(kind="fall"),)}, "Your agent needs attention"),
+        ({"incidents": (incident(kind="quiet"),)}, "Your agent needs attention"),
+        (
+            {
+                "findings": (finding(),),
+                "silenced": (incident(kind="finding", subject="f-1", silenced_until=day(91)),),
+            },
+            "Nothing new, 1 agent silenced",
+        ),
+    ],
+)
+def test_an_agent_with_something_open_against_it_is_not_called_steady(read, fields, headline):
+    words = read(report(), **fields)
+    assert headline in words
+    assert ("1 needs attention" in words or "Needs attention" in words) == ("attention" in headline)
+
+
+def test_steady_hides_no_notice_and_no_missing_baseline(read):
+    words = read(report(notices=(Notice("model", "new model `small`"),), left_out={"staging": 4}))
+    for part in ("the model changed in 1 agent", "New model small.", "Left out: 4 runs in staging"):
+        assert part in words
+    words = read(report(baseline=baseline("stand-in")))
+    assert "Too new to tell" in words
+    assert "is steady" not in words
+
+
+def test_a_drift_leads_with_its_span_and_its_notices(read):
+    over = replace(evidence(), span=JudgedSpan(day(63), 3, "the last 3 weeks"))
+    words = read(
+        report(status="drift", evidence=over, notices=(Notice("success", "success fell"),))
+    )
+    assert re.search(r"Over the last 3 weeks, search fails in 62%.*2026\.\s*Success fell\.", words)
 
 
 def test_no_name_can_forge_a_line_of_the_text():

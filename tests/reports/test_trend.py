@@ -25,6 +25,19 @@ def test_a_digest_in_midweek_still_has_one_report_a_column():
     assert columns(84, 77, 70, 63, today=87.5) == [63, 70, 77, 84, 87.5]
 
 
+@pytest.mark.parametrize("today", [85, 87, 87.5, 90])
+def test_a_window_judged_in_midweek_displaces_no_week_and_no_date(today):
+    weeks = [report(on=70), report(on=77), report(status="drift"), report(on=today)]
+    trend = weekly_trend(weeks, day(today), UTC)
+    assert trend.rows["bot"] == weeks
+    assert trend.ends == tuple(each.window_end for each in weeks)
+
+
+def test_of_two_reports_on_one_week_the_drift_is_shown():
+    in_two_zones = [report(on=77), report(status="drift", on=77.25), report()]
+    assert weekly_trend(in_two_zones, day(TODAY), UTC).rows["bot"][-2:] == in_two_zones[1:]
+
+
 def test_the_trend_ends_at_twelve_weeks():
     assert columns(*range(-70, TODAY, 7)) == list(range(7, TODAY + 1, 7))
 

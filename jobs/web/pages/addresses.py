@@ -159,6 +159,8 @@ def runs_behind(
 ) -> str | None:
     """List the candidates, or the baseline's runs `before`: all, or those behind a change."""
     span = Window(judged.candidates_from or judged.window_start, judged.window_end)
+    if change and judged.evidence and judged.evidence.span:
+        span = Window(judged.evidence.span.start, span.end)
     if before and judged.baseline:
         span = Window(judged.baseline.start, judged.baseline.end)
     if not _has_runs(judged):
@@ -168,9 +170,7 @@ def runs_behind(
         span,
         version=judged.prompt_version,
         tool=change.tool if change else None,
-        outcome="failed"
-        if change and change.kind in ("tool-failures", "failed-calls", "failures")
-        else None,
+        outcome="failed" if change and change.kind in ("tool-failures", "failed-calls") else None,
     )
 
 

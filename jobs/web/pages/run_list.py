@@ -8,7 +8,7 @@ from flask import request
 
 from monitor.errors import InputError
 from monitor.model.records import Experiment, ToolCall
-from monitor.model.summarise import call_shape
+from monitor.model.summarise import shape_of
 from monitor.store.retention import horizon
 from monitor.store.runs import listing
 from monitor.store.runs.listing import Place
@@ -23,8 +23,8 @@ SEARCHED = 5000  # runs a page: tool, outcome and session are in a run's body, n
 
 
 def _is_empty(call: ToolCall) -> bool:
-    reply = call_shape(None, call.result_summary).result
-    return call.outcome != "error" and reply is not None and reply.empty
+    shape = shape_of(call)
+    return call.outcome != "error" and bool(shape and shape.result and shape.result.empty)
 
 
 # A label, and a test of a run with its calls: those of the chosen tool, or else all.

@@ -69,7 +69,8 @@ class Document(HTMLParser):
         self.tags.append((tag, dict(attrs)))
 
     def handle_data(self, data):
-        self.pieces.append(data)
+        if self.cdata_elem != "style":
+            self.pieces.append(data)
 
     @property
     def text(self):

@@ -4,12 +4,17 @@ import pytest
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from monitor.config.settings import CanaryConfig
+from monitor.config.settings import CanaryConfig, Config
+from monitor.jobs.alerts.deliver import deliver
+from monitor.jobs.alerts.enqueue import announce_incidents
+from monitor.jobs.audits.nightly import nightly
+from monitor.jobs.retention.prune import prune
 from monitor.jobs.schedule.job_log import journal
 from monitor.model.records import PromptVersion
 from monitor.model.results import Failure
 from monitor.reports.slugs import slug, spell, unspell
 from monitor.store.alerts import incidents
+from monitor.store.audits import findings
 from monitor.store.canary import baselines, reports
 from monitor.store.db.schema import experiments
 from tests.builders import day, run, runs, varied
@@ -22,8 +27,9 @@ from tests.jobs.web.fleets import (
     made_up_reports,
     only_incident,
 )
-from tests.reports.mail_samples import incident
+from tests.reports.mail_samples import finding, incident
 from tests.reports.samples import profile, report
+from tests.servers import TEAM
 
 SECTIONS = ("/", "/incidents", "/reports", "/findings", "/digests", "/jobs")
 BOT = f"/agents/{slug('bot')}"
@@ -288,6 +294,52 @@ def test_no_chart_is_headed_by_an_older_figure(store, visitor):
     text = visitor.open(BOT).text
     assert "find % of calls – no figure after 12 Jan" in text
     assert "read % of calls 60" in text
+
+
+def test_an_agents_figures_are_of_all_its_versions_and_runs(store, visitor):
+    first = runs(40, 0, 7, "read")  # half of them stand in for a baseline
+    second = runs(20, 7, 9, "read!") + runs(19, 9, 12, "read", version="v2")
+    store.add([*first, *second, run(13.9, "read", version="v3")])
+    for on in (7, 14, 21):
+        judge(store, "bot", on)
+    page = visitor.open(BOT)
+    labels = {svg.get("aria-label") for svg in page.all("svg")}
+    assert "Volume, runs, oldest first: 40.0, 40.0, 0.00" in labels
+    assert "Error rate, errors per turn, oldest first: 0.00, 0.25" in labels
+    assert "40 2.00.25" in page.text  # its row: runs, turns and errors
+
+
+def test_a_version_says_why_it_has_no_diff_and_no_runs(store, visitor):
+    store.add([*varied(40, -63, -56), *varied(80, -7, 7, version="v2")])
+    store.add(PromptVersion(agent_name="bot", created_at=day(7), version="v2", prompt_text="Hi."))
+    for on in (-49, 7, 14):  # after which no report needs the first runs
+        judge(store, "bot", on)
+    nightly(store, Config(), day(14))
+    prune(store, Config(), day(-30), day(14))
+    assert "the prompt of v1 is not known" in visitor.open(f"{BOT}/versions/{slug('v2')}").text
+    assert re.search(
+        "Runs0 All have been pruned", visitor.open(f"{BOT}/versions/{slug('v1')}").text
+    )
+
+
+def test_the_fleet_sets_an_agent_with_an_alerting_finding_apart(store, visitor):
+    with store.write() as tx:
+        reports.save(tx, [report("able", on=14), report(on=14)])
+        findings.mark_stale(tx, "bot", ["f-1"])
+        findings.save(tx, finding())
+    assert re.search("bot Needs attention.*Search collapse.*able Steady", visitor.open("/").text)
+    assert "able" not in visitor.open("/?status=attention").text
+    assert "bot Needs attention" in visitor.open(BOT).text
+
+
+def test_a_stuck_message_shows_its_recipient_and_cause(store, mail_server):
+    mail_server.replies[TEAM] = "550 No such user"
+    visitor = Visitor(store, email=mail_server.settings())
+    config = Config(email=mail_server.settings())
+    drifting(store)
+    announce_incidents(store, config, day(14))
+    deliver(store, config, day(14))
+    assert re.search(f"Drift in bot.*{TEAM}.*550 No such user", visitor.open("/jobs#stuck").text)
 
 
 def test_a_version_shows_its_prompt_diff_and_what_it_changed(store, visitor):

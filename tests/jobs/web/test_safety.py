@@ -106,6 +106,17 @@ def test_a_button_pressed_after_signing_out_leads_back_to_its_page(visit, referr
     assert answer.location == f"/drift/login{query}"
 
 
+def test_signing_out_works_from_a_tab_of_an_earlier_session(visit):
+    client = visit(token=TOKEN)
+    sign_in(client)
+    older = csrf(client)
+    client.post("/logout", data={"csrf": older})
+    sign_in(client)
+    assert client.post("/logout", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
+    assert client.post("/logout", data={"csrf": older}).status_code == 303
+    assert client.get("/page").status_code == 303
+
+
 def test_a_wrong_token_is_not_repeated(visit):
     client = visit(token=TOKEN)
     answer = sign_in(client, "nearly-the-secret")
