@@ -34,3 +34,25 @@ def nightly_history(new_database):
 
     times = in_turns(*(partial(next, nights_after(days)) for days in (50, 5)), rounds=5)
     yield ratio("nightly behind 50 days of events / behind 5", *times, at_most=1.3)
+
+
+def many_versions(new_database):
+    """An agent that ships often: 30 declared versions a week, with three runs each."""
+
+    def store_with(versions):
+        weeks, database = versions // 30, new_database()
+        runs = run_records(3 * versions, agents=1, start=-7 * weeks, end=0)
+        driftline(database, "ingest", write("past.jsonl", _on_new_versions(runs)))
+        return database
+
+    jobs = [partial(driftline, store_with(versions), "backfill") for versions in (6000, 600)]
+    yield ratio("backfill of 6,000 versions / of 600", *in_turns(*jobs), at_most=12)
+
+
+def _on_new_versions(runs):
+    for number, run in enumerate(runs):
+        version = f"v{number // 3}"
+        if number % 3 == 0:
+            declared = {"version": version, "createdAt": run["startedAt"], "active": True}
+            yield {"type": "promptVersion", "agentName": run["agentName"], **declared}
+        yield run | {"promptVersion": version}

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,13 +17,15 @@ from monitor.model.records import Experiment
 from monitor.model.results import BaselineSummary, Reason, Report, VersionChange
 from monitor.model.versions import YOUNG_BELOW, Activity
 from monitor.store import Store, Transaction
-from monitor.store.runs import runs, versions
+from monitor.store.runs import runs
 from monitor.text.hashing import digest_of
+from monitor.text.times import EPOCH
 from monitor.text.wording import date, plural
 
 from . import baselines, notices
 from .compare import TooFewRunsError, compare
 from .verdict import with_verdict
+from .version_history import VersionHistory, read_history
 
 RETIRED_AFTER = timedelta(weeks=8)
 OTHER_VERSION_RUNS = 20
@@ -41,6 +44,7 @@ class _Inputs:
     seen: Sequence[Activity]
     counts: dict[str, int]
     left_out: dict[str, int]
+    recent: Sequence[Activity] = ()  # within the window; it words a report without a verdict
     early: bool = False
     to_freeze: list[baselines.Found] = field(default_factory=list)
 
@@ -68,23 +72,25 @@ def judge_agent(
     *,
     method: Method | None = None,
     even_if_retired: bool = False,
+    history: VersionHistory | None = None,
 ) -> Report | None:
     """The report, not yet recorded; `None` if the agent has shown no life for eight weeks."""
     settings = config.canary_for(agent)
     window = window_ending(as_of, settings.window, config.zone)
     with store.read() as tx:
-        seen = runs.activity(tx, agent, as_of)
-        activations = [each for each in versions.activations_of(tx, agent) if each.at <= as_of]
+        history = history or read_history(tx, agent, as_of)
+        seen, recent = (history.activity(tx, since, as_of) for since in (EPOCH, window.start))
+        activations = [each for each in history.activations if each.at <= as_of]
         life = [each.last_run_at for each in seen] or [each.at for each in activations]
         is_retired = not life or max(life) < min(window.start, as_of - RETIRED_AFTER)
         left_out = runs.left_out(tx, agent, window)
         if is_retired and not (even_if_retired or left_out):
             return None
-        counts = runs.counts(tx, agent, window)
-        inputs = _Inputs(agent, window, config, method or settings.method, seen, counts, left_out)
-        active = active_version(
-            seen, activations, as_of, lambda since, before: runs.activity(tx, agent, before, since)
+        counts = runs.counts(tx, agent, window, only=[each.version for each in recent])
+        inputs = _Inputs(
+            agent, window, config, method or settings.method, seen, counts, left_out, recent
         )
+        active = active_version(seen, activations, as_of, partial(history.activity, tx))
         others = tuple(
             _judge_version(tx, inputs, each.version)
             for each in seen
@@ -186,7 +192,7 @@ def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Rep
         starts_over = (is_young and report.evolved_from is not None) or (
             is_accepted and span.start > inputs.window.start
         )
-        return _too_little(tx, inputs, report, traced, starts_over=starts_over)
+        return _too_little(inputs, report, traced, starts_over=starts_over)
     judged = with_verdict(tx, report, baseline, candidates, inputs.config, inputs.method)
     if judged.drifting and inputs.left_out and not any(run.environment for run in baseline.runs):
         # This baseline may hold runs of every environment, so it must differ from their mix too.
@@ -247,14 +253,11 @@ def version_before(seen: Sequence[Activity], version: str) -> str | None:
     return max(earlier, key=lambda each: each.last_run_at).version if earlier else None
 
 
-def _too_little(
-    tx: Transaction, inputs: _Inputs, report: Report, traced: int, *, starts_over: bool
-) -> Report:
+def _too_little(inputs: _Inputs, report: Report, traced: int, *, starts_over: bool) -> Report:
     if not inputs.counts:
         return _no_verdict(report, "quiet", _quiet_message(inputs))
     needed = inputs.settings.min_candidates
-    recent = runs.activity(tx, inputs.agent, inputs.window.end, inputs.window.start)
-    with_traces = {each.version for each in recent if each.first_trace_at}
+    with_traces = {each.version for each in inputs.recent if each.first_trace_at}
     if not with_traces or (report.prompt_version not in with_traces and report.runs >= needed):
         count = report.runs or sum(inputs.counts.values())
         message = f"Traces stopped: {plural(count, 'run')} in this window, none with a trace."

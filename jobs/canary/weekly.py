@@ -1,6 +1,6 @@
 """The weekly canary: judges the agents in one window, and records what follows from that."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -13,7 +13,7 @@ from monitor.model.results import Failure, Judged, Report
 from monitor.store import Store, Transaction
 from monitor.store.canary import browsing, reports
 from monitor.store.retention import horizon
-from monitor.store.runs import agents, runs
+from monitor.store.runs import agents
 from monitor.store.schedule import slots
 from monitor.store.schedule.slots import Slot
 from monitor.text.times import TICK
@@ -24,6 +24,7 @@ from ..environments import choose_environments
 from ..schedule.job_log import isolated
 from .agent_report import judge_agent
 from .recovery import unproven_recoveries
+from .version_history import VersionHistory, read_history
 
 
 def weekly(
@@ -107,8 +108,12 @@ def backfill(
     store: Store, config: Config, now: datetime, *, method: Method | None = None
 ) -> Iterator[Judged]:
     """Judge, in order, each ended window of the schedule from the first run to the last."""
+    choose_environments(store, config)
     with store.read() as tx:
-        seen = [each for agent in agents.names(tx) for each in runs.activity(tx, agent, now)]
+        # A window keeps the end that it got in another time zone, up to a day later.
+        until = now + timedelta(days=1)
+        histories = {agent: read_history(tx, agent, until) for agent in agents.names(tx)}
+    seen = [each for history in histories.values() for each in history.lives]
     if not seen:
         return
     first = min(each.first_run_at for each in seen)
@@ -117,7 +122,7 @@ def backfill(
     for scheduled in takewhile(lambda end: end <= now, ends):
         with store.read() as tx:
             as_of = _end_as_stored(tx, scheduled)
-        judged = _judge(store, config, as_of, None, method)
+        judged = _judge(store, config, as_of, None, method, histories=histories)
         with store.write() as tx:
             reports.save(tx, judged.reports)
         yield judged
@@ -142,6 +147,7 @@ def _judge(
     method: Method | None,
     *,
     by_name: bool = False,
+    histories: Mapping[str, VersionHistory] | None = None,
 ) -> Judged:
     choose_environments(store, config)
     corrections.revise_baselines(store)  # if the ingest that should have was cut short
@@ -153,7 +159,13 @@ def _judge(
     for name in (name for name in names if name not in standing):
         with isolated(name, failures):
             if report := judge_agent(
-                store, config, name, as_of, method=method, even_if_retired=by_name
+                store,
+                config,
+                name,
+                as_of,
+                method=method,
+                even_if_retired=by_name,
+                history=histories.get(name) if histories else None,
             ):
                 judged.append(report)
     peers = []

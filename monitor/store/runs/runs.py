@@ -3,7 +3,7 @@
 What is found by time leaves out the environments that are not judged, unless `everywhere` is set.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain, islice
@@ -195,11 +195,12 @@ def activity(
     since: datetime = EPOCH,
     *,
     everywhere: bool = False,
+    only: Collection[str] | None = None,
 ) -> list[Activity]:
     """The versions that ran in the span, pruned or not, first seen first."""
     found = []
     where = _where(agent, Window(since, before), everywhere=everywhere)
-    for version, *edges in tx.execute(_ACTIVITY, where):
+    for version, *edges in _of_versions(tx, _ACTIVITY, where, only):
         if times := [edge for edge in edges if edge is not None]:
             first_trace_at = min(filter(None, edges[:2]), default=None)
             found.append(Activity(version, min(times), max(times), first_trace_at))
@@ -207,11 +208,26 @@ def activity(
 
 
 def counts(
-    tx: sa.Connection, agent: str, span: Window, *, everywhere: bool = False
+    tx: sa.Connection,
+    agent: str,
+    span: Window,
+    *,
+    everywhere: bool = False,
+    only: Collection[str] | None = None,
 ) -> dict[str, int]:
     """The number of runs on each version that has any."""
-    found = tx.execute(_COUNTS, _where(agent, span, everywhere=everywhere))
+    found = _of_versions(tx, _COUNTS, _where(agent, span, everywhere=everywhere), only)
     return {name: count for name, count in found if count}
+
+
+def _of_versions(
+    tx: sa.Connection, query: sa.Select[Any], where: dict[str, Any], only: Collection[str] | None
+) -> Iterable[Any]:
+    """Run a query that has a row for each version: on all of the agent's, or `only` on some."""
+    if only is None:
+        return tx.execute(query, where)
+    narrowed = (query.where(prompt_versions.c.name.in_(part)) for part in chunks(list(only)))
+    return (row for each in narrowed for row in tx.execute(each, where))
 
 
 def left_out(tx: sa.Connection, agent: str, span: Window) -> dict[str, int]:
