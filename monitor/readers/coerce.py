@@ -47,7 +47,7 @@ def items(value: Any) -> list[Any]:
 
 def first(row: Fields, *keys: str) -> Any:
     for key in keys:
-        if (value := row.get(key)) is not None:
+        if key in row and (value := row[key]) is not None:
             return value
     return None
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from monitor.errors import InputError
 from monitor.model.records import TokenUsage, ToolCall
-from monitor.model.spans import NOT_LOGGED, UNNAMED, Claim, Kind, Rank, Span
+from monitor.model.spans import NOT_LOGGED, Kind, Span
 from monitor.readers import dialects, messages, naming, outcomes
 from monitor.readers.coerce import (
     Fields,
@@ -24,12 +24,12 @@ from monitor.readers.coerce import (
     text,
     word,
 )
-from monitor.readers.context import Context, emitter
+from monitor.readers.context import Context
 from monitor.readers.definitions import definitions
 from monitor.readers.messages import Call, Message, Prompt
-from monitor.readers.naming import claim
 from monitor.readers.outcomes import Ending
 from monitor.readers.raw_spans import RawSpan
+from monitor.readers.span_names import names_in
 from monitor.readers.usage import tokens
 
 MERGED_TOOLS = "(merged tools)"
@@ -51,14 +51,16 @@ _LISTS = (
 _INDEXED = re.compile(r"(.*?)\.(\d{1,9})\.(.+)", re.ASCII)
 _RESPONSE_ID = re.compile(r'(?:^\{\s*"id": ?"|"id": ?"(?=chatcmpl-|resp_))([^"]+)')
 _ENDS_IN_A_CALL = re.compile("tool[_-](?:call|use)|function_call", re.IGNORECASE)
-_ENVIRONMENT = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
-_USER_EVENT = "gen_ai.user.message"
-_DECLARED_KINDS = ("openinference.span.kind", "langfuse.observation.type", "mlflow.spanType")
-_OWN_VERSION = (
-    *("gen_ai.agent.version", "agent.version", "prompt_version", "prompt.version"),
-    *("metadata.prompt_version", "langsmith.metadata.prompt_version"),
-    "traceloop.association.properties.prompt_version",
+_SIGNS_OF_FAILURE = frozenset(
+    (
+        "error.type",
+        "gen_ai.tool.status",
+        "process.exit.code",
+        "process.exit_code",
+        "mcp.tool.result.is_error",
+    )
 )
+_USER_EVENT = "gen_ai.user.message"
 
 
 def kind_of(attributes: Fields, span_name: Any = None) -> Kind:
@@ -70,6 +72,8 @@ def kind_of(attributes: Fields, span_name: Any = None) -> Kind:
         return "plain"
     operation, declared = get("gen_ai.operation.name"), get("openinference.span.kind")
     traceloop, request = get("traceloop.span.kind"), get("llm.request.type")
+    if not (declared or traceloop or request) and type(operation) is str and operation:
+        return _OPERATIONS.get(operation.lower(), "plain")
     if operation or declared or traceloop or request:
         kinds = (
             _OPERATIONS.get(word(operation)),
@@ -95,13 +99,6 @@ def _is_bookkeeping(attributes: Fields) -> bool:
     return tool == MERGED_TOOLS or attributes.get("logfire.span_type") == "pending_span"
 
 
-def tool_name(attributes: Fields, span_name: Any) -> str:
-    if found := name(first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")):
-        return found
-    label = (name(span_name) or "").removeprefix("execute_tool ").removeprefix("running tool: ")
-    return label.rpartition("tools/call ")[2].removesuffix(".tool") or UNNAMED
-
-
 def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Iterator[Span]:
     """Convert each span. One that is refused adds to `causes` and does not stop the others."""
     for span in raw:
@@ -118,32 +115,38 @@ def to_span(raw: RawSpan, context: Context) -> Span:
     attributes = raw.attributes
     kind = kind_of(attributes, raw.name)
     row = _searchable(raw) if context.options.names_attributes else None
-    said = context.placed(row, raw.start)
+    names, said = names_in(raw, kind), context.placed(row, raw.start)
     metadata: Fields = {}
     system = version = None
     if kind in ("tool", "mcp"):
-        said |= _tool(raw, context)
+        said |= _tool(raw, names.tool, context)
     elif kind != "plain" or raw.parent_id is None:
         system = _add_content(said, raw, kind, context)
-        metadata = fields(attributes.get("metadata"))
-        version = naming.version_in(metadata) or claim(
-            raw.resource.get("service.version"), Rank.HINT
-        )
-        environment = first(attributes, *_ENVIRONMENT) or first(raw.resource, *_ENVIRONMENT)
-        said["environment"] = name(environment) or naming.environment_in(metadata)
+        if kind != "plain":
+            said["model"], said["usage"] = names.model, _usage(attributes)
+            said["is_helper"] = names.is_helper and kind == "model"
+        version, said["environment"] = names.service_version, names.environment
+        if "metadata" in attributes:
+            metadata = fields(attributes["metadata"])
+            version = naming.version_in(metadata) or version
+            said["environment"] = names.environment or naming.environment_in(metadata)
     elif raw.status == "error" or "error.type" in attributes or _is_flagged(attributes):
         said |= _ending(raw).span_fields()
     session = attributes.get("gen_ai.conversation.id") or attributes.get("session.id")
+    in_metadata = None
+    if metadata:
+        session = session or first(metadata, "session_id", "thread_id")
+        in_metadata = naming.agent_in(metadata)
     return Span(
         raw.trace_id,
         raw.span_id,
         raw.parent_id,
         kind,
         end=raw.end,
-        agent=context.agent(row, _agent(raw, kind), naming.agent_in(metadata), _service(raw)),
-        version=context.version(row, _version(attributes), version, system=system),
-        session_id=name(session or first(metadata, "session_id", "thread_id")),
-        emitter=emitter(raw.name, raw.scope),
+        agent=context.agent(row, names.agent, in_metadata, names.service),
+        version=context.version(row, names.version, version, system=system),
+        session_id=name(session) if session else None,
+        emitter=names.emitter,
         **said,
     )
 
@@ -159,9 +162,6 @@ def _add_content(said: dict[str, Any], raw: RawSpan, kind: Kind, context: Contex
     else:
         said["task"], said["output"] = prompt.task, _answer(attributes)
         said["tools"] = definitions(attributes.get("gen_ai.tool.definitions"))
-    if kind != "plain":
-        model = first(attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
-        said["model"], said["usage"] = name(model), _usage(attributes)
     return prompt.system
 
 
@@ -178,6 +178,8 @@ def _is_flagged(attributes: Fields) -> bool:
 
 
 def _ending(raw: RawSpan) -> Ending:
+    if raw.status != "error" and not raw.events and _SIGNS_OF_FAILURE.isdisjoint(raw.attributes):
+        return Ending(raw.status)
     error_class = raw.attributes.get("error.type")
     stated = word(raw.attributes.get("gen_ai.tool.status"))
     thrown = next((found for event, found in raw.events if event == "exception"), None)
@@ -187,38 +189,6 @@ def _ending(raw: RawSpan) -> Ending:
     thrown = thrown or {}
     message = text(raw.message or thrown.get("exception.message"))
     return Ending("error", name(error_class or thrown.get("exception.type")), message)
-
-
-def _agent(raw: RawSpan, kind: Kind) -> Claim | None:
-    get = raw.attributes.get
-    if found := claim(get("gen_ai.agent.name") or get("agent.name"), Rank.LOGGED):
-        return found
-    if kind == "agent":
-        if word(get("traceloop.span.kind")) == "agent" and get("traceloop.entity.name"):
-            return claim(get("traceloop.entity.name"), Rank.LOGGED)
-        label = get("traceloop.entity.name") or get("traceloop.workflow.name") or raw.name
-        label = (name(label) or "").removeprefix("invoke_agent").removeprefix("invoke_workflow")
-        return claim(label, Rank.GUESS)
-    return claim(get("langfuse.trace.name"), Rank.GUESS)
-
-
-def _service(raw: RawSpan) -> Claim | None:
-    service = raw.resource.get("service.name")
-    if service and not word(service).startswith("unknown_service"):
-        return claim(service, Rank.HINT)
-    # The names of other roots hold a model, a tool or a URL, and so vary from run to run.
-    declared = raw.parent_id is None and first(raw.attributes, *_DECLARED_KINDS)
-    return claim(raw.name, Rank.HINT) if word(declared) in ("chain", "span") else None
-
-
-def _version(attributes: Fields) -> Claim | None:
-    get = attributes.get
-    exact = (
-        get("gen_ai.prompt.version")
-        or get("llm.prompt_template.version")
-        or get("traceloop.prompt.version")
-    )
-    return claim(exact, Rank.EXACT) or claim(first(attributes, *_OWN_VERSION), Rank.LOGGED)
 
 
 _INPUT_TOKENS = (
@@ -258,21 +228,22 @@ _RESULT = (
 
 
 def _usage(attributes: Fields) -> TokenUsage | None:
-    return tokens(
-        first(attributes, *_INPUT_TOKENS),
-        first(attributes, *_OUTPUT_TOKENS),
-        first(attributes, *_CACHE_READ),
-        first(attributes, *_CACHE_WRITTEN),
-    )
+    sent, received = first(attributes, *_INPUT_TOKENS), first(attributes, *_OUTPUT_TOKENS)
+    if sent is None and received is None:
+        return None
+    read, written = first(attributes, *_CACHE_READ), first(attributes, *_CACHE_WRITTEN)
+    return tokens(sent, received, read, written)
 
 
 def _event(raw: RawSpan, event: str, key: str) -> Any:
-    return next((found.get(key) for title, found in raw.events if title == event), None)
+    for title, found in raw.events:
+        if title == event:
+            return found.get(key)
+    return None
 
 
-def _tool(raw: RawSpan, context: Context) -> dict[str, Any]:
+def _tool(raw: RawSpan, tool: str, context: Context) -> dict[str, Any]:
     attributes = raw.attributes
-    tool = tool_name(attributes, raw.name)
     args, output = first(attributes, *_ARGUMENTS), first(attributes, *_RESULT)
     if raw.events:
         args = _event(raw, "gen_ai.tool.message", "content") if args is None else args
@@ -297,9 +268,7 @@ def _model(
     response_id = attributes.get("gen_ai.response.id")
     if response_id is None and type(whole) is str and (found := _RESPONSE_ID.search(whole)):
         response_id = found[1]
-    said["response_id"] = identifier(response_id)
-    title = first(attributes, "gen_ai.prompt.name", "traceloop.prompt.key")
-    said["is_helper"] = naming.is_helper(title or raw.name)
+    said["response_id"] = identifier(response_id) if response_id is not None else None
     return said
 
 

@@ -11,6 +11,8 @@ _SCHEMA_KEYS = ("input_schema", "parameters", "parameters_json_schema")
 
 def definitions(value: Any) -> tuple[ToolDefinition, ...]:
     """Parse the definitions that have a schema. Bare names are skipped."""
+    if not value:
+        return ()
     return _definitions_in(value) if type(value) is str else _definitions(value)
 
 

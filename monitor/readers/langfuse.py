@@ -27,6 +27,7 @@ from monitor.readers.messages import Prompt
 from monitor.readers.naming import claim
 from monitor.readers.nesting import rows
 from monitor.readers.outcomes import Ending
+from monitor.readers.span_names import tool_name
 from monitor.readers.usage import langfuse_usage
 
 _LISTS = ("data", "traces", "trace", "observations")
@@ -180,7 +181,7 @@ def _tool(row: Fields, attributes: Fields, ending: Ending, context: Context) -> 
     args = parsed(row.get("input"))
     if type(args) is list and len(args) == 1 and fields(args[0]).get("role") == "tool":
         args = fields(args[0]).get("content")  # Strands logs them as a message
-    tool = conventions.tool_name(attributes, row.get("name"))
+    tool = tool_name(attributes, row.get("name"))
     call_id = first(attributes, "gen_ai.tool.call.id", "tool.id")
     return context.tool_span(tool, call_id, args, row.get("output"), ending)
 

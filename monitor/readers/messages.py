@@ -284,7 +284,9 @@ def history_in(value: Any, *, with_system: bool) -> Prompt:
     results: list[Result] = []
     has_spoken = False
     for entry in reversed(entries):
-        if has_spoken and type(entry) is dict and entry.get("role") in ("assistant", "tool"):
+        role = entry.get("role") if type(entry) is dict else None
+        if role == "assistant" or (has_spoken and role == "tool"):
+            has_spoken = True
             continue
         for each in reversed(list(_parsed(entry, None, 0))):
             if each.role == "user" and each.text and not each.results:
@@ -318,7 +320,7 @@ def prompt_in(value: Any, *, with_system: bool) -> Prompt:
 def reply_in(output: Any) -> Message:
     """Join all that a model's output says and asks for."""
     output = parsed(output)
-    if type(output) is str:
+    if output is None or type(output) is str:
         return Message("model", output)
     parts = list(messages(output, "model"))
     return Message(

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -15,7 +16,7 @@ from monitor.readers import otlp_protobuf
 from monitor.readers.coerce import Fields, count, fields, first, items, snake
 from monitor.readers.context import Context, Documents
 from monitor.readers.conventions import to_spans
-from monitor.readers.documents import Document, documents
+from monitor.readers.documents import MAX_OBJECTS, Document, documents
 from monitor.readers.raw_spans import RawSpan, hex_id, status_of
 
 _TRACES = ("resource_spans", "batches")
@@ -86,10 +87,11 @@ def count_records(body: bytes, signal: str, *, protobuf: bool) -> int:
 
 
 def _requests(body: bytes) -> Iterator[Fields]:
-    try:
-        values = [msgspec.json.decode(body, type=dict)]
-    except (ValueError, RecursionError):
-        values = []
+    values = []
+    if len(body) <= 2 * MAX_OBJECTS:  # a larger one must have its objects counted
+        with suppress(ValueError, RecursionError):
+            values = [msgspec.json.decode(body, type=dict)]
+    if not values:
         for document in documents(io.BytesIO(body), "request"):
             if isinstance(document, Rejected):
                 raise InputError(f"the request is not OTLP JSON: {document.cause}") from None
@@ -134,7 +136,7 @@ def _raw_span(span: Any, resource: Fields, scope: Any, context: Context) -> RawS
         message,
         attributes(get("attributes")),
         resource,
-        events(get("events")),
+        events(span["events"]) if "events" in span else (),
         None,
         scope,
     )

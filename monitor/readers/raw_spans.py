@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +15,7 @@ _STATUSES: dict[str, Outcome] = {
     **dict.fromkeys(("2", "error", "status_code_error", "statuscode.error"), "error"),
 }
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
+_is_usual = re.compile("0*+[0-9a-f]++").fullmatch
 _BASE64 = re.compile(r"[\w+/-]{22}==|[\w+/-]{11}=", re.ASCII)
 
 Events = Sequence[tuple[Any, Fields]]  # names and attributes
@@ -39,15 +39,12 @@ class RawSpan(Struct, gc=False):
 
 def hex_id(value: Any, digits: int) -> str | None:
     """Lower-case hex, from hex, base64 or a number. An id of zeros is no id."""
-    if type(value) is int:
-        return identifier(f"{value:0{digits}x}") if value else None
     if type(value) is not str:
-        return None
-    return _hex_of(value) if len(value) <= 64 else identifier(value)
-
-
-@lru_cache(maxsize=4096)  # a trace's id and its parents' come again and again
-def _hex_of(value: str) -> str | None:
+        return identifier(f"{value:0{digits}x}") if type(value) is int and value else None
+    if len(value) == digits and _is_usual(value):
+        return value
+    if len(value) > 64:
+        return identifier(value)
     if found := _HEX.fullmatch(value):
         value = found[1].lower()
     elif _BASE64.fullmatch(value):

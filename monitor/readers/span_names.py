@@ -1,0 +1,120 @@
+"""The names that an OpenTelemetry span gives: of its agent, version, model, tool and environment.
+
+Most spans repeat those of an earlier one, so they are worked out once.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from monitor.model.spans import UNNAMED, Claim, Kind, Rank
+from monitor.readers import naming
+from monitor.readers.coerce import Fields, first, name, word
+from monitor.readers.context import emitter
+from monitor.readers.naming import claim
+from monitor.readers.raw_spans import RawSpan
+
+_ENVIRONMENT = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
+_DECLARED_KINDS = ("openinference.span.kind", "langfuse.observation.type", "mlflow.spanType")
+_OWN_VERSION = (
+    *("gen_ai.agent.version", "agent.version", "prompt_version", "prompt.version"),
+    *("metadata.prompt_version", "langsmith.metadata.prompt_version"),
+    "traceloop.association.properties.prompt_version",
+)
+_EXACT_VERSION = (
+    "gen_ai.prompt.version",
+    "llm.prompt_template.version",
+    "traceloop.prompt.version",
+)
+_MODEL = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
+_TOOL = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name")
+_PROMPT = ("gen_ai.prompt.name", "traceloop.prompt.key")
+_AGENT = (
+    *("gen_ai.agent.name", "agent.name", "langfuse.trace.name"),
+    *("traceloop.span.kind", "traceloop.workflow.name"),
+)
+# The functions below are shown these attributes alone.
+_OF_SPAN = frozenset(
+    _ENVIRONMENT
+    + _DECLARED_KINDS
+    + _OWN_VERSION
+    + _EXACT_VERSION
+    + _MODEL
+    + _TOOL
+    + _PROMPT
+    + _AGENT
+)
+_OF_RESOURCE = ("service.name", "service.version", *_ENVIRONMENT)
+
+
+class Names(NamedTuple):
+    agent: Claim | None
+    service: Claim | None
+    version: Claim | None
+    service_version: Claim | None
+    environment: str | None
+    model: str | None
+    tool: str
+    is_helper: bool
+    emitter: int
+
+
+def names_in(raw: RawSpan, kind: Kind) -> Names:
+    own = tuple([each for each in raw.attributes.items() if each[0] in _OF_SPAN])
+    resource = tuple(map(raw.resource.get, _OF_RESOURCE))
+    said = kind, raw.name, raw.scope, raw.parent_id is None, own, resource
+    try:
+        return _names(*said)
+    except TypeError:  # a list or an object, which cannot be looked up
+        return _names.__wrapped__(*said)
+
+
+@lru_cache(maxsize=4096)
+def _names(
+    kind: Kind, span_name: Any, scope: Any, is_root: bool, own: Any, of_resource: tuple[Any, ...]
+) -> Names:
+    attributes, resource = dict(own), dict(zip(_OF_RESOURCE, of_resource, strict=True))
+    return Names(
+        _agent(attributes, span_name, kind),
+        _service(attributes, resource, span_name if is_root else None),
+        _version(attributes),
+        claim(resource["service.version"], Rank.HINT),
+        name(first(attributes, *_ENVIRONMENT) or first(resource, *_ENVIRONMENT)),
+        name(first(attributes, *_MODEL)),
+        tool_name(attributes, span_name),
+        naming.is_helper(first(attributes, *_PROMPT) or span_name),
+        emitter(span_name, scope),
+    )
+
+
+def tool_name(attributes: Fields, span_name: Any) -> str:
+    if found := name(first(attributes, *_TOOL)):
+        return found
+    label = (name(span_name) or "").removeprefix("execute_tool ").removeprefix("running tool: ")
+    return label.rpartition("tools/call ")[2].removesuffix(".tool") or UNNAMED
+
+
+def _agent(attributes: Fields, span_name: Any, kind: Kind) -> Claim | None:
+    get = attributes.get
+    if found := claim(get("gen_ai.agent.name") or get("agent.name"), Rank.LOGGED):
+        return found
+    if kind == "agent":
+        if word(get("traceloop.span.kind")) == "agent" and get("traceloop.entity.name"):
+            return claim(get("traceloop.entity.name"), Rank.LOGGED)
+        label = get("traceloop.entity.name") or get("traceloop.workflow.name") or span_name
+        label = (name(label) or "").removeprefix("invoke_agent").removeprefix("invoke_workflow")
+        return claim(label, Rank.GUESS)
+    return claim(get("langfuse.trace.name"), Rank.GUESS)
+
+
+def _service(attributes: Fields, resource: Fields, root_name: Any) -> Claim | None:
+    service = resource.get("service.name")
+    if service and not word(service).startswith("unknown_service"):
+        return claim(service, Rank.HINT)
+    # The names of other roots hold a model, a tool or a URL, and so vary from run to run.
+    declared = first(attributes, *_DECLARED_KINDS)
+    return claim(root_name, Rank.HINT) if word(declared) in ("chain", "span") else None
+
+
+def _version(attributes: Fields) -> Claim | None:
+    exact = next(filter(None, map(attributes.get, _EXACT_VERSION)), None)
+    return claim(exact, Rank.EXACT) or claim(first(attributes, *_OWN_VERSION), Rank.LOGGED)
