@@ -31,7 +31,7 @@ from monitor.readers.parsing import parse_record
 from monitor.store import Store, Transaction
 from monitor.store.audits import events
 from monitor.store.retention import horizon, wrong_clock
-from monitor.store.runs import rejections, run_writes, runs, versions
+from monitor.store.runs import rejections, run_writes, runs, versions, waiting_spans
 from monitor.text.times import EARLIEST
 
 # A batch ends at about this many bytes of memory, which bounds its transaction too.
@@ -85,10 +85,7 @@ class Writer:
     def flush(self) -> None:
         batch, self._batch = self._batch, _Batch(self._config)
         if batch.weight:
-            with self._store.read() as tx:
-                batch.prepare(tx)
-            with self._store.write() as tx:
-                batch.write(tx)
+            batch.store_in(self._store)
 
 
 def write_all(
@@ -103,6 +100,16 @@ def write_all(
     written = writer.add(items, assumed_time, log_format)
     writer.flush()
     return written
+
+
+def assemble_waiting(store: Store, config: Config) -> None:
+    """Bring the runs of large traces up to date with the spans that wait beside them."""
+    with store.read() as tx:
+        trace_ids = waiting_spans.trace_ids(tx)
+    for trace_id in trace_ids:
+        batch = _Batch(config)
+        batch.spans[trace_id], batch.file_of_trace[trace_id] = [], _File(None, False)
+        batch.store_in(store)
 
 
 def write_records(store: Store, records: Any, config: Config) -> Counts:
@@ -207,6 +214,12 @@ class _Batch:
         self.events.append((file, (item.agent_name, file.keys.key(item)), entry))
         return _RECORD + weight
 
+    def store_in(self, store: Store) -> None:
+        with store.read() as tx:
+            self.prepare(tx)
+        with store.write() as tx:
+            self.write(tx)
+
     def prepare(self, tx: Transaction) -> None:
         """Do all the work that needs to read the store, but not to write to it."""
         identity.recognise(tx, self.runs)
@@ -299,13 +312,12 @@ class _Batch:
         # Rebuilding these again here, in turn, means that no writer has to retry.
         raced = {trace_id: self.spans[trace_id] for trace_id in traces.outdated(tx, self.traces)}
         self.traces |= traces.rebuild(tx, raced, self.listings, self.config)
-        changed = {key: each for key, each in self.traces.items() if each.is_changed}
-        new = traces.save(tx, changed)
+        new = traces.save(tx, self.traces)
         for trace_id, each in self.traces.items():
             file = self.file_of_trace[trace_id]
             for note in each.notes:
                 file.count(note)
-            if each.inspected:
-                file.count(runs=trace_id in new, duplicates=trace_id not in changed)
-                if each.listing and trace_id in changed:
-                    file.written.listed.add(each.inspected.run.agent_name)
+            if each.run:
+                file.count(runs=trace_id in new, duplicates=not each.row)
+                if each.listing and each.row:
+                    file.written.listed.add(each.run.agent_name)

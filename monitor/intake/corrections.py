@@ -90,15 +90,15 @@ def remove_run(tx: Transaction, agent: str, run_id: str) -> None:
 
 def strip_spans(tx: Transaction, span_ids: Mapping[str, Collection[str]]) -> None:
     """Clear what settings gave to spans that are about to be read again. Takes ids by trace."""
-    stored, stripped = traces.load(tx, span_ids), {}
+    stored, stripped = traces.load(tx, span_ids), []
     for trace_id, trace in stored.items():
         spans = {
             name: replace(kept, span=_bare(kept.span)) if name in span_ids[trace_id] else kept
             for name, kept in trace.spans.items()
         }
         # With another time it counts as changed, even if the spans bring nothing in its place.
-        stripped[trace_id] = replace(trace, spans=spans, at=trace.at + TICK)
-    traces.save(tx, stripped, stored)
+        stripped.append(traces.row_of(trace_id, replace(trace, spans=spans, at=trace.at + TICK)))
+    traces.save(tx, new=(), known=stripped)
 
 
 def _bare(span: Span) -> Span:

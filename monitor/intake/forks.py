@@ -11,7 +11,9 @@ from monitor.store.runs import traces
 
 def copies(tx: Transaction, arrived: Mapping[str, Sequence[Span]]) -> Iterator[tuple[str, Span]]:
     """Yield updates that mark spans as copies, each with the id of the list that revealed it."""
-    lists = [trace_id for trace_id, spans in arrived.items() if spans[0].kind == "session"]
+    lists = [
+        trace_id for trace_id, spans in arrived.items() if spans and spans[0].kind == "session"
+    ]
     for list_id, listed in _spans(tx, lists, arrived).items():
         if len(listed) > 1:
             sessions = _spans(tx, [span.span_id for span in listed], arrived)

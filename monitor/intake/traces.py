@@ -1,4 +1,8 @@
-"""Adds spans to their traces, and makes each trace's run again."""
+"""Adds spans to their traces, and makes each trace's run again.
+
+That takes as long as the trace is large. So a few spans for a large one are only stored beside it,
+until they amount to a tenth of it, its root arrives, or its run is about to be read.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,162 +10,174 @@ from msgspec.structs import replace
 
 from monitor.config.settings import Config
 from monitor.detectors.audits.entries import entries_of
-from monitor.intake.assembly import assemble, why_no_run
+from monitor.intake import kept_spans
+from monitor.intake.assembly import Assembled, assemble, why_no_run
 from monitor.intake.audit_facts import Inspected, Listings
+from monitor.intake.kept_spans import SpanKeeper
 from monitor.model.findings import RUNS_TOOLS, CallNote, FiledFact
-from monitor.model.records import ToolDefinition
+from monitor.model.records import Experiment
 from monitor.model.spans import Span, from_nanos, merge
-from monitor.privacy.redact import (
-    PrivacyConfig,
-    kept_call,
-    kept_id,
-    kept_labels,
-    kept_task,
-    kept_text,
-)
-from monitor.privacy.secrets import masked
 from monitor.store import Transaction
 from monitor.store.audits import events
-from monitor.store.runs import run_writes, runs, traces
-from monitor.store.runs.traces import KeptSpan, KeptTrace
-from monitor.text.hashing import digest_of
+from monitor.store.runs import run_writes, runs, traces, waiting_spans
+from monitor.store.runs.traces import KeptTrace
+from monitor.store.runs.waiting_spans import LargeTrace, Parcel
+
+LARGE = 1000  # spans
 
 
 class Rebuilt:
     """One trace, made of its stored spans and of new ones, which are still whole."""
 
-    kept: KeptTrace
-    is_changed: bool
-
-    def __init__(
-        self, before: KeptTrace | None, new: Sequence[Span], toolsets: "_Toolsets", config: Config
-    ) -> None:
-        self.before, self._arrived = before, {span.span_id for span in new}
-        self._earlier = before.spans if before else {}
-        self._spans = {name: toolsets.restored(kept) for name, kept in self._earlier.items()}
-        for span in new:
-            known = self._spans.get(span.span_id)
-            self._spans[span.span_id] = merge(known, span) if known else span
-        made = assemble(self._spans.values())
-        # Calls that come before the rest of their run are whole only now.
-        self._assembled = made or assemble(self._spans.values(), also_orphans=True)
-        self.calls = Inspected(self._assembled.run, config) if self._assembled else None
-        self.inspected = self.calls if made else None
-        self.notes = made.notes if made else why_no_run(self._spans.values())
-        self.listing = (
-            [toolsets.listings.add(made.tools, RUNS_TOOLS)] if made and made.tools else []
-        )
+    def __init__(self, before: KeptTrace | None, parcels: Mapping[str, Parcel]) -> None:
+        self.before, self.parcels = before, parcels
+        self.spans = dict(before.spans) if before else {}
+        for parcel in parcels.values():
+            for name, kept in parcel.items():
+                known = self.spans.get(name)
+                self.spans[name] = kept_spans.merged(known, kept) if known else kept
+        self.waits = False  # `spans` are only the new ones, to be stored beside the trace
+        self.notes: tuple[str, ...] = ()
+        self.assembled: Assembled | None = None
+        self.calls: Inspected | None = None  # also of calls that make no run yet
+        self.run: Experiment | None = None
+        self.listing: list[FiledFact] = []
         self.entries: list[FiledFact] = []
+        self.row: traces.Row | None = None  # if the trace has changed
 
-    def finish(self, toolsets: "_Toolsets", config: Config) -> None:
-        """Cut and mask the new spans, and make the audits' entries."""
-        notes = self._call_notes()
-        spans = {
-            name: KeptSpan(
-                _cut(span, config.privacy), toolsets.digest(span.tools), notes.get(name, {})
-            )
-            if name in self._arrived
-            else replace(self._earlier[name], notes=notes.get(name, {}))
-            for name, span in self._spans.items()
-        }
-        if self.inspected:
-            run = self.inspected.run
-            self.kept = KeptTrace(run.agent_name, run.started_at, spans)
-            self.entries = entries_of(run, self.inspected.notes, config.audits_for(run.agent_name))
+    def add(self, new: Sequence[Span], keeper: SpanKeeper) -> list[Span]:
+        """Keep the new spans, and return all of them for assembly."""
+        whole = {name: keeper.restored(kept) for name, kept in self.spans.items()}
+        arrived = {}
+        for span in new:
+            known = whole.get(span.span_id)
+            whole[span.span_id] = arrived[span.span_id] = merge(known, span) if known else span
+        for name, kept in keeper.kept(arrived.values()).items():
+            earlier = self.spans.get(name)
+            self.spans[name] = kept_spans.completed(kept, earlier) if earlier else kept
+        return list(whole.values())
+
+    def assemble(self, spans: list[Span], listings: Listings, config: Config) -> None:
+        made = assemble(spans)
+        # Calls that come before the rest of their run are whole only now.
+        self.assembled = made or assemble(spans, also_orphans=True)
+        if self.assembled:
+            self.calls = Inspected(self._with_shapes(self.assembled), config)
+        self.notes = made.notes if made else why_no_run(spans)
+        if made and self.calls:
+            self.run = self.calls.run
+            self.listing = [listings.add(made.tools, RUNS_TOOLS)] if made.tools else []
+
+    def wait_for(self, trace: LargeTrace, spans: list[Span], config: Config) -> None:
+        """Only take what the audits need from the calls."""
+        self.waits, self.assembled = True, assemble(spans, also_orphans=True)
+        if self.assembled:
+            run = replace(self.assembled.run, agent_name=trace.agent_name, started_at=trace.at)
+            self.calls = Inspected(run, config)
+
+    def finish(self, trace_id: str, config: Config) -> None:
+        """Make the audits' entries and, if the trace has changed, its new row."""
+        if self.assembled and self.calls:
+            self._share_notes(self.assembled, self.calls.notes)
+        if self.run and self.calls:
+            agent, at = self.run.agent_name, self.run.started_at
+            self.entries = entries_of(self.run, self.calls.notes, config.audits_for(agent))
+            kept = KeptTrace(agent, at, self.spans)
         else:
-            times = (span.start or span.default_time or 0 for span in self._spans.values())
-            self.kept = KeptTrace(None, from_nanos(max(times)), spans)
-        self.is_changed = self.kept != self.before
+            times = (each.span.start or each.span.default_time or 0 for each in self.spans.values())
+            kept = KeptTrace(None, from_nanos(max(times, default=0)), self.spans)
+        if self.spans and not self.waits and (self.parcels or kept != self.before):
+            self.row = traces.row_of(trace_id, kept)
 
-    def _call_notes(self) -> dict[str, dict[int, CallNote]]:
-        """Collect the notes by span. Those on a call that was whole in an earlier batch stay."""
-        notes = {name: dict(kept.notes) for name, kept in self._earlier.items() if kept.notes}
-        if self._assembled and self.calls:
-            fresh = self.calls.notes
-            for position, (span_id, call) in enumerate(self._assembled.origins):
-                old, new = notes.get(span_id, {}).get(call), fresh.get(position)
-                if old and new:
-                    new = CallNote(new.fact or old.fact, new.checked or old.checked)
-                if note := new or old:
-                    fresh[position] = notes.setdefault(span_id, {})[call] = note
-        return notes
+    def _with_shapes(self, made: Assembled) -> Experiment:
+        """Give the run the shapes of an answer and a task that were whole in an earlier batch."""
+        if self.before is None:
+            return made.run
+        answer = self.spans.get(made.answer_span or "")
+        asking = (each for each in self.spans.values() if each.span.task == made.run.task)
+        shapes = (each.request_shape for each in asking if each.request_shape is not None)
+        return replace(
+            made.run, output_shape=answer and answer.output_shape, request_shape=next(shapes, None)
+        )
+
+    def _share_notes(self, made: Assembled, notes: dict[int, CallNote]) -> None:
+        """Keep the notes on the run's calls with their spans, and add those kept there before."""
+        for position, (span_id, call) in enumerate(made.origins):
+            kept = self.spans[span_id]
+            old, new = kept.notes.get(call), notes.get(position)
+            if old and new:
+                new = CallNote(new.fact or old.fact, new.checked or old.checked)
+            if note := new or old:
+                notes[position] = note
+                self.spans[span_id] = replace(kept, notes=kept.notes | {call: note})
 
 
 def rebuild(
     tx: Transaction, arrived: Mapping[str, Sequence[Span]], listings: Listings, config: Config
 ) -> dict[str, Rebuilt]:
     """Work out what the new spans make of their traces. This only reads the store."""
-    stored, toolsets = traces.load(tx, arrived), _Toolsets(tx, listings)
-    rebuilt = {
-        trace_id: Rebuilt(stored.get(trace_id), spans, toolsets, config)
-        for trace_id, spans in arrived.items()
-    }
+    large = waiting_spans.large(tx, arrived)
+    waits = {key for key, trace in large.items() if _may_wait(arrived[key], trace)}
+    stored = traces.load(tx, arrived.keys() - waits)
+    parcels = waiting_spans.load(tx, large.keys() - waits)
+    keeper, rebuilt = SpanKeeper(tx, listings, config.privacy), {}
+    for trace_id, new in arrived.items():
+        trace = rebuilt[trace_id] = Rebuilt(stored.get(trace_id), parcels.get(trace_id, {}))
+        if trace_id in waits:
+            trace.wait_for(large[trace_id], trace.add(new, keeper), config)
+        else:
+            trace.assemble(trace.add(new, keeper), listings, config)
     listings.check_arguments(tx, (each.calls for each in rebuilt.values() if each.calls))
-    for each in rebuilt.values():
-        each.finish(toolsets, config)
+    for trace_id, each in rebuilt.items():
+        each.finish(trace_id, config)
     return rebuilt
+
+
+def _may_wait(new: Sequence[Span], trace: LargeTrace) -> bool:
+    """An update has to meet its span while it is whole, and a root ends its run."""
+    return 0 < len(new) <= trace.room and all(span.kind and span.parent_id for span in new)
 
 
 def outdated(tx: Transaction, rebuilt: Mapping[str, Rebuilt]) -> list[str]:
     """Find the traces that another writer has changed since they were rebuilt."""
-    stored = traces.load(tx, rebuilt)
-    return [trace_id for trace_id, each in rebuilt.items() if stored.get(trace_id) != each.before]
+    ids = [trace_id for trace_id, each in rebuilt.items() if not each.waits]
+    stored = traces.load(tx, ids)
+    return [trace_id for trace_id in ids if stored.get(trace_id) != rebuilt[trace_id].before]
 
 
-def save(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
-    """Store the traces with their runs, and return those that have become a run."""
-    known = {trace_id for trace_id, each in changed.items() if each.before}
-    traces.save(tx, {trace_id: each.kept for trace_id, each in changed.items()}, known)
+def save(tx: Transaction, rebuilt: Mapping[str, Rebuilt]) -> set[str]:
+    """Store the changed traces with their runs, and return those that have become a run."""
+    changed = {trace_id: each for trace_id, each in rebuilt.items() if each.row}
+    traces.save(
+        tx,
+        new=[each.row for each in changed.values() if each.row and not each.before],
+        known=[each.row for each in changed.values() if each.row and each.before],
+    )
+    for trace_id, trace in rebuilt.items():
+        if trace.waits:
+            waiting_spans.add(tx, trace_id, trace.spans)
+        elif trace.parcels:
+            waiting_spans.remove(tx, trace_id, trace.parcels)
+        if trace.row and (run := trace.run) and len(trace.spans) >= LARGE:
+            large = LargeTrace(run.agent_name, run.started_at, len(trace.spans) // 10)
+            waiting_spans.save_large(tx, trace_id, large)
+    return _save_runs(tx, changed)
+
+
+def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
     made, moved = [], set()
     entries: dict[events.Origin, list[FiledFact]] = {}
     for trace_id, trace in changed.items():
         agent_before, key = trace.before and trace.before.agent_name, runs.key_of(trace_id)
-        if agent_before and agent_before != trace.kept.agent_name:  # a later span says otherwise
-            if run_writes.remove(tx, agent_before, trace_id):
+        if agent_before and agent_before != (trace.run and trace.run.agent_name):
+            if run_writes.remove(tx, agent_before, trace_id):  # a later span says otherwise
                 moved.add(trace_id)
             entries[agent_before, key] = []
-        if trace.inspected:
-            made.append(run := trace.inspected.run)
-            entries[run.agent_name, key] = trace.listing + trace.entries
+        if trace.run:
+            made.append(trace.run)
+            entries[trace.run.agent_name, key] = trace.listing + trace.entries
     new = [made[index] for index in run_writes.add(tx, made)[0]]
     origins = [(run.agent_name, runs.key_of(run.id)) for run in new]
     events.add(tx, {origin: entries.pop(origin) for origin in origins})
     events.put(tx, entries)
     return {run.id for run in new} - moved
-
-
-class _Toolsets:
-    """Swaps a span's tool definitions for their digest and back, so they are stored once."""
-
-    def __init__(self, tx: Transaction, listings: Listings) -> None:
-        self.listings, self._stored = listings, events.toolsets_in(tx)
-        self._last: tuple[tuple[ToolDefinition, ...], str | None] = (), None
-
-    def digest(self, tools: tuple[ToolDefinition, ...]) -> str | None:
-        if tools and tools != self._last[0]:
-            self._last = tools, (digest := digest_of(tools))
-            self.listings.toolsets[digest] = tools
-        return self._last[1] if tools else None
-
-    def restored(self, kept: KeptSpan) -> Span:
-        if kept.toolset is None:
-            return kept.span
-        return replace(kept.span, tools=tuple(self._stored(kept.toolset).values()))
-
-
-def _cut(span: Span, privacy: PrivacyConfig) -> Span:
-    texts = span.task, span.task_type, span.output, span.error_message, span.session_id
-    if not (span.calls or span.tools or span.labels or span.url or any(texts)):
-        return span
-    return replace(
-        span,
-        calls=tuple(kept_call(call, privacy) for call in span.calls),
-        task=kept_task(span.task, privacy),
-        task_type=span.task_type and kept_id(span.task_type),
-        output=kept_text(span.output, privacy),
-        error_message=kept_text(span.error_message, privacy),
-        session_id=span.session_id and kept_id(span.session_id),
-        tools=(),
-        labels=span.labels and kept_labels(span.labels, privacy),
-        url=span.url and masked(span.url),
-    )

@@ -3,9 +3,11 @@ from msgspec.structs import replace
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import Config
 from monitor.intake import batches, traces
-from monitor.model.records import Counts, Recall
+from monitor.model.records import Counts, Recall, ToolDefinition, Tools
+from monitor.privacy.redact import PrivacyConfig
 from monitor.readers import otlp
-from monitor.store.runs import runs
+from monitor.store import Store
+from monitor.store.runs import runs, waiting_spans
 from monitor.text.times import EPOCH
 from tests import spans
 from tests.builders import day, run, varied, write_lines
@@ -15,10 +17,10 @@ from tests.store.test_runs import stored
 TRACE = f"{1:032x}"
 
 
-def send(store, *raw):
+def send(store, *raw, config=None):
     options = ReadOptions(default_time=day(0))
     found, _, _ = otlp.read_request(lines(spans.batch(*raw)), protobuf=False, options=options)
-    return batches.write_all(store, found, Config())
+    return batches.write_all(store, found, config or Config())
 
 
 def tools(store):
@@ -88,3 +90,33 @@ def test_a_run_from_an_unset_clock_gets_a_note_and_changes_no_report(command):
         seen.append(command("--db", database, "reports", "list", "--json").json)
     assert seen[0] == seen[1] != []
     assert "a clock that was not set" in noted
+
+
+def reads(first, end):
+    return [spans.tool(number, "read", {"n": number}, "ok") for number in range(first, end)]
+
+
+def test_a_few_spans_for_a_large_trace_wait_and_then_give_the_same_run(store, monkeypatch):
+    monkeypatch.setattr(traces, "LARGE", 40)
+    config = Config(privacy=PrivacyConfig(store_content=False))
+    listed = Tools(
+        agent_name="bot", ts=day(0), tools=(ToolDefinition("read", {"required": ["q"]}),)
+    )
+    with Store("at-once.db") as at_once:
+        for each in (store, at_once):
+            each.add(listed)
+        send(at_once, spans.root(), *reads(1, 50), config=config)
+        send(store, spans.root(), *reads(1, 41), config=config)
+        for first, end, in_the_run in ((41, 43, 40), (41, 43, 40), (43, 47, 46), (47, 50, 46)):
+            send(store, *reads(first, end), config=config)
+            assert len(tools(store)) == in_the_run
+        batches.assemble_waiting(store, config)
+        assert stored(store) == stored(at_once)
+        assert facts(store) == facts(at_once)
+    with store.read() as tx:
+        assert waiting_spans.trace_ids(tx) == []
+
+
+def facts(store):
+    with store.read() as tx:
+        return sorted(tx.exec_driver_sql("SELECT body FROM events").scalars())

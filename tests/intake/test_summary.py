@@ -5,11 +5,13 @@ from msgspec.structs import replace
 
 from monitor.config.schedule import Window
 from monitor.config.settings import Config
+from monitor.intake.batches import write_all
 from monitor.model.records import ToolCall, Trace
+from monitor.model.spans import Claim, Rank, Span, to_nanos
 from monitor.model.summarise import summarised
 from monitor.privacy.redact import PrivacyConfig
 from monitor.store import Store
-from monitor.store.runs import runs
+from monitor.store.runs import runs, traces
 from tests.builders import day, run
 
 ROWS = json.dumps([{"customer": "Marguerite", "row": number} for number in range(20)])
@@ -65,3 +67,25 @@ def test_a_run_that_comes_again_with_other_values_has_their_shapes():
         later = replace(WHOLE, task="Hello", output="Hi.", model="m", success=True)
         store.add([WHOLE, later])
         assert shapes(loaded(store)[0]) == shapes(summarised(later))
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("order", [1, -1])
+def test_spans_that_come_one_by_one_give_the_shapes_of_the_whole_values(setting, order):
+    config = Config(privacy=SETTINGS[setting])
+    named = {"agent": Claim("bot", Rank.LOGGED), "version": Claim("v1", Rank.LOGGED)}
+    start = to_nanos(day(0))
+    spans = [
+        Span("t", "root", None, "agent", start, task=WHOLE.task, output=WHOLE.output, **named),
+        *(
+            Span("t", call.tool, "root", "tool", start + at, calls=(call,), call_ids=(None,))
+            for at, call in enumerate(CALLS, 1)
+        ),
+    ]
+    with Store("store.db") as store:
+        for span in (spans * 2)[::order]:
+            write_all(store, [span], config)
+        assert shapes(loaded(store)[0]) == shapes(summarised(WHOLE))
+        with store.read() as tx:
+            kept = repr(traces.load(tx, ["t"]))
+    assert ("Marguerite" in kept, "hunter22" in kept) == (setting != "no content", False)

@@ -1,6 +1,6 @@
 """The spans of each trace, kept so that its run can be made again when more of them arrive."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import msgspec
@@ -9,16 +9,20 @@ import sqlalchemy as sa
 from monitor.model.findings import CallNote
 from monitor.model.records import Value
 from monitor.model.spans import Span
+from monitor.model.summary import AnswerShape
 from monitor.store.db.bulk import chunks, insert_new, update_all
 from monitor.store.db.columns import to_json, to_micros
 from monitor.store.db.schema import traces
 from monitor.store.runs.runs import key_of
 
 
-class KeptSpan(Value, frozen=True, array_like=True, gc=False):
+class KeptSpan(Value, frozen=True, array_like=True, omit_defaults=True, gc=False):
     span: Span  # cut and masked, and without its tools
     toolset: str | None  # the digest of those
     notes: dict[int, CallNote]  # on its calls
+    # Of what it has lost. Of the spans that share a task, one has its shape.
+    output_shape: AnswerShape | None = None
+    request_shape: tuple[int, ...] | None = None
 
 
 class KeptTrace(Value, frozen=True, array_like=True):
@@ -26,6 +30,8 @@ class KeptTrace(Value, frozen=True, array_like=True):
     at: datetime
     spans: dict[str, KeptSpan]
 
+
+Row = tuple[str, int, str]
 
 _decode = msgspec.json.Decoder(KeptTrace).decode
 _BY_KEY = sa.select(traces.c.key, traces.c.body).where(
@@ -43,7 +49,11 @@ def load(tx: sa.Connection, trace_ids: Collection[str]) -> dict[str, KeptTrace]:
     }
 
 
-def save(tx: sa.Connection, changed: Mapping[str, KeptTrace], known: Collection[str]) -> None:
-    rows = {i: (key_of(i), to_micros(trace.at), to_json(trace)) for i, trace in changed.items()}
-    insert_new(tx, traces, _COLUMNS, [row for i, row in rows.items() if i not in known])
-    update_all(tx, traces, _COLUMNS, [row for i, row in rows.items() if i in known], keys=1)
+def row_of(trace_id: str, trace: KeptTrace) -> Row:
+    """Encode a trace for `save`, which is best done before the transaction."""
+    return key_of(trace_id), to_micros(trace.at), to_json(trace)
+
+
+def save(tx: sa.Connection, new: Sequence[Row], known: Sequence[Row]) -> None:
+    insert_new(tx, traces, _COLUMNS, new)
+    update_all(tx, traces, _COLUMNS, known, keys=1)
