@@ -148,3 +148,17 @@ class Evidence(Value, frozen=True, kw_only=True):
     silent_update: bool = (
         False  # the answers changed, though the prompt and the model's name did not
     )
+
+    @property
+    def lead(self) -> str:
+        """The strongest change in a sentence: over which span, since when, and where."""
+        first = self.changes[0]
+        line = f"over {self.span.text}, {first.text}" if self.span else first.text
+        if self.onset:
+            line += f", {self.onset.text}"
+        names_model = any(suspect.kind == "model" for suspect in self.suspects)
+        if (part := self.confined_to) and not (part.kind == "model" and names_model):
+            line += f", {part.text}"
+        if self.silent_update:
+            line += ", with no new prompt version. The model may have been updated"
+        return f"{line[0].upper()}{line[1:]}."

@@ -72,7 +72,7 @@ def remarks(evidence: Evidence | None, notices: Sequence[Notice] = ()) -> tuple[
 def noticed(report: Report) -> Card:
     """Show the notices of an agent that has no card for drift."""
     first, *others = phrases.notices(report)
-    alerts = report.notices[0].alerts
+    alerts = report.fall is not None
     return Card(
         name=report.agent_name,
         version=report.prompt_version,

@@ -1,4 +1,4 @@
-"""The weekly digest: what it is made from, and its one layout for page, mail and text.
+"""The weekly digest: laid out once for page, mail and text.
 
 To add a kind of line, write a method of `_Sections` that returns a `Section`, and list it in `all`.
 """
@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from monitor.model.digests import Digest
-from monitor.model.incidents import Incident
+from monitor.model.incidents import ON_A_VERSION, Incident
 from monitor.model.results import Report, worst_first
 from monitor.reports import cards, links, phrases
 from monitor.reports.acceptances import unaccepted
@@ -119,6 +119,7 @@ class _Sections:
         self.has_agents = bool(digest.reports or digest.failures)
         self.trend = weekly_trend((*digest.reports, *digest.history), digest.as_of, self.zone)
         self.muted = {_topic(each) for each in digest.silenced}
+        self.sounding = {_topic(each) for each in digest.incidents}
         self.heard = [each for each in digest.findings if ("finding", each.id) not in self.muted]
         self.concerns = concerns_of(digest.reports, self.heard, digest.incidents)
         # The incidents that no card has reminded of yet: unanswered ones first, then the oldest.
@@ -211,7 +212,7 @@ class _Sections:
     def notices(self) -> Section:
         """A drift's card has its agent's notices already."""
         found = []
-        for report in sorted(self.reports, key=lambda r: not any(n.alerts for n in r.notices)):
+        for report in sorted(self.reports, key=lambda r: r.fall is None):
             topic = ("fall", report.agent_name, report.prompt_version or "")
             if report.notices and not report.drifting and topic not in self.muted:
                 page = self.link("reports", report.id)
@@ -266,11 +267,18 @@ class _Sections:
         )
 
     def _drifting(self, report: Report) -> list[Report]:
-        """List the versions whose drift is not silenced."""
+        """List the versions whose drift is not silenced, in its own incident or one it joined."""
+        has_joined = any(
+            i.kind == "finding" and i.report_id == report.id for i in self.digest.silenced
+        )
+        topics = [
+            (("drift", each.agent_name, each.prompt_version or ""), each)
+            for each in report.drifting
+        ]
         return [
             each
-            for each in report.drifting
-            if ("drift", report.agent_name, each.prompt_version or "") not in self.muted
+            for topic, each in topics
+            if topic in self.sounding or not (has_joined or topic in self.muted)
         ]
 
     def _strip(self, report: Report) -> Strip:
@@ -299,7 +307,7 @@ class _Sections:
 
 
 def _topic(incident: Incident) -> _Topic:
-    if phrases.is_about_a_version(incident):
+    if incident.kind in ON_A_VERSION:
         return incident.kind, incident.agent_name, incident.subject
     if phrases.is_about_no_verdict(incident):
         return "no-verdict", incident.agent_name

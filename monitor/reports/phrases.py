@@ -58,10 +58,6 @@ def state(report: Report) -> str:
     return "too-new" if report.condition == "ok" and report.is_self_compared else report.condition
 
 
-def is_about_a_version(incident: Incident) -> bool:
-    return incident.kind in ("drift", "fall")
-
-
 def is_about_no_verdict(incident: Incident) -> bool:
     return incident.kind in ("quiet", "traces-stopped", "no-verdict")
 
@@ -110,12 +106,7 @@ def diff_lines(diff: str) -> list[str]:
 
 def lead(evidence: Evidence | None, message: str) -> str:
     """One sentence to stand above the evidence. The message would repeat what follows."""
-    if evidence is None or not evidence.changes:
-        return message
-    since = f", {evidence.onset.text}" if evidence.onset else ""
-    over = f"over {evidence.span.text}, " if evidence.span else ""
-    part = f" {capital(evidence.confined_to.text)}." if evidence.confined_to else ""
-    return f"{capital(over + evidence.changes[0].text)}{since}.{part}"
+    return evidence.lead if evidence and evidence.changes else message
 
 
 def gist(report: Report) -> str:

@@ -39,7 +39,7 @@ class BarChart(Value, frozen=True):
 
 _CHARTS: tuple[tuple[str, str, float, Callable[[float], str]], ...] = (
     # The title, the figure, the lowest top of the axis, and how a value reads.
-    ("Calls", "calls", 4, "{:,g}".format),
+    ("Calls", "calls", 4, "{:,.12g}".format),
     ("Failures", "failed", 0.2, percent),
     ("Empty replies", "empty", 0.2, percent),
     ("Median duration", "median_ms", 4, milliseconds),

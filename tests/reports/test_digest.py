@@ -135,8 +135,9 @@ def test_every_form_has_the_same_sections_in_the_same_order(read):
     assert places == sorted(places)
 
 
-def test_a_silenced_drift_is_marked_and_leads_nothing(read):
-    silenced = (incident(silenced_until=day(91)),)
+@pytest.mark.parametrize("about", [{}, {"kind": "finding", "subject": "f", "report_id": "bot@84"}])
+def test_a_silenced_drift_is_marked_and_leads_nothing(read, about):
+    silenced = (incident(silenced_until=day(91), **about),)
     reports = (report(status="drift", evidence=evidence()), report("calm"))
     words = read(*reports, silenced=silenced)
     for part in ("Nothing new, 1 agent silenced", "silenced until 6 Apr", "Drift, silenced"):

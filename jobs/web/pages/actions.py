@@ -10,7 +10,6 @@ from monitor.model.incidents import Incident, Note
 from monitor.model.results import Report
 from monitor.reports.acceptances import acceptable
 from monitor.reports.page_text import ENDINGS, MAX_NOTE_LENGTH, SILENCES
-from monitor.reports.phrases import is_about_a_version
 from monitor.store import Transaction
 from monitor.store.alerts import incidents as stored_incidents
 from monitor.store.canary import baselines as stored_baselines
@@ -37,7 +36,11 @@ def confirm_acceptance(report_id: str) -> str | Response:
         if accepted_entry(tx, drifted):
             return _to_report(whole, drifted)
         opened = stored_incidents.find(tx, stored_incidents.Filter(whole.agent_name, "open"))
-    own = [i for i in opened if is_about_a_version(i) and i.subject == drifted.prompt_version]
+    own = [
+        i
+        for i in opened
+        if i.report_id == whole.id and (i.kind == "finding" or i.subject == drifted.prompt_version)
+    ]
     return render("accept", whole=whole, report=drifted, incidents=own)
 
 

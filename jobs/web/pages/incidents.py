@@ -1,12 +1,9 @@
 """Incidents, and what people did about them."""
 
-from collections.abc import Sequence
-
-from monitor.model.incidents import Incident
+from monitor.model.incidents import ON_A_VERSION, Incident
 from monitor.model.versions import BaselineEntry
 from monitor.reports.acceptances import acceptable
 from monitor.reports.page_text import OPEN_OR_CLOSED
-from monitor.reports.phrases import is_about_a_version
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
 from monitor.store.canary import browsing, reports
@@ -14,7 +11,7 @@ from monitor.store.runs import agents
 
 from ..backend import backend
 from ..filters import filters, paged
-from .lookup import baselines_by_version, required
+from .lookup import newest_acceptance, required
 from .rendering import blueprint, render
 
 
@@ -33,9 +30,9 @@ def incident(incident_id: str) -> str:
         found = required(incidents.get(tx, incident_id), "incident")
         whole = reports.get(tx, found.report_id) if found.report_id else None
         later = whole and browsing.neighbour(tx, whole.agent_name, whole.window_end, later=True)
-        entries = baselines_by_version(tx, found.agent_name or "").get(found.subject, [])
+        accepted = newest_acceptance(tx, found.agent_name or "", found.subject)
         finding = findings.get(tx, found.subject) if found.kind == "finding" else None
-    drifted = whole.on_version(found.subject) if whole and is_about_a_version(found) else None
+    drifted = whole.on_version(found.subject) if whole and found.kind in ON_A_VERSION else None
     return render(
         "incident",
         incident=found,
@@ -43,12 +40,10 @@ def incident(incident_id: str) -> str:
         drifted=drifted,
         can_accept=whole and drifted in acceptable(whole) and not (later or whole.early),
         finding=finding,
-        to_undo=_to_undo(found, entries),
+        to_undo=accepted if _has_closed(accepted, found) else None,
     )
 
 
-def _to_undo(incident: Incident, entries: Sequence[BaselineEntry]) -> BaselineEntry | None:
-    """Find the acceptance that closed the incident, if it is still its version's newest."""
+def _has_closed(entry: BaselineEntry | None, incident: Incident) -> bool:
     closings = {note.at for note in incident.notes if note.action == "accepted"}
-    last = next((each for each in reversed(entries) if each.acceptance), None)
-    return last if last and last.acceptance and last.acceptance.accepted_at in closings else None
+    return bool(entry and entry.acceptance and entry.acceptance.accepted_at in closings)

@@ -54,3 +54,9 @@ def baselines_by_version(tx: Transaction, agent: str) -> dict[str, list[Baseline
         return found
 
     return once(("baselines", agent), find)
+
+
+def newest_acceptance(tx: Transaction, agent: str, version: str | None) -> BaselineEntry | None:
+    """Find the only one of a version's acceptances that can be undone."""
+    own = baselines_by_version(tx, agent).get(version or "", [])
+    return next((entry for entry in reversed(own) if entry.acceptance), None)

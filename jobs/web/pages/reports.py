@@ -3,12 +3,12 @@
 from datetime import datetime, timedelta
 
 from monitor.config.schedule import Window
+from monitor.model.incidents import ON_A_VERSION
 from monitor.model.results import Comparison, Report
 from monitor.model.versions import BaselineEntry
 from monitor.reports.acceptances import acceptable
 from monitor.reports.charts import on_version
 from monitor.reports.page_text import REPORT_STATUSES
-from monitor.reports.phrases import is_about_a_version
 from monitor.reports.trend import WEEKS, weekly_trend
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
@@ -18,7 +18,7 @@ from monitor.store.runs import runs
 from ..backend import backend
 from ..filters import Filters, Page, filters, page_of, paged
 from .addresses import export
-from .lookup import agent_names, baselines_by_version, named, required
+from .lookup import agent_names, baselines_by_version, named, newest_acceptance, required
 from .rendering import blueprint, render
 
 _CANDIDATES = 15
@@ -62,15 +62,14 @@ def report(report_id: str, version_slug: str | None = None) -> str:
         earlier, later = (browsing.neighbour(tx, agent, end, later=way) for way in (False, True))
         own = incidents.find(tx, incidents.Filter(agent, "open"))
         accepted = accepted_entry(tx, shown)
-        can_undo = (
-            accepted is not None
-            and accepted == [e for e in _entries(tx, shown) if e.acceptance][-1]
-        )
+        undoable = newest_acceptance(tx, agent, shown.prompt_version)
     trend = weekly_trend(
         [whole, *(r for r in history if r.window_end < end)], end, backend().config.zone
     )
     own = [
-        each for each in own if not is_about_a_version(each) or each.subject == shown.prompt_version
+        each
+        for each in own
+        if each.kind not in ON_A_VERSION or each.subject == shown.prompt_version
     ]
     return render(
         "report",
@@ -85,21 +84,21 @@ def report(report_id: str, version_slug: str | None = None) -> str:
         earlier=earlier,
         later=later,
         accepted=accepted and accepted.acceptance,
-        to_undo=accepted if can_undo else None,
-        incidents=[each for each in own if each.report_id and each.opened_at <= end],
+        to_undo=accepted if accepted == undoable else None,
+        incidents=[
+            each
+            for each in own
+            if each.report_id == whole.id or (each.report_id and each.opened_at <= end)
+        ],
     )
 
 
 def accepted_entry(tx: Transaction, judged: Report) -> BaselineEntry | None:
     """Find the baseline that was accepted while this was the newest report."""
-    own = reversed(_entries(tx, judged))
+    own = reversed(baselines_by_version(tx, judged.agent_name).get(judged.prompt_version or "", []))
     return next(
         (e for e in own if e.acceptance and e.acceptance.applies_after == judged.window_end), None
     )
-
-
-def _entries(tx: Transaction, judged: Report) -> list[BaselineEntry]:
-    return baselines_by_version(tx, judged.agent_name).get(judged.prompt_version or "", [])
 
 
 def _version_shown(whole: Report, wanted: str | None) -> Report:

@@ -7,13 +7,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from monitor.model.findings import Finding
-from monitor.model.incidents import Incident
+from monitor.model.incidents import ON_A_VERSION, Incident
 from monitor.model.records import Value
 from monitor.model.results import Report
 from monitor.reports.cards import with_run_links
 from monitor.reports.layout import Card, Strip, shortened
 from monitor.reports.links import link, report_name
-from monitor.reports.phrases import is_about_a_version, name_of
+from monitor.reports.phrases import name_of
 from monitor.reports.trend import weekly_trend
 
 
@@ -60,7 +60,7 @@ def _evidence_page(case: Case, base_url: str) -> str | None:
     incident = case.incident
     if incident.kind == "finding":
         return link(base_url, "findings", incident.subject)
-    if case.report and is_about_a_version(incident):
+    if case.report and incident.kind in ON_A_VERSION:
         return link(base_url, "reports", report_name(case.report, incident.subject))
     if report_id := case.report.id if case.report else incident.report_id:
         return link(base_url, "reports", report_id)

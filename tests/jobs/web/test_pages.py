@@ -310,7 +310,7 @@ def test_an_agents_figures_are_of_all_its_versions_and_runs(store, visitor):
 
 
 def test_a_version_says_why_it_has_no_diff_and_no_runs(store, visitor):
-    store.add([*varied(40, -63, -56), *varied(80, -7, 7, version="v2")])
+    store.add([*varied(40, -63, -56), *varied(120, -14, 7, version="v2")])
     store.add(PromptVersion(agent_name="bot", created_at=day(7), version="v2", prompt_text="Hi."))
     for on in (-49, 7, 14):  # after which no report needs the first runs
         judge(store, "bot", on)

@@ -1,5 +1,7 @@
 """The list of runs, a tool's page, and the ways that lead to them."""
 
+import re
+
 import pytest
 
 from monitor.config.settings import Config
@@ -108,3 +110,29 @@ def test_a_finding_from_listings_leads_to_the_runs_that_called_its_tool(store, v
     page = visitor.follow(visitor.open("/findings"), "/findings/")
     assert listed(page) == listed(visitor.follow(page, "/runs?")) == ["own"]
     assert f"{BOT}/tools/find" in page.links
+
+
+def test_a_tools_page_has_its_days_errors_findings_and_schema_changes(store, visitor):
+    fine = {"outcome": "success", "duration_ms": 200}
+    store.add(
+        [
+            *(
+                calling(10 + n / 10, result_summary="[]" if n else "a hit", **fine)
+                for n in range(4)
+            ),
+            *(calling(12.1, outcome="error", error_message=f"no order {n}") for n in range(3)),
+            calling(12.2, outcome="error", error_message="timed out"),
+            *(listing(9), listing(11, "q"), listing(12, "q", "page")),
+        ]
+    )
+    nightly(store, Config(), day(14))
+    page = visitor.follow(visitor.open(BOT), "/tools/")
+    for pattern in (
+        "Saturday 17 January 2026 ?4 100% – –.*Friday 16 January 2026 ?0 – – –",
+        "Thursday 15 January 2026 ?4 0% 75% 200 ms",
+        r"no order \d3 calls timed out1 call",
+        "changed its schema2026-01-16 00:00 It changed its schema2026-01-17",
+        "Tool input narrowed",
+    ):
+        assert re.search(pattern, page.text), pattern
+    assert len(listed(visitor.follow(page, "outcome=empty"))) == 3

@@ -80,23 +80,9 @@ def headline(evidence: Evidence) -> str:
             return f"No clear change in {runs} against {baseline}; too few to compare closely."
         return f"No change of note in {runs} against {baseline}."
     first, *others = evidence.changes
-    line = lead(evidence)
+    line = evidence.lead
     if evidence.suspects:
         line += f" Suspect: {evidence.suspects[0].text}."
     if titles := [t for t in dict.fromkeys(each.title for each in others) if t != first.title]:
         line += f" Also: {'; '.join(titles[:2])}."
     return line
-
-
-def lead(evidence: Evidence) -> str:
-    """Word the strongest change: over which span, since when, and where."""
-    first = evidence.changes[0]
-    line = f"over {evidence.span.text}, {first.text}" if evidence.span else first.text
-    if evidence.onset:
-        line += f", {evidence.onset.text}"
-    names_model = any(suspect.kind == "model" for suspect in evidence.suspects)
-    if (part := evidence.confined_to) and not (part.kind == "model" and names_model):
-        line += f", {part.text}"
-    if evidence.silent_update:
-        line += ", with no new prompt version. The model may have been updated"
-    return f"{line[0].upper()}{line[1:]}."
