@@ -27,6 +27,7 @@ from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rej
 from monitor.model.spans import FORMERLY, Span, from_nanos
 from monitor.privacy.redact import has_content, kept_rejection
 from monitor.privacy.secrets import masked
+from monitor.readers import native, tables
 from monitor.readers.parsing import parse_record
 from monitor.store import Store, Transaction
 from monitor.store.audits import events
@@ -114,6 +115,8 @@ def assemble_waiting(store: Store, config: Config) -> None:
 
 def write_records(store: Store, records: Any, config: Config) -> Counts:
     """Store one native record or many, from Python. None is stored unless all can be read."""
+    if hasattr(records, "columns"):  # a DataFrame; pandas is slow to import
+        records = map(native.nested, tables.frame_rows(records))
     parsed = []
     for number, record in enumerate(
         [records] if isinstance(records, Mapping | Record) else records, 1

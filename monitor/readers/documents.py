@@ -22,11 +22,16 @@ MAX_DOCUMENT_SIZE = 64 * 2**20  # characters
 MAX_OBJECTS = 2 * 10**6  # parsed, each takes up to 200 bytes, though it may be written in two
 _CUT_OFF = "not valid JSON: the record is cut off"
 _CHUNK = 2**20
+_LARGE = 4 * _CHUNK  # from here on, a wrapper is read row by row
 
 # Between documents; a byte-order mark lands there when files are joined with `cat`.
 _GAP = re.compile(r"[\s,\ufeff\x1e\x1a\x00]*")
 _ARRAY = re.compile(r"\[\s*[{\]]")
 _ARRAY_OF_ARRAYS = re.compile(r"\[\s*\[\s*\{")
+# An export's wrapper, up to its first row; other members may stand before `data`.
+_WRAPPER = re.compile(
+    r"""\{(\s*"\w+"\s*:\s*("[^"]*"|[\w.-]+|\{[^{}]*\})\s*,){0,20}\s*"data"\s*:\s*(?=\[\s*\{)"""
+)
 _ONLY_OPENED = re.compile(r"[\[\s]+\Z")
 _PART_OF_A_TOKEN = re.compile(r"\s*[\w.+\\-]*\Z")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -74,7 +79,7 @@ class _Splitter:
         self.indent = 0
         self.arrays = 0
         self.array: int | None = None
-        self.in_outer_array = False
+        self.in_outer_array = self.in_wrapper = False
         self.damage: str | None = None
 
     def split(self) -> Iterator[Document | Rejected]:
@@ -114,6 +119,8 @@ class _Splitter:
             self.array = self.arrays
         elif self.text[self.at] == "]" and self.array is not None:
             self.array = None
+            if self.in_wrapper:
+                return self._close_wrapper()
         elif _ARRAY_OF_ARRAYS.match(self.text, self.at):
             self.in_outer_array = True
         elif self.text[self.at] == "]" and self.in_outer_array:
@@ -125,7 +132,13 @@ class _Splitter:
         self.at += 1
         return None
 
-    def _object(self) -> Document | Rejected:
+    def _close_wrapper(self) -> Rejected | None:
+        """Pass over the members after `data`, by reading them as an object of their own."""
+        self.text, self.at, self.in_wrapper = '{"":0' + self.text[self.at + 1 :], 0, False
+        rest = self._object()
+        return rest if type(rest) is Rejected else None
+
+    def _object(self) -> Document | Rejected | None:
         while True:
             try:
                 value, end = _tolerant.raw_decode(self.text, self.at)
@@ -133,6 +146,11 @@ class _Splitter:
                     value = parse_json(self.text[self.at : end])
                 break
             except (ValueError, RecursionError) as error:
+                is_large = len(self.text) - self.at >= _LARGE and self.array is None
+                if is_large and (wrapper := _WRAPPER.match(self.text, self.at)):
+                    self._take(wrapper.end())
+                    self.in_wrapper = True
+                    return None
                 if cause := self._cause_of(error):
                     # Go on at the next object that is not indented as a part of this one.
                     resume = re.compile(rf"\n(?=[ \t]{{0,{self.indent}}}\{{|(?![\s\]}}\"]))")

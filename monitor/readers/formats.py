@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
@@ -26,6 +28,7 @@ from monitor.readers import (
     otlp,
     otlp_protobuf,
     span_dumps,
+    tables,
 )
 from monitor.readers.coerce import Fields, fields, snake
 from monitor.readers.compression import opened
@@ -76,7 +79,6 @@ _MAX_UNRECOGNISED = 100_000
 _NATIVE_TEXT = re.compile(r'"(agent_?name|started_?at)"\s*:', re.IGNORECASE)
 _NOT_JSON = {
     b"SQLite format 3": "a SQLite database; only those of darwin-agents are read, by their path",
-    b"PAR1": "Parquet; export it as JSON Lines",
     b"PK\x03\x04": "a zip archive; unpack it first",
 }
 
@@ -107,32 +109,49 @@ def read(stream: IO[bytes], source: str, options: ReadOptions) -> Reading:
         return Reading("otlp", False, context.notes, otlp_protobuf.read(stream, context))
 
     decode: Callable[[str], Any] = msgspec.json.decode
-    found = documents(stream, source, lambda line: decode(line))
-    filled = _without_empty_pages(found, context)
-    sample = list(islice(filled, 1)) if options.format else []
-    name = options.format or _choose(filled, sample, source)
-    if name == "native" and not options.names_attributes:
+    table = tables.rows(head, stream, source)
+    found = table or _without_pages(documents(stream, source, lambda line: decode(line)), context)
+    sample = list(islice(found, 1)) if options.format else []
+    name = options.format or _choose(found, sample, source, is_table=bool(table))
+    if name == "native" and not (options.names_attributes or table):
         decode = native.decode
+        sample = list(map(_decoded_again, sample))  # of a small file, that is all
     chosen = FORMATS[name or "native"]
     in_array = any(isinstance(each, Document) and each.array is not None for each in sample)
-    resumable = chosen.resumable and name is not None and not in_array
-    items = chosen.read(chain(sample, found if name == "native" else filled), context)
+    resumable = chosen.resumable and name is not None and not (in_array or table)
+    items = chosen.read(chain(sample, found), context)
     return Reading(name or "native", resumable, context.notes, items)
 
 
-def _without_empty_pages(found: Documents, context: Context) -> Iterator[Document | Rejected]:
-    """Drop the pages with no row, which an API answers with where nothing happened."""
+def _decoded_again(document: Document | Rejected) -> Document | Rejected:
+    """Decode a native record in the quick way, now that it is known to be one."""
+    if type(document) is Document:
+        with suppress(ValueError, RecursionError):
+            return replace(document, value=native.decode(document.text))
+    return document
+
+
+def _without_pages(found: Documents, context: Context) -> Iterator[Document | Rejected]:
+    """Take the rows out of `{"data": […]}`, and drop the pages that have no row."""
     for document in found:
         page = document.value if type(document) is Document else None
-        is_page = type(page) is dict and all(snake(key) in _PAGE_KEYS for key in page)
-        if is_page and page and [] in page.values() and not any(map(page.get, _ROWS)):
+        if type(page) is not dict or not all(snake(key) in _PAGE_KEYS for key in page):
+            yield document
+        elif [] in page.values() and not any(map(page.get, _ROWS)):
             context.note(EMPTY_PAGE)
+        elif type(rows := page.get("data")) is list and set(map(type, rows)) == {dict}:
+            for row in rows:
+                yield replace(document, value=row, text=msgspec.json.encode(row).decode())
         else:
             yield document
 
 
 def _choose(
-    found: Iterator[Document | Rejected], sample: list[Document | Rejected], source: str
+    found: Iterator[Document | Rejected],
+    sample: list[Document | Rejected],
+    source: str,
+    *,
+    is_table: bool,
 ) -> str | None:
     """Name the format that most of the first documents are in, and leave them in `sample`.
 
@@ -153,7 +172,9 @@ def _choose(
         # Until a tool is called, the other two dialects look like chat.
         dialects = [each for each in ("anthropic", "openai-responses") if each in votes]
         return dialects[0] if name == "openai-chat" and dialects else name
-    if not sample or (is_cut_off(sample[-1]) and all(type(each) is Rejected for each in sample)):
+    if all(type(each) is Rejected for each in sample) and (
+        is_table or not sample or is_cut_off(sample[-1])
+    ):
         return None
     if any(isinstance(each, Rejected) and _NATIVE_TEXT.search(each.text) for each in sample):
         return None

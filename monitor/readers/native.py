@@ -66,7 +66,7 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
         record = document.value
         if not isinstance(record, Experiment):
             try:
-                row = _nested(record)
+                row = nested(record)
                 row = _completed(row, context) if completes else row
                 record = parse_record(row, timezone=options.zone)
             except InputError as error:
@@ -77,7 +77,7 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
         yield record
 
 
-def _nested(row: dict[str, Any]) -> dict[str, Any]:
+def nested(row: dict[str, Any]) -> dict[str, Any]:
     """Put a warehouse's row in the native shape: its objects may be text, and its trace flat."""
     keys = {fold(key): key for key in row}
     row = row | {keys[each]: parsed(row[keys[each]]) for each in _OBJECTS & keys.keys()}

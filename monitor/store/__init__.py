@@ -7,7 +7,7 @@ can record several things at once, or none of them.
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
@@ -15,6 +15,9 @@ from monitor.config.settings import Config
 from monitor.model.records import Counts, Record
 from monitor.store.db import deadlines, engines, locks, upgrade
 from monitor.store.retention import wrong_clock
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 __all__ = ["Counts", "Store", "deadlines"]
 
@@ -40,9 +43,13 @@ class Store:
             raise
 
     def add(
-        self, records: Record | Mapping[str, Any] | Iterable[Record | Mapping[str, Any]]
+        self,
+        records: "Record | Mapping[str, Any] | Iterable[Record | Mapping[str, Any]] | DataFrame",
     ) -> Counts:
-        """Store one native record or many. If one is bad, `InputError` names it; none is kept."""
+        """Store one native record, many, or a DataFrame's rows.
+
+        If one is bad, `InputError` names it, and none is kept.
+        """
         from monitor.intake import batches  # intake builds on the store
 
         return batches.write_records(self, records, self._config)

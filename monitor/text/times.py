@@ -64,8 +64,8 @@ def parse_duration(text: str) -> timedelta:
 
 def _read(value: object) -> datetime:
     match value:
-        case datetime():
-            return value
+        case datetime():  # also pandas' subclass, which cannot be stored
+            return datetime.combine(value.date(), value.timetz())
         case date():
             return datetime.fromisoformat(value.isoformat())
         case int() | float() if not isinstance(value, bool):

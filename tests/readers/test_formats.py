@@ -203,3 +203,14 @@ def test_damaged_logs_give_only_sound_values_or_a_clear_error(name):
         else:
             runs += len(done.runs + done.tools)
     assert runs > 0
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("count", [3, 300])
+def test_a_wrapped_export_is_read_row_by_row_whatever_its_size(monkeypatch, indent, count):
+    for name, size in (("_CHUNK", 500), ("_LARGE", 2000), ("MAX_DOCUMENT_SIZE", 10_000)):
+        monkeypatch.setattr(f"monitor.readers.documents.{name}", size)
+    rows = [{"id": str(n), "agentName": "a", "startedAt": "2026-01-06"} for n in range(count)]
+    page = json.dumps({"object": "list", "data": rows, "meta": {"ids": [1]}}, indent=indent)
+    found = readers.read(io.BytesIO(f"{page}\n{page}".encode()), "log", ReadOptions())
+    assert [run.id for run in found] == [row["id"] for row in rows] * 2
