@@ -3,13 +3,29 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint format bench
+.PHONY: demo test test-platforms lint format bench
 
 demo: .venv/installed
 	$(BIN)/driftline demo
 
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+PLATFORMS ?= $(CURDIR)/.venv-platforms
+
+# Outside CI: the real servers take 1 GB. Each runs in a network namespace of its own.
+test-platforms: .venv/installed-dev $(PLATFORMS)/installed
+	for kind in phoenix mlflow; do \
+	  PLATFORMS=$(PLATFORMS) unshare --map-root-user --net sh -c \
+	    "ip link set lo up && $(BIN)/pytest tests/platforms/real.py -k $$kind" || exit 1; \
+	done
+
+# Phoenix does not import with a newer OpenTelemetry SDK.
+$(PLATFORMS)/installed:
+	$(PYTHON) -m venv $(PLATFORMS)
+	$(PLATFORMS)/bin/pip install --quiet arize-phoenix mlflow \
+	  'opentelemetry-sdk<1.46' 'opentelemetry-instrumentation>=0.60b0'
+	touch $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

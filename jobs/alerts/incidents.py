@@ -17,7 +17,7 @@ from monitor.store import Transaction
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
 from monitor.store.canary import baselines, reports
-from monitor.store.runs import runs
+from monitor.store.runs import runs, source_marks
 from monitor.text.hashing import digest_of
 from monitor.text.times import EPOCH
 
@@ -214,7 +214,7 @@ def reconcile(
             )
             if current != known:
                 incidents.update(tx, current)
-        else:
+        elif trouble.kind != "quiet" or agent not in source_marks.awaited_agents(tx):
             incidents.add(tx, _opened(tx, agent, trouble, at, report_id))
 
 

@@ -1,17 +1,16 @@
 """The command that reads logs into the store."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec.structs import asdict, astuple, replace
 
-from monitor.config.settings import Config, ReadingConfig
+from monitor.config.settings import Config, PlatformKind, ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.model.records import Rejected
 from monitor.model.spans import NO_AGENT, NO_VERSION
@@ -39,8 +38,20 @@ def ingest(
     paths: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="PATH", help="Files, folders, globs, darwin-agents databases, or - for stdin."
+            metavar="PATH",
+            help="Files, folders, globs, buckets, darwin-agents databases, or - for stdin.",
         ),
+    ] = None,
+    platform: Annotated[
+        PlatformKind | None,
+        typer.Option("--from", help="Pull from a platform, by its usual environment variables."),
+    ] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --from: the project or experiment.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="90d", help="With --from: how far back, or from which date."),
     ] = None,
     log_format: Annotated[
         str | None, typer.Option("--format", metavar="FORMAT", help="Default: chosen by content.")
@@ -65,9 +76,18 @@ def ingest(
     given = {key: value for key, value in flags.items() if value is not None}
     settings = ReadingConfig(**given)
     settings.options(session.config.zone, session.now())  # refuses a bad flag before any file
-    if not (paths or session.config.sources):
-        raise InputError("nothing to read; name a file, or add [[sources]] to the config")
-    sources = tuple(replace(source, **given) for source in session.config.sources)
+    if platform and paths:
+        raise InputError("give a path or --from, not both")
+    if (project or since) and not platform:
+        raise InputError("--project and --since go with --from")
+    if not (paths or platform or session.config.sources):
+        raise InputError(
+            "nothing to read; name a file, use --from, or add [[sources]] to the config"
+        )
+    chosen = (
+        _pulled(session.config, platform, project, since) if platform else session.config.sources
+    )
+    sources = tuple(replace(source, **given) for source in chosen)
     config = replace(session.config, sources=sources)
     named = locate(paths, settings, sources) if paths else None
     if dry_run:
@@ -82,19 +102,35 @@ def ingest(
         warn(f"note: {note} ({times:,}×)")
     if any(note.startswith((NO_AGENT, NO_VERSION)) for note in done.notes):
         warn("note: --agent and --prompt-version, or a source's keys, say what the log does not")
+    for warning in done.warnings:
+        warn(f"warning: {warning}")
     for problem in done.problems:
         warn(f"error: {problem}")
     raise typer.Exit(2 if done.problems or done.counts.rejected else 0)
 
 
+def _pulled(
+    config: Config, kind: PlatformKind, project: str | None, since: str | None
+) -> Sequence[SourceConfig]:
+    """Take the configured sources of that kind and project, or else make one."""
+    own = [each for each in config.sources if each.kind == kind and project in (None, each.project)]
+    own = own or [SourceConfig(kind=kind, project=project or "")]
+    sources = [replace(each, since=since or each.since) for each in own]
+    for problem in sources[0].problems():
+        raise InputError(f"--{problem}")
+    return sources
+
+
 def read_sources(session: Session) -> None:
     """Bring the store up to date before a job. What is wrong with a source does not stop it."""
     if session.config.sources:
-        for problem in _ingest(session, session.store, session.config, None).problems:
+        done = _ingest(session, session.store, session.config, None)
+        for problem in done.warnings + done.problems:
             warn(f"warning: {problem}")
 
 
 def _ingest(session: Session, store: "Store", config: Config, named: "Found | None") -> "Ingested":
+    from ..ingest.hosts import record_sources
     from ..ingest.job import ingest
     from ..ingest.sources import ingest_sources, survey
     from ..schedule.job_log import journal
@@ -104,7 +140,9 @@ def _ingest(session: Session, store: "Store", config: Config, named: "Found | No
         if named:
             done = ingest(store, config, named, now, watcher)
         else:
-            done = ingest_sources(store, config, survey(store, config), now, watcher)
+            done = ingest_sources(store, config, surveyed := survey(store, config), now, watcher)
+            if config.sources == session.config.sources:
+                entry.error = record_sources(store, surveyed, session.config_file, now)
         entry.summary = done.outcome
     return done
 
@@ -121,7 +159,8 @@ def _preview(session: Session, config: Config, named: "Found | None", as_json: b
     if as_json:
         print_json({**asdict(done.counts), "formats": done.formats, "agents": found})
         return done
-    formats = ", ".join(plural(count, f"{name} file") for name, count in done.formats.items())
+    unit = "file" if named or not any(source.kind for source in config.sources) else "log"
+    formats = ", ".join(plural(count, f"{name} {unit}") for name, count in done.formats.items())
     would = f"{formats}; in an empty store that makes {done.summary}" if formats else "nothing"
     say(f"Would read {would}. Nothing was stored.")
     if found:
@@ -162,6 +201,6 @@ def _watching() -> Iterator["Watcher"]:
         task = bar.add_task("", total=1)
 
         def advance(name: str, share: float) -> None:
-            bar.update(task, description=escape(Path(name).name), completed=share)
+            bar.update(task, description=escape(name[-60:]), completed=share)
 
         yield Watcher(show, advance)

@@ -58,7 +58,11 @@ def serve(
         app = create_app(Backend(session.store, config, session.now))
         session.log_everything()
         stop = stop_signal()
-        schedule = ticking(session.store, config, session.now) if with_scheduler else nullcontext()
+        schedule = (
+            ticking(session.store, config, session.now, session.config_file)
+            if with_scheduler
+            else nullcontext()
+        )
         url = url_of(listener) + urlsplit(config.base_url).path.rstrip("/")
         with serving(app, listener), schedule:
             if as_json:

@@ -53,13 +53,15 @@ class Session:
         self.notes_new_store = True
         start_logging(log_format)
 
+    @property
+    def config_file(self) -> Path | None:
+        return self.config_path or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+
     @cached_property
     def config(self) -> Config:
         from monitor.config.load import load_config
 
-        if self.config_path is None and not DEFAULT_CONFIG.exists():
-            return Config()
-        return load_config(self.config_path or DEFAULT_CONFIG, self._environment)
+        return load_config(self.config_file, self._environment) if self.config_file else Config()
 
     @property
     def database(self) -> str:

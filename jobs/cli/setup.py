@@ -52,7 +52,7 @@ def doctor(context: typer.Context, as_json: AsJson = False) -> None:
     from ..status.doctor import examine
 
     session = session_of(context)
-    file = session.config_path or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+    file = session.config_file
     found = examine(file, lambda: session.config, lambda: session.store, session.now())
     failed = [check for check in found.checks if check.status == "failed"]
     if as_json:

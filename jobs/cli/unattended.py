@@ -20,7 +20,13 @@ def tick(context: typer.Context, as_of: AsOf = None, as_json: AsJson = False) ->
     from ..schedule.tick import tick
 
     session = session_of(context)
-    ticked = tick(session.store, session.config, session.as_of(as_of), session.now)
+    ticked = tick(
+        session.store,
+        session.config,
+        session.as_of(as_of),
+        session.now,
+        config_file=session.config_file,
+    )
     if as_json:
         print_json(ticked)
     else:  # silent when there was nothing to do, as cron mails whatever is printed
@@ -41,7 +47,7 @@ def scheduler(context: typer.Context, as_json: AsJson = False) -> None:
     session = session_of(context)
     session.log_everything()
     stop = stop_signal()
-    with ticking(session.store, session.config, session.now):
+    with ticking(session.store, session.config, session.now, session.config_file):
         stop.wait()
     if as_json:
         print_json({"stoppedAt": session.now()})

@@ -1,6 +1,6 @@
 """Reads logs into the store."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,17 +11,22 @@ from typing import NamedTuple
 from monitor.config.settings import Config, ReadingConfig
 from monitor.errors import InputError
 from monitor.intake import batches, corrections
-from monitor.model.records import Rejected
-from monitor.model.spans import NO_RUN, Span
+from monitor.intake.assembly import ORPHANS
+from monitor.model.records import Experiment, Rejected
+from monitor.model.spans import DEFAULT_AGENT, NO_RUN, Span
 from monitor.model.versions import Activation
-from monitor.readers.formats import Item, UnknownFormatError
+from monitor.readers.formats import EMPTY_PAGE, Item, UnknownFormatError
 from monitor.sources.protocol import Found, Log, Part, Request, UnreachableError
 from monitor.store import Counts, Store
 from monitor.store.runs import agents, source_marks, versions
-from monitor.store.runs.source_marks import Place
+from monitor.store.runs.source_marks import Bookmark, Cursor, Mark, Place
+from monitor.text.encoding import escape_surrogates
 from monitor.text.wording import plural
 
 from .reread import Correction, reading_of
+
+# Small files are stored together, and marked as read after at most this many files or records.
+_FILES_A_COMMIT, _RECORDS_A_COMMIT = 2000, 20_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Ingested:
     formats: Counter[str] = field(default_factory=Counter)  # the number of files in each
     notes: Counter[str] = field(default_factory=Counter)  # what was assumed, and how often
     problems: list[str] = field(default_factory=list)  # files that gave nothing, and why
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
@@ -52,25 +58,42 @@ class Ingested:
     @property
     def outcome(self) -> str:
         """For the job's record."""
-        return "; ".join((self.summary, *self.problems[:3]))
+        return "; ".join((self.summary, *(self.problems + self.warnings)[:3]))
 
 
 def ingest(
     store: Store, config: Config, found: Found, now: datetime, watcher: Watcher | None = None
 ) -> Ingested:
     """Read each log whole. A bad line does not stop its log, nor a bad log the others."""
-    job = Ingest(store, config, now, watcher or Watcher())
-    job.done.notes += found.notes
+    job = Ingest(store, config, now, watcher or Watcher(), found.logs)
     for log in found.logs:
-        try:
-            job.read(log)
-        except InputError as error:
-            if problem := job.problem_of(log, error):
-                job.done.problems.append(problem)
+        job.read(Task(log))
+    done = job.finish()
+    done.notes += found.notes
+    done.warnings, done.problems = found.warnings, list(job.problems.values())
     # Among files with records, an empty one is only a log that has just been rotated.
-    if job.empty and job.done.counts == Counts() and not job.done.problems:
-        job.done.problems.append(f"{job.empty[0]} is empty, or holds no agent's run")
-    return job.finish()
+    if not (job.has_read_any or done.problems):
+        empty = (f"{name} is empty, or holds no agent's run" for name in job.empty)
+        done.problems = [*job.skipped.values(), *empty][:1]
+    return done
+
+
+class Task(NamedTuple):
+    """A log to read. With a `key` it is followed: the store marks how far it has been read."""
+
+    log: Log
+    key: str | None = None
+    signature: tuple[int, ...] = ()
+    cursor: Cursor | None = None
+
+
+class _Taken(NamedTuple):
+    """A part that the writer has taken in. `written` is complete once it has been flushed."""
+
+    log: Log
+    part: Part
+    written: batches.Written
+    has_spans: bool
 
 
 class _Doubt(NamedTuple):
@@ -84,54 +107,108 @@ class _Doubt(NamedTuple):
 
 
 class Ingest:
-    """One pass over some logs."""
+    """One pass over some logs. What it finds out about each is kept by the log's address."""
 
-    def __init__(self, store: Store, config: Config, now: datetime, watcher: Watcher) -> None:
+    def __init__(
+        self, store: Store, config: Config, now: datetime, watcher: Watcher, logs: Iterable[Log]
+    ) -> None:
         self.store, self.config, self.now, self.watcher = store, config, now, watcher
         self.done = Ingested()
+        self.problems: dict[str, str] = {}
+        self.skipped: dict[str, str] = {}  # side files, and why
+        self.unfinished: set[str] = set()  # not read to their ends
+        self.agents: defaultdict[str, set[str]] = defaultdict(set)
         self.empty: list[str] = []  # the names of logs that gave nothing
-        self.doubts: dict[str, _Doubt] = {}  # by address; `finish` settles them
-        self._spans = 0
-        self._met_unknown_format = False
+        self.has_read_any = False
+        with store.read() as tx:
+            self._settings = source_marks.settings_of(tx, (log.address for log in logs))
+        self._writer = batches.Writer(store, config)
+        self._taken: list[_Taken] = []
+        self._marks: dict[str, tuple[str, Mark]] = {}  # not saved yet; with their keys
+        self._doubts: dict[str, _Doubt] = {}
         self._listed: set[str] = set()
+        self._spans = self._uncommitted = 0
+        self._met_unknown_format = False
 
-    def read(self, log: Log, cursor: Place | None = None, *, follows: bool = False) -> Place | None:
-        """Store the log's records from the cursor on, and return the cursor to go on from."""
-        progress = partial(self.watcher.progress, log.name)
+    def read(self, task: Task, deadline: float | None = None) -> None:
+        """Take in a log's records from its cursor on. An error is noted, not raised."""
+        log = task.log
         request = self._request(log, log.settings)
+        progress = partial(self.watcher.progress, log.name)
+        request = replace(
+            request,
+            follows=bool(task.key),
+            cursor=task.cursor,
+            deadline=deadline,
+            progress=progress,
+        )
+        self.unfinished.add(log.address)
         try:
-            for part in log.read(
-                replace(request, follows=follows, cursor=cursor, progress=progress)
-            ):
-                spans_before = self._spans
-                self._count(log, part, self._write_correcting(log, part), spans_before)
-                cursor = part.cursor
+            for part in log.read(request):
+                self._take(log, part)
+                self._mark(task, cursor=part.cursor)
+                if part.is_last:
+                    self.unfinished.discard(log.address)
+                is_full = (
+                    len(self._taken) >= _FILES_A_COMMIT or self._uncommitted >= _RECORDS_A_COMMIT
+                )
+                if is_full or not log.is_repeatable:
+                    self._commit()
         except OSError as error:
-            raise UnreachableError(f"cannot read {log.name}: {error.strerror}") from None
-        return cursor
+            self.problems[log.address] = f"cannot read {log.name}: {error.strerror}"
+        except InputError as error:
+            self._note_error(task, error)
 
     def finish(self) -> Ingested:
-        """Read once more the logs whose first reading left a doubt, and return the outcome."""
+        """Store the rest, and read once more the logs whose first reading left a doubt."""
+        self._commit()
         corrections.revise_baselines(self.store)
-        for log, may_repeat, unlisted in self.doubts.values():
-            for part in (
-                self._reread(log, log.settings) if may_repeat or unlisted & self._listed else ()
-            ):
-                sound = (item for item in part.items if type(item) is not Rejected)
-                missed = self._write(log, sound, part.format).counts
-                mistaken = min(missed.runs + missed.events, self.done.counts.duplicates)
-                self.done.counts += Counts(missed.runs, missed.events, duplicates=-mistaken)
+        for log, may_repeat, unlisted in self._doubts.values():
+            if may_repeat or unlisted & self._listed:
+                self._store_missed(log)
+        self._doubts.clear()
+        self._commit()
         return self.done
 
-    def problem_of(self, log: Log, error: InputError) -> str | None:
-        """Word an error, unless it is harmless. Only the first unknown format gets the cure."""
-        if not isinstance(error, UnknownFormatError):
-            return str(error)
-        if log.is_side:
+    def _store_missed(self, log: Log) -> None:
+        for part in self._reread(log, log.settings):
+            sound = (item for item in part.items if type(item) is not Rejected)
+            written = self._writer.add(sound, log.time or self.now, part.format)
+            self._writer.flush()
+            missed = written.counts
+            mistaken = min(missed.runs + missed.events, self.done.counts.duplicates)
+            self.done.counts += Counts(missed.runs, missed.events, duplicates=-mistaken)
+
+    def _note_error(self, task: Task, error: InputError) -> None:
+        """Mark the log too, unless it may be readable later without having changed."""
+        log, problem = task.log, escape_surrogates(str(error))
+        if isinstance(error, UnreachableError) or isinstance(error.__cause__, ImportError):
+            self.problems[log.address] = problem
+            return
+        self.unfinished.discard(log.address)
+        if isinstance(error, UnknownFormatError) and log.is_side:
             self.done.notes["skipped a side file in no known format"] += 1
-            return None
-        is_first, self._met_unknown_format = not self._met_unknown_format, True
-        return str(error) if is_first else error.cause
+            self.skipped[log.address] = problem
+            self._mark(task, skipped=problem)
+            return
+        if isinstance(error, UnknownFormatError):  # of many such files, the first gets the cure
+            problem = error.cause if self._met_unknown_format else problem
+            self._met_unknown_format = True
+        self.problems[log.address] = problem
+        self._mark(task, problem=problem)
+
+    def _mark(
+        self,
+        task: Task,
+        cursor: Cursor | None = None,
+        problem: str | None = None,
+        skipped: str | None = None,
+    ) -> None:
+        if task.key:
+            place = cursor if isinstance(cursor, Place) else None
+            bookmark = cursor if isinstance(cursor, Bookmark) else None
+            mark = Mark(task.signature, place, problem, skipped, bookmark)
+            self._marks[task.log.address] = task.key, mark
 
     def _reread(self, log: Log, settings: ReadingConfig) -> Iterator[Part]:
         """Read a log from its start, unwatched. Every second reading goes through here."""
@@ -142,59 +219,90 @@ class Ingest:
         return Request(options, activations=self._newest_activations)
 
     def _newest_activations(self) -> dict[str, Activation]:
+        self._writer.flush()
         with self.store.read() as tx:
             known = {agent: versions.activations_of(tx, agent) for agent in agents.names(tx)}
         return {agent: found[-1] for agent, found in known.items() if found}
 
-    def _write_correcting(self, log: Log, part: Part) -> batches.Written:
-        """Store a part, and correct what the log stored if it was last read with other settings."""
-        if not log.is_repeatable:
-            return self._write(log, self._watched(part.items), part.format)
-        wanted = reading_of(log.settings)
-        with self.store.read() as tx:
-            before = source_marks.settings_of(tx, [log.address]).get(log.address)
-        correction = self._correction(log, before) if before and before != wanted else None
-        items = correction.applied(part.items) if correction else part.items
-        written = self._write(log, self._watched(items), part.format)
+    def _take(self, log: Log, part: Part) -> None:
+        """Hand a part to the writer, correcting what other settings had stored of it."""
+        spans_before = self._spans
+        if correction := self._correction(log, part):
+            self._writer.flush()
+        items = self._watched(log, correction.applied(part.items) if correction else part.items)
+        written = self._writer.add(items, log.time or self.now, part.format)
         if correction:
+            self._writer.flush()
             correction.finish()
-        stored_any = written.counts != Counts(rejected=written.counts.rejected)
-        if before != wanted and (stored_any or not written.counts.rejected):
-            with self.store.write() as tx:
-                source_marks.save_settings(tx, log.address, wanted)
-                if _rematches(before, wanted, written.counts):
-                    corrections.mark_baselines(tx)
-        return written
+        part.items = ()  # frees its buffers
+        self._taken.append(_Taken(log, part, written, self._spans > spans_before))
+        if correction:  # the store must say at once which settings its runs now have
+            self._commit()
 
-    def _correction(self, log: Log, before: ReadingConfig) -> Correction | None:
-        with suppress(InputError):
-            for part in self._reread(log, before):
-                return Correction(self.store, part, log.time or self.now)
+    def _correction(self, log: Log, part: Part) -> Correction | None:
+        before = self._settings.get(log.address)
+        if part.supersedes:  # spans need no earlier reading to be corrected
+            return Correction(self.store, Part(part.format, ()), self.now)
+        if log.is_repeatable and before and before != reading_of(log.settings):
+            with suppress(InputError):
+                for earlier in self._reread(log, before):
+                    return Correction(self.store, earlier, log.time or self.now)
         return None
 
-    def _write(self, log: Log, items: Iterable[Item], log_format: str) -> batches.Written:
-        return batches.write_all(self.store, items, self.config, log.time or self.now, log_format)
+    def _watched(self, log: Log, items: Iterable[Item]) -> Iterator[Item]:
+        named = self.agents[log.address].add
+        for item in items:
+            self._uncommitted += 1
+            if type(item) is Experiment:
+                named(item.agent_name)
+            elif type(item) is Span:
+                self._spans += 1
+                named(item.agent.name if item.agent else DEFAULT_AGENT)
+            elif type(item) is Rejected:
+                self.watcher.rejected(item)
+            yield item
 
-    def _count(self, log: Log, part: Part, written: batches.Written, spans_before: int) -> None:
-        self.done.formats[part.format] += 1
+    def _commit(self) -> None:
+        """Store what has been taken in, and only then the settings and marks that say so."""
+        self._writer.flush()
+        settings, rematches = {}, False
+        for taken in self._taken:
+            self._count(taken)
+            log, counts = taken.log, taken.written.counts
+            before, wanted = self._settings.get(log.address), reading_of(log.settings)
+            is_all_bad = counts.rejected and counts == Counts(rejected=counts.rejected)
+            if before != wanted and (log.is_repeatable or taken.part.supersedes) and not is_all_bad:
+                settings[log.address] = wanted
+                rematches |= _rematches(before, wanted, counts)
+            rematches |= taken.part.supersedes and taken.has_spans
+        settled = [address for address in self._marks if address not in self._doubts]
+        if settled or settings or rematches:
+            with self.store.write() as tx:
+                source_marks.save_settings(tx, settings)
+                source_marks.save_all(tx, dict(map(self._marks.pop, settled)))
+                if rematches:
+                    corrections.mark_baselines(tx)
+        self._settings |= settings
+        self._taken, self._uncommitted = [], 0
+
+    def _count(self, taken: _Taken) -> None:
+        log, part, written, has_spans = taken
+        self.done.formats[part.format] += part.is_last
         self.done.counts += written.counts
-        self.done.notes += written.notes + part.notes
+        self.done.notes.update(written.notes)
+        self.done.notes.update(part.notes)
         self._listed |= written.listed
         may_repeat = part.is_continued and written.keyed_by_content and written.counts.duplicates
         if log.is_repeatable and (may_repeat or written.unlisted):
-            self.doubts[log.address] = _Doubt(log, bool(may_repeat), written.unlisted)
+            self._doubts[log.address] = _Doubt(log, bool(may_repeat), written.unlisted)
         # Spans that only add to a known run show in no count.
-        adds_to_runs = self._spans > spans_before and set(written.notes) != {NO_RUN}
-        if written.counts == Counts() and not adds_to_runs:
+        adds_to_runs = has_spans and not (
+            written.notes and written.notes.keys() <= {NO_RUN, ORPHANS}
+        )
+        if written.counts == Counts() and not adds_to_runs and EMPTY_PAGE not in part.notes:
             self.empty.append(log.name)
-
-    def _watched(self, items: Iterable[Item]) -> Iterator[Item]:
-        for item in items:
-            if type(item) is Rejected:
-                self.watcher.rejected(item)
-            elif type(item) is Span:
-                self._spans += 1
-            yield item
+        else:
+            self.has_read_any = True
 
 
 def _rematches(before: ReadingConfig | None, wanted: ReadingConfig, counts: Counts) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.sources import source_of
-from monitor.sources.protocol import Found, Log
+from monitor.sources.protocol import Found, Log, public_url
 from monitor.sources.tail import LogFile
 
 
@@ -27,7 +27,11 @@ def locate(
             log.address: log for log in found.logs if not (log.is_side and log.address in logs)
         }
         located.notes += found.notes
-    for source in reversed(sources):
+        located.warnings += found.warnings
+    has_url = any("://" in path for path in paths)
+    for source in reversed(
+        [each for each in sources if has_url or not each.is_url]
+    ):  # no needless listing
         with suppress(InputError):  # told when the source itself is read
             for log in source_of(source).find().logs:
                 if log.address in logs:
@@ -43,5 +47,5 @@ def _find(path: str, flags: ReadingConfig) -> Found:
     if not found.logs:
         cause = "holds no log file" if Path(path).is_dir() else "matches no file"
         cure = "name its files, as their names are not those of logs"
-        raise InputError(f"{path} {cause}; {cure if found.notes else 'check the path'}")
+        raise InputError(f"{public_url(path)} {cause}; {cure if found.notes else 'check the path'}")
     return found

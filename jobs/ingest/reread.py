@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from monitor.store.audits import events
 from monitor.store.runs import runs
 
 
+@lru_cache
 def reading_of(settings: ReadingConfig) -> ReadingConfig:
     """Strip a source's settings down to those that say how to read."""
     return ReadingConfig(**{key: getattr(settings, key) for key in ReadingConfig.__struct_fields__})

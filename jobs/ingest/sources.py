@@ -1,128 +1,139 @@
 """Reads the configured sources: only the logs that changed, and from their cursors."""
 
-from collections import Counter
-from collections.abc import Mapping
+import time
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
 
-from monitor.config.settings import Config, SourceConfig
+from monitor import readers
+from monitor.config.settings import Config, ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.sources import source_of
-from monitor.sources.protocol import Log, UnreachableError
+from monitor.sources.protocol import Found, Log, Source
 from monitor.store import Store
 from monitor.store.runs import source_marks
-from monitor.store.runs.source_marks import Mark, Place
+from monitor.store.runs.source_marks import Mark
 from monitor.text.hashing import digest_of
 
-from .job import Ingest, Ingested, Watcher
+from .job import Ingest, Ingested, Task, Watcher
 from .reread import reading_of
 
 
-class Changed(NamedTuple):
-    log: Log
-    key: str  # of its mark
-    signature: tuple[int, ...]
-    cursor: Place | None
-
-
 @dataclass
-class Survey:
-    """The sources as they stand. Reading the changed logs fills in their problems."""
+class Surveyed:
+    """A source as it stands. Reading its changed logs fills in the rest."""
 
-    changed: list[Changed] = field(default_factory=list)
-    addresses: dict[SourceConfig, list[str]] = field(default_factory=dict)
-    problems: dict[str, str] = field(default_factory=dict)  # by address, or by a source's path
-    unmatched: list[str] = field(default_factory=list)  # sources that have never had a file
-    notes: Counter[str] = field(default_factory=Counter)
+    source: Source
+    found: Found = field(default_factory=Found)
+    changed: list[Task] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)  # by a log's address, or the source's
+    skipped: dict[str, str] = field(default_factory=dict)  # likewise
+    unmatched: str | None = None  # if it has never had a file
+    agents: set[str] = field(default_factory=set)
+    is_behind: bool = False
 
+    @property
     def breakdown(self) -> str | None:
-        """Say why a source gives nothing at all. One bad file among good ones is only a warning."""
-        for source, addresses in self.addresses.items():
-            logs = addresses or [source.path]
-            if all(each in self.problems for each in logs):
-                return self.problems[logs[0]]
+        """Why it gives nothing at all. One bad file among good ones is only a warning."""
+        useless = self.problems | self.skipped
+        needed = [
+            log for log in self.found.logs if not log.is_repeatable and log.address in useless
+        ]
+        if needed or all(log.address in useless for log in self.found.logs):
+            return next(iter(useless.values()), None)
         return None
 
 
-def survey(store: Store, config: Config) -> Survey:
-    """Find the logs that have changed since they were last read."""
-    found, logs = Survey(), dict[str, Log]()
-    for source in config.sources:
-        own = _logs_of(store, source, found)
-        found.addresses[source] = [log.address for log in own if not log.is_side]
-        for log in own:
-            logs.setdefault(log.address, log)  # the first source that holds it says how to read it
-    keys = {address: _key(log, config) for address, log in logs.items()}
-    with store.read() as tx:
-        marks = source_marks.load(tx, keys.values())
-        last_read = source_marks.settings_of(tx, logs)
-    for address, log in logs.items():
-        mark, signature = marks.get(keys[address]), log.signature()
-        if last_read.get(address) not in (None, reading_of(log.settings)):
-            mark = mark if mark and mark.problem else None  # read with other settings since
-        if not (mark and signature and mark.signature == signature):
-            cursor = mark.place if mark else None
-            found.changed.append(Changed(log, keys[address], signature, cursor))
-        elif mark.problem:
-            found.problems[address] = mark.problem
-    return found
+def survey(store: Store, config: Config) -> list[Surveyed]:
+    """Find the logs of each source that have changed since they were last read."""
+    surveyed, taken = [], set[str]()
+    for settings in config.sources:
+        surveyed.append(each := _listed(store, settings))
+        # The first source that holds a log says how to read it.
+        own = {log.address: log for log in each.found.logs if log.address not in taken}
+        taken |= own.keys()
+        reading = _reading_key(settings, config)
+        keys = {address: digest_of(ascii(address), reading) for address in own}
+        with store.read() as tx:
+            marks = source_marks.load(tx, keys.values())
+            last_read = source_marks.settings_of(tx, own)
+        for address, log in own.items():
+            _compare(each, log, keys[address], marks.get(keys[address]), last_read.get(address))
+    return surveyed
 
 
-def _logs_of(store: Store, config: SourceConfig, found: Survey) -> list[Log]:
-    source = source_of(config)
+def _listed(store: Store, config: SourceConfig) -> Surveyed:
+    each = Surveyed(source := source_of(config))
     try:
-        matched = source.find()
+        each.found = source.find()
     except InputError as error:
-        found.problems[config.path] = str(error)
-        return []
-    found.notes += matched.notes
-    key = digest_of(ascii(source.address))
+        each.problems[source.address] = str(error)
+        return each
+    key, name = digest_of(ascii(source.address)), config.path if source.is_local else source.address
     with store.read() as tx:
         had_files = bool(source_marks.load(tx, [key]))
-    if matched.logs and not had_files:
-        _save_marks(store, {key: Mark(())})
-    elif had_files and not matched.logs:
-        found.problems[config.path] = f"the source {config.path} no longer matches any file"
-    elif not matched.logs:
-        found.unmatched.append(f"the source {config.path} matches no file")
-    return matched.logs
+    if each.found.logs and not had_files:
+        with store.write() as tx:
+            source_marks.save(tx, key, Mark(()))
+    elif had_files and not each.found.logs:
+        each.problems[source.address] = f"the source {name} no longer matches any file"
+    elif not each.found.logs:
+        each.unmatched = f"the source {name} matches no file"
+    return each
+
+
+def _compare(
+    each: Surveyed, log: Log, key: str, mark: Mark | None, last_read: ReadingConfig | None
+) -> None:
+    """File a log as changed, or else recall what was wrong with it."""
+    signature = log.signature()
+    if last_read not in (None, reading_of(log.settings)) and not _was_unreadable(mark):
+        mark = None  # it has been read with other settings since
+    if not (mark and signature and mark.signature == signature):
+        each.changed.append(
+            Task(log, key, signature, (mark.place or mark.bookmark) if mark else None)
+        )
+    elif mark.problem:
+        each.problems[log.address] = mark.problem
+    elif mark.skipped:
+        each.skipped[log.address] = mark.skipped
+
+
+def _was_unreadable(mark: Mark | None) -> bool:
+    return bool(
+        mark and (mark.problem or mark.skipped or (mark.bookmark and mark.bookmark.failures))
+    )
 
 
 def ingest_sources(
-    store: Store, config: Config, found: Survey, now: datetime, watcher: Watcher | None = None
+    store: Store,
+    config: Config,
+    surveyed: list[Surveyed],
+    now: datetime,
+    watcher: Watcher | None = None,
+    seconds: float | None = None,
 ) -> Ingested:
-    """Read what a survey found changed, and mark how far each log has been read."""
-    job = Ingest(store, config, now, watcher or Watcher())
-    held_back = {}
-    for log, key, signature, cursor in found.changed:
-        try:
-            mark = Mark(signature, job.read(log, cursor, follows=True))
-        except UnreachableError as error:  # left unmarked, so that it is tried again
-            found.problems[log.address] = str(error)
-            continue
-        except InputError as error:
-            mark = Mark(signature, problem=job.problem_of(log, error))
-            if mark.problem:
-                found.problems[log.address] = mark.problem
-        if log.address in job.doubts:
-            held_back[key] = mark
-        else:
-            _save_marks(store, {key: mark})
-    job.done.notes += found.notes
-    job.done.problems = [*found.unmatched, *found.problems.values()]
-    done = job.finish()
-    _save_marks(store, held_back)
+    """Read what a survey found changed. A remote source gets `seconds`, and the rest next time."""
+    logs = (task.log for each in surveyed for task in each.changed)
+    job = Ingest(store, config, now, watcher or Watcher(), logs)
+    for each in surveyed:
+        deadline = None if seconds is None else time.monotonic() + seconds
+        for task in each.changed:
+            job.read(task, deadline)
+    done, problems = job.finish(), list[str | None]()
+    for each in surveyed:
+        own = [log.address for log in each.found.logs]
+        each.problems |= {key: job.problems[key] for key in own if key in job.problems}
+        each.skipped |= {key: job.skipped[key] for key in own if key in job.skipped}
+        each.agents = {agent for key in own for agent in job.agents.get(key, ())}
+        each.is_behind = any(key in job.unfinished and key not in job.problems for key in own)
+        problems += (each.unmatched, *each.problems.values(), each.breakdown)
+        done.notes += each.found.notes
+        done.warnings += each.found.warnings
+    done.problems = list(dict.fromkeys(filter(None, problems)))
     return done
 
 
-def _save_marks(store: Store, marks: Mapping[str, Mark]) -> None:
-    with store.write() as tx:
-        for key, mark in marks.items():
-            source_marks.save(tx, key, mark)
-
-
-def _key(log: Log, config: Config) -> str:
-    """Name a log's mark. Other settings give other records, so they get a mark of their own."""
+def _reading_key(source: SourceConfig, config: Config) -> str:
+    """Digest all that decides which records a log gives. With another, it is read again."""
     audits = config.audits, [agent.audits for agent in config.agents.values() if agent.audits]
-    return digest_of(ascii(log.address), reading_of(log.settings), audits)
+    return digest_of(reading_of(source), source.score, audits, readers.VERSION)

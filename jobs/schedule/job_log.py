@@ -25,6 +25,8 @@ class JobNotes:
     summary: str = ""
     failures: list[Failure] = field(default_factory=list)
     is_whole: bool = True  # only such a run counts as the job having run
+    error: str | None = None  # why it failed, if it did without raising
+    is_idle: bool = False  # it found nothing to do, and leaves no record
 
 
 @contextmanager
@@ -51,7 +53,11 @@ def journal(store: Store, job: str, as_of: datetime, clock: Clock) -> Iterator[J
             with suppress(StoreError):
                 finish(describe(error), failed=True)
             raise
-        finish(entry.summary, failed=bool(entry.failures))
+        if entry.is_idle:
+            with store.write() as tx:
+                job_runs.remove(tx, run_id)
+        else:
+            finish(entry.error or entry.summary, failed=bool(entry.error or entry.failures))
 
 
 @contextmanager

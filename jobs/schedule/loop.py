@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from threading import Event
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -20,7 +21,14 @@ log = logging.getLogger("driftline")
 
 
 @contextmanager
-def ticking(store: Store, config: Config, clock: Clock, *, second: str = "0") -> Iterator[None]:
+def ticking(
+    store: Store,
+    config: Config,
+    clock: Clock,
+    config_file: Path | None = None,
+    *,
+    second: str = "0",
+) -> Iterator[None]:
     """Tick now and on every minute, in a thread. Leaving the block ends the running probes,
     and lets the rest of a tick finish.
 
@@ -32,7 +40,7 @@ def ticking(store: Store, config: Config, clock: Clock, *, second: str = "0") ->
 
     def beat() -> None:
         try:
-            tick(store, config, clock(), clock, stop)
+            tick(store, config, clock(), clock, stop, config_file)
         except Exception as error:
             is_bug = not isinstance(error, DriftlineError)
             log.error("%s; trying again in a minute", describe(error), exc_info=is_bug)

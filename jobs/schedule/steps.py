@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 
 from monitor.config.probes import ProbeConfig
 from monitor.errors import StoreError
@@ -11,18 +13,21 @@ from monitor.model.records import Value
 from monitor.model.results import Judged
 from monitor.store import Store, Transaction
 from monitor.store.retention import wrong_clock
-from monitor.store.runs import agents
+from monitor.store.runs import agents, source_marks
 from monitor.store.schedule import job_runs, slots
 from monitor.store.schedule.slots import Slot
 
 from ..audits.nightly import Audited
 from ..canary.weekly import judge_again
+from ..ingest.hosts import record_sources
 from ..ingest.sources import ingest_sources, survey
 from ..retention.prune import apply_retention, loss_message
 from .job_log import describe, failure_text, journal
 from .runner import Runner
 
 log = logging.getLogger("driftline")
+
+SECONDS_A_SOURCE = 15.0  # so that a long first pull does not hold up jobs and mail
 
 _AGAIN = "judged again, "
 
@@ -40,6 +45,7 @@ class Tick:
 
     runner: Runner
     now: datetime
+    config_file: Path | None = None  # with the machine's name, it tells hosts apart
     due: Sequence[Slot] = ()
     done: list[Done] = field(default_factory=list)
     stopped: set[str] = field(default_factory=set)  # the jobs that raised in a slot
@@ -89,22 +95,39 @@ def run_probe(probe: ProbeConfig, runner: Runner, slot: Slot) -> Done:
 
 
 def read_sources(tick: Tick) -> None:
+    """Read what is new. The ingest job fails while a source of any host gives nothing."""
     runner, store, config = tick.runner, tick.runner.store, tick.runner.config
+    with store.read() as tx:
+        if not (config.sources or source_marks.states(tx)):
+            return
+        last = job_runs.newest(tx, "ingest")
+    recorded = error = last.summary if last and last.status == "failed" else None
 
     def read() -> Done | None:
+        nonlocal error
+        surveyed = survey(store, config)
+        changed = [task for each in surveyed for task in each.changed]
+        record = partial(record_sources, store, surveyed, tick.config_file, runner.clock())
         # An idle tick leaves no record, or there would be one a minute.
-        if (found := survey(store, config)).changed:
+        if changed or record() != recorded:
             with journal(store, "ingest", tick.now, runner.clock) as entry:
-                ingested = ingest_sources(store, config, found, tick.now)
-                entry.summary = ingested.outcome
-            for problem in ingested.problems:
+                done = ingest_sources(store, config, surveyed, tick.now, seconds=SECONDS_A_SOURCE)
+                entry.summary = done.outcome
+                entry.error = error = record()
+                has_news = (
+                    done.counts.runs
+                    or done.counts.events
+                    or any(task.signature for task in changed)
+                )
+                entry.is_idle = error == recorded and not has_news
+            for problem in () if entry.is_idle else done.warnings + done.problems:
                 log.warning("%s", problem)
-        return Done("ingest", tick.now, error, True) if (error := found.breakdown()) else None
+        own = next(filter(None, (each.breakdown for each in surveyed)), None)
+        return Done("ingest", tick.now, own, True) if own else None
 
-    if config.sources:
-        tick.attempt("ingest", tick.now, read)
-        error = next((done.summary for done in tick.done if done.job == "ingest"), None)
-        runner.silent.report("ingest", error, tick.now)
+    if not tick.attempt("ingest", tick.now, read):
+        error = tick.done[-1].summary
+    runner.silent.report("ingest", error, tick.now)
 
 
 def finish_interrupted_weekly(tick: Tick) -> None:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from itertools import takewhile
+from pathlib import Path
 from threading import Event
 
 from monitor.config.schedule import latest_slot, slots_after
@@ -34,10 +35,15 @@ class Ticked(Value, frozen=True):
 
 
 def tick(
-    store: Store, config: Config, now: datetime, clock: Clock, stop: Event | None = None
+    store: Store,
+    config: Config,
+    now: datetime,
+    clock: Clock,
+    stop: Event | None = None,
+    config_file: Path | None = None,
 ) -> Ticked:
     """Run what is due as of `now`, and deliver. Setting `stop` ends the slow jobs early."""
-    this = Tick(Runner(store, config, clock, now, stop or Event()), now)
+    this = Tick(Runner(store, config, clock, now, stop or Event()), now, config_file)
     jobs = table.jobs(config)
     with store.turn("tick") as is_ours:
         if not is_ours:

@@ -1,12 +1,15 @@
 """Reads a darwin-agents database, and never writes to it."""
 
 import json
+import os
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,6 +26,9 @@ from monitor.store.db import engines
 from monitor.text.hashing import digest_of
 from monitor.text.times import TICK
 
+SQLITE_MARK = b"SQLite format 3\0"
+
+_IN_WAL_MODE = b"\2"  # the 19th byte
 _METRICS = {
     "quality_score": "qualityScore",
     "duration_ms": "durationMs",
@@ -46,7 +52,7 @@ class Darwin:
 
     name = "the database"  # its URL may hold a password
     time: datetime | None = None
-    is_repeatable, is_side = True, False
+    is_repeatable, is_side, is_local = True, False, False
 
     def __init__(self, config: SourceConfig) -> None:
         self.location, self.address = config.path, _PASSWORD.sub("", config.path)
@@ -85,13 +91,6 @@ class Darwin:
             raise UnreachableError(str(error)) from None
 
 
-def is_sqlite(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
-
-
 def read(
     location: str, zone: tzinfo = UTC, activated: Mapping[str, Activation] | None = None
 ) -> Iterator[Record | Rejected]:
@@ -109,8 +108,9 @@ def read(
 @contextmanager
 def _snapshot(location: str) -> Iterator[sa.Connection]:
     url = engines.parse_url(location)
-    engine = _read_only(url)
-    try:
+    with ExitStack() as stack:
+        engine = _read_only(url, stack)
+        stack.callback(engine.dispose)
         with engines.plain_errors(engine), engine.connect() as connection:
             if url.drivername == "sqlite":
                 connection.exec_driver_sql("BEGIN")
@@ -119,16 +119,23 @@ def _snapshot(location: str) -> Iterator[sa.Connection]:
                     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
                 )
             yield connection
-    finally:
-        engine.dispose()
 
 
-def _read_only(url: sa.URL) -> sa.Engine:
+def _read_only(url: sa.URL, stack: ExitStack) -> sa.Engine:
     if url.drivername != "sqlite":
         return engines.create_engine(url)
     path = Path(str(url.database))
-    if not is_sqlite(path):
+    head = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(19)
+    if not head.startswith(SQLITE_MARK):
         raise InputError(f"{path} is not a SQLite file; name darwin's, usually .darwin/darwin.db")
+    if head.endswith(_IN_WAL_MODE) and _lacks_its_index(path):
+        folder = stack.enter_context(TemporaryDirectory())
+        for each in filter(Path.exists, (path, Path(f"{path}-wal"))):
+            shutil.copyfile(each, Path(folder, each.name))
+        path = Path(folder, path.name)
 
     def connect() -> sqlite3.Connection:
         uri = f"{path.resolve().as_uri()}?mode=ro"
@@ -137,6 +144,11 @@ def _read_only(url: sa.URL) -> sa.Engine:
         return connection
 
     return sa.create_engine(url, creator=connect)
+
+
+def _lacks_its_index(path: Path) -> bool:
+    """In WAL mode even a reader must make an index file, unless a writer has one open."""
+    return not Path(f"{path}-shm").exists() and not os.access(path.parent, os.W_OK)
 
 
 class _Database:

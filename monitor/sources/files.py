@@ -1,101 +1,54 @@
-"""The source that is a file, a folder or a glob."""
+"""The source that is a file, a folder or a glob on this machine."""
 
 import glob
 import os
-import re
-from collections import Counter
-from contextlib import closing
-from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import SourceConfig
 from monitor.errors import InputError
-from monitor.model.records import Rejected
-from monitor.sources.protocol import Diagnosis, Found, Request
+from monitor.sources.folders import choose_logs, probe_newest
+from monitor.sources.protocol import Diagnosis, Found
 from monitor.sources.tail import LogFile
-from monitor.text.wording import plural
-
-# Rotation adds a number or a date to the name.
-_LOG_NAME = re.compile(
-    r".*\.(json|jsonl|ndjson|pb|binpb|protobuf)([._-]\d[\dt:._-]*)?(\.gz)?|darwin\.db",
-    re.IGNORECASE | re.DOTALL,
-)
-# What Claude Code and Harbor keep beside their logs.
-_SIDE_NAMES = ("*.meta.json", "sessions-index.json", "config.json", "result.json")
-_SIDE_FOLDER = "tool-results"
-_SKIPPED = "skipped a file whose name is not that of a log"
-_RECORDS_TRIED = 100
 
 
 class Files:
+    is_local = True
+
     def __init__(self, config: SourceConfig) -> None:
         self.config, self.address = config, str(Path(config.path).absolute())
 
     def find(self) -> Found:
         """Take a file whatever its name, and from a folder the logs in it, at any depth."""
         path = Path(self.config.path).expanduser()
-        pattern = glob.escape(str(path)) if path.exists() else str(path)
-        is_log: dict[Path, bool] = {}
-        # `Path.glob` takes no absolute pattern.
-        for match in sorted(map(Path, glob.glob(pattern, recursive=True))):  # noqa: PTH207
-            for file in _within(match) if match.is_dir() else [match]:
-                is_log[file] = file == match or bool(_LOG_NAME.fullmatch(file.name))
-        logs = {file: LogFile(file, self.config) for file in is_log if is_log[file]}
-        if not all(map(_is_side_file, logs)):
-            for file, log in logs.items():
-                log.is_side = _is_side_file(file)
-        return Found([*logs.values()], +Counter({_SKIPPED: len(is_log) - len(logs)}))
+        pattern = glob.escape(str(path)) if os.path.exists(path) else str(path)  # noqa: PTH110
+        matches: dict[PurePath, PurePath] = {}
+        errors: list[OSError] = []
+        # `Path.glob` takes no absolute pattern, and `Path`'s tests raise without permission.
+        for match in map(Path, sorted(glob.glob(pattern, recursive=True))):  # noqa: PTH207
+            is_folder = os.path.isdir(match)  # noqa: PTH112
+            matches |= dict.fromkeys(_within(match, errors) if is_folder else [match], match)
+        found = choose_logs(matches, lambda file: LogFile(Path(file), self.config))
+        found.warnings = [f"cannot read the folder {e.filename}: {e.strerror}" for e in errors]
+        if not found.logs and any(error.filename == str(path) for error in errors):
+            raise InputError(found.warnings[0])
+        return found
 
     def probe(self, options: ReadOptions) -> Diagnosis:
-        pattern = self.config.path
-        files = [Path(log.address) for log in self.find().logs if not log.is_side]
-        if not files:
-            cure = "check the path, relative to the config file"
-            raise InputError(f"{pattern} matches no file; {cure}")
+        found = self.find()
         try:
-            for file in files:
-                if not file.is_fifo():  # opening a pipe would wait for its writer
-                    file.open("rb").close()
-            if not (filled := [file for file in files if file.stat().st_size]):
-                cure = "check that the agents log there"
-                return "warning", f"{pattern} matches only empty files; {cure}"
-            newest = max(filled, key=lambda file: file.stat().st_mtime)
-            log_format = _try_reading(LogFile(newest, self.config), options)
+            for log in found.logs:
+                if not (log.is_side or Path(log.address).is_fifo()):  # a pipe waits for its writer
+                    Path(log.address).open("rb").close()
+            return probe_newest(self.config.path, found, options)
         except OSError as error:
+            where = error.filename or self.config.path
             raise InputError(
-                f"cannot read {error.filename or pattern}: {error.strerror}; check its permissions"
+                f"cannot read {where}: {error.strerror}; check its permissions"
             ) from None
-        if log_format == "darwin":
-            return "ok", "a darwin-agents database"
-        return "ok", f"{pattern} matches {plural(len(files), 'file')}; the newest is {log_format}"
 
 
-def _try_reading(log: LogFile, options: ReadOptions) -> str:
-    """Return its format, or raise `InputError` if its first records are all bad."""
-    with closing(log.read(Request(options))) as parts:
-        part = next(parts)
-        records = list(islice(part.items, _RECORDS_TRIED))
-    rejected = [record for record in records if isinstance(record, Rejected)]
-    if rejected and len(rejected) == len(records):
-        raise InputError(
-            f"{log.name} does not start with records ({rejected[0].cause}); "
-            "mend the log, or narrow the source's path"
-        )
-    return part.format
-
-
-def _is_side_file(file: Path) -> bool:
-    return file.parent.name == _SIDE_FOLDER or any(map(file.match, _SIDE_NAMES))
-
-
-def _within(folder: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:
-        raise InputError(f"cannot read the folder {error.filename}: {error.strerror}")
-
-    return sorted(
-        Path(parent, name)
-        for parent, _, names in os.walk(folder, onerror=refuse)
-        for name in names
-        if not name.startswith(".")
-    )
+def _within(folder: Path, errors: list[OSError]) -> list[Path]:
+    walk = os.walk(folder, onerror=errors.append)
+    files = (Path(parent, name) for parent, _, names in walk for name in names if name[0] != ".")
+    return sorted(files, key=lambda file: file.parts)

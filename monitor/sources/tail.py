@@ -4,12 +4,13 @@ import dataclasses
 import io
 import os
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
+from stat import S_ISREG
 from typing import IO, Any, cast
 
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 from monitor import readers
 from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.model.records import Rejected
-from monitor.readers.compression import GZIP_MARK
+from monitor.readers.compression import is_compressed
 from monitor.readers.formats import Item
 from monitor.sources import darwin
 from monitor.sources.protocol import Part, Request
@@ -29,15 +30,16 @@ _BLOCK = 2**20
 
 
 class LogFile:
-    """A file, or without a path standard input."""
+    """A file on this machine, or without a path standard input."""
 
     def __init__(self, path: Path | None, settings: ReadingConfig) -> None:
         self.path, self.settings, self.is_side = path, settings, False
         self.name = one_line(str(path or "standard input"))
         self.address = os.path.realpath(path) if path else "-"
         self.time = None
-        if path and path.is_file():
-            self.time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        with suppress(OSError):  # told when it is read
+            if path and S_ISREG((stat := path.stat()).st_mode):
+                self.time = datetime.fromtimestamp(stat.st_mtime, UTC)
         self.is_repeatable = self.time is not None
 
     def signature(self) -> tuple[int, ...]:
@@ -51,24 +53,32 @@ class LogFile:
                 signature += (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         return signature
 
-    def read(self, request: Request) -> Generator[Part, None, None]:
-        if self.path and darwin.is_sqlite(self.path):
-            yield from darwin.Darwin(SourceConfig(path=str(self.path))).read(request)
-            return
+    def read(self, request: Request) -> Iterator[Part]:
         with self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer) as stream:
-            if request.follows:
-                yield _continued(stream, self.name, request)
-                return
-            whole = _Rest(stream, 0, request.progress) if self.is_repeatable else stream
-            reading = readers.read(cast(IO[bytes], whole), self.name, request.options)
-            yield Part(reading.format, reading, reading.notes)
+            if not (self.is_repeatable or request.follows):
+                reading = readers.read(stream, self.name, request.options)
+                yield Part(reading.format, reading, reading.notes)
+            elif stream.read(len(darwin.SQLITE_MARK)) == darwin.SQLITE_MARK:
+                yield from darwin.Darwin(SourceConfig(path=str(self.path))).read(request)
+            else:
+                yield read_file(stream, self.name, request)
+
+
+def read_file(stream: IO[bytes], name: str, request: Request) -> Part:
+    """Read a stream that can seek."""
+    if request.follows:
+        return _continued(stream, name, request)
+    whole = cast(IO[bytes], _Rest(stream, 0, request.progress))
+    reading = readers.read(whole, name, request.options)
+    return Part(reading.format, reading, reading.notes)
 
 
 def _continued(stream: IO[bytes], name: str, request: Request) -> Part:
     """Read on from the cursor if it still fits the file, and leave a new one where possible."""
-    head, place = stream.read(4), request.cursor
-    is_plain = encoding_of(head).startswith("utf-8") and not head.startswith(GZIP_MARK)
-    if place and not _has_grown(stream, place):
+    stream.seek(0)
+    head, place = stream.read(8), request.cursor
+    is_plain = encoding_of(head).startswith("utf-8") and not is_compressed(head)
+    if not (isinstance(place, Place) and _has_grown(stream, place)):
         place = None
     offset, lines = (place.offset, place.lines) if place else (0, 0)
     rest = _Rest(stream, offset, request.progress)

@@ -1,6 +1,7 @@
-"""How far each file of the configured sources has been read, and any file with which settings."""
+"""How far each log has been read and with which settings, and the state of each source."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -8,10 +9,12 @@ import sqlalchemy as sa
 
 from monitor.config.settings import ReadingConfig
 from monitor.model.records import Value
-from monitor.store.db.bulk import chunks, upsert
+from monitor.store.db.bulk import chunks, stream_into
 from monitor.store.db.columns import to_json
 from monitor.store.db.schema import source_marks
 from monitor.text.hashing import digest_of
+
+_STATES = "sources"  # a key
 
 
 class Place(Value, frozen=True):
@@ -23,10 +26,45 @@ class Place(Value, frozen=True):
     fingerprint: str  # of what lies before
 
 
+class Bookmark(Value, frozen=True):
+    """Where a pull from a platform stands. `monitor.sources.paging` moves it."""
+
+    since: datetime  # how far back the first sweep went
+    start: datetime  # of the window in hand
+    began: datetime  # when the latest sweep did
+    is_first: bool = True
+    is_sweeping: bool = True
+    days: int = 7  # the width of the next window
+    end: datetime | None = None  # of a window that has more pages
+    token: str | None = None  # the platform's own cursor
+    last_seen: str | None = None  # the id of the span that the token points at
+    rows: int = 0  # fetched in the latest sweep
+    unfinished: datetime | None = None  # the earliest start of those that had no end
+    not_before: datetime | None = None
+    failures: int = 0  # in a row
+    problem: str | None = None
+
+
+Cursor = Place | Bookmark
+
+
 class Mark(Value, frozen=True):
     signature: tuple[int, ...]  # the file's size and times
     place: Place | None = None
     problem: str | None = None
+    skipped: str | None = None  # why a side file was
+    bookmark: Bookmark | None = None
+
+
+class SourceState(Value, frozen=True):
+    """How a source was when a host last looked at it."""
+
+    machine: str
+    config_file: str
+    seen_at: datetime
+    problem: str | None = None
+    is_behind: bool = False  # it holds more than there was time to read
+    agents: frozenset[str] = frozenset()  # those that it has named
 
 
 def load(tx: sa.Connection, keys: Collection[str]) -> dict[str, Mark]:
@@ -34,7 +72,15 @@ def load(tx: sa.Connection, keys: Collection[str]) -> dict[str, Mark]:
 
 
 def save(tx: sa.Connection, key: str, mark: Mark) -> None:
-    upsert(tx, source_marks, {"key": key, "body": to_json(mark)})
+    save_all(tx, {key: mark})
+
+
+def save_all(tx: sa.Connection, marks: Mapping[str, object]) -> None:
+    for part in chunks(list(marks)):
+        tx.execute(sa.delete(source_marks).where(source_marks.c.key.in_(part)))
+        stream_into(
+            tx, source_marks.name, ("key", "body"), ((key, to_json(marks[key])) for key in part)
+        )
 
 
 def settings_of(tx: sa.Connection, paths: Iterable[str]) -> dict[str, ReadingConfig]:
@@ -44,8 +90,24 @@ def settings_of(tx: sa.Connection, paths: Iterable[str]) -> dict[str, ReadingCon
     return {by_key[key]: msgspec.json.decode(body, type=ReadingConfig) for key, body in found}
 
 
-def save_settings(tx: sa.Connection, path: str, settings: ReadingConfig) -> None:
-    upsert(tx, source_marks, {"key": _settings_key(path), "body": to_json(settings)})
+def save_settings(tx: sa.Connection, by_path: Mapping[str, ReadingConfig]) -> None:
+    save_all(tx, {_settings_key(path): settings for path, settings in by_path.items()})
+
+
+def states(tx: sa.Connection) -> dict[str, SourceState]:
+    """Load the states of every host's sources."""
+    body = next((body for _, body in _bodies(tx, [_STATES])), "{}")
+    return msgspec.json.decode(body, type=dict[str, SourceState])
+
+
+def save_states(tx: sa.Connection, by_key: Mapping[str, SourceState]) -> None:
+    save_all(tx, {_STATES: by_key})
+
+
+def awaited_agents(tx: sa.Connection) -> set[str]:
+    """Find the agents whose runs may only not have arrived: a source fails, or is behind."""
+    stuck = (state for state in states(tx).values() if state.problem or state.is_behind)
+    return {agent for state in stuck for agent in state.agents}
 
 
 def _settings_key(path: str) -> str:

@@ -56,6 +56,10 @@ def finish(
     tx.execute(sa.update(job_runs).where(_table.id == run_id), values)
 
 
+def remove(tx: sa.Connection, run_id: int) -> None:
+    tx.execute(sa.delete(job_runs).where(_table.id == run_id))
+
+
 def note_if_cut_short(tx: sa.Connection, job: str) -> None:
     """Store that the job's last run was killed, before a new one makes it look alive."""
     if (run := newest(tx, job)) and run.status == "failed" and not run.finished_at:

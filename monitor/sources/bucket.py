@@ -1,0 +1,121 @@
+"""The source that is anything fsspec opens, such as a bucket. It is read like a folder."""
+
+import glob
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import PurePath, PurePosixPath
+from tempfile import SpooledTemporaryFile
+from typing import Any
+from urllib.parse import urlsplit
+
+from monitor.config.reading import ReadOptions
+from monitor.config.settings import ReadingConfig, SourceConfig
+from monitor.errors import InputError
+from monitor.privacy.secrets import masked
+from monitor.sources.folders import choose_logs, probe_newest
+from monitor.sources.protocol import Diagnosis, Found, Part, Request, UnreachableError, public_url
+from monitor.sources.tail import read_file
+from monitor.text.hashing import digest_of
+from monitor.text.times import parse_time
+from monitor.text.wording import one_line
+
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+# Each file system has its own words for these.
+_TIMES = ("LastModified", "mtime", "updated", "last_modified", "created")
+_VERSIONS = ("ETag", "etag", "generation")
+_IN_MEMORY = 2**24
+
+
+class Bucket:
+    is_local = False
+
+    def __init__(self, config: SourceConfig) -> None:
+        self.config, self.address = config, public_url(config.path)
+        self.scheme = config.path.partition("://")[0].rpartition("::")[2]
+
+    def find(self) -> Found:
+        with self.plain_errors(self.address):
+            system, root = self.opened
+            is_glob = glob.has_magic(root) and not self.scheme.startswith("http")
+            listed: dict[PurePath, _Object] = {}
+            matches: dict[PurePath, PurePath] = {}
+            for match, info in sorted(
+                (system.glob(root, detail=True) if is_glob else {root: system.info(root)}).items()
+            ):
+                inside = (
+                    {match: info} if info["type"] == "file" else system.find(match, detail=True)
+                )
+                for key in sorted(inside):
+                    path = PurePosixPath(key)
+                    if not (key.endswith("/") or (key != match and path.name.startswith("."))):
+                        listed[path], matches[path] = (
+                            _Object(self, key, inside[key]),
+                            PurePosixPath(match),
+                        )
+        return choose_logs(matches, listed.__getitem__)
+
+    def probe(self, options: ReadOptions) -> Diagnosis:
+        return probe_newest(self.address, self.find(), options)
+
+    @cached_property
+    def opened(self) -> tuple[Any, str]:
+        """The file system, and the path in it."""
+        import fsspec
+
+        # A process that stays must see new objects.
+        system, root = fsspec.url_to_fs(self.config.path, use_listings_cache=False)
+        return system, root
+
+    @contextmanager
+    def plain_errors(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except ImportError as error:
+            extra = _EXTRAS.get(self.scheme)
+            package = f"'driftline[{extra}]'" if extra else "fsspec"
+            cure = f"pip install {package}" if extra or error.name == "fsspec" else error
+            raise UnreachableError(f"reading {self.address} needs a package: {cure}") from None
+        except FileNotFoundError:
+            raise UnreachableError(f"{name} does not exist; check the path") from None
+        except Exception as error:  # each file system raises its own
+            cause = str(error) or type(error).__name__
+            with suppress(ValueError):
+                url = urlsplit(self.config.path)
+                for secret in filter(None, (url.password, url.query)):
+                    cause = cause.replace(secret, "[masked]")
+            cause = one_line(masked(cause))[:300]
+            raise UnreachableError(
+                f"cannot read {name}: {cause}; check the path and the credentials"
+            ) from None
+
+
+class _Object:
+    is_repeatable, is_side = True, False
+
+    def __init__(self, bucket: Bucket, key: str, info: Mapping[str, Any]) -> None:
+        self._bucket, self._key, self._info = bucket, key, info
+        self.settings: ReadingConfig = bucket.config
+        self.name = one_line(public_url(key if "://" in key else f"{bucket.scheme}://{key}"))
+        # On some file systems a key leaves out the host.
+        self.address = f"{bucket.address.partition('://')[2].partition('/')[0]} {self.name}"
+        self.time = None
+        with suppress(InputError):
+            self.time = parse_time(next(filter(None, map(info.get, _TIMES)), None))
+
+    def signature(self) -> tuple[int, ...]:
+        version = [str(value) for value in map(self._info.get, (*_TIMES, *_VERSIONS)) if value]
+        return (self._info.get("size") or 0, int(digest_of(version, size=7), 16)) if version else ()
+
+    def read(self, request: Request) -> Iterator[Part]:
+        if request.is_overdue:
+            return
+        # A copy is one version of the object, and can be searched without a request each time.
+        with SpooledTemporaryFile(_IN_MEMORY) as copy:
+            with (
+                self._bucket.plain_errors(self.name),
+                self._bucket.opened[0].open(self._key, "rb") as stream,
+            ):
+                shutil.copyfileobj(stream, copy, _IN_MEMORY)
+            yield read_file(copy, self.name, request)
