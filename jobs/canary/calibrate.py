@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from monitor.config.settings import Config
+from monitor.detectors.verdict import Judge
 from monitor.detectors.verdict.calibration import Calibration, calibrate
 from monitor.errors import InputError
 from monitor.model.records import Experiment, Value
@@ -51,9 +52,9 @@ def calibrate_agent(
         baseline_size=baseline,
         window_size=max(window, min(settings.min_candidates, len(pool) - baseline)),
         trials=trials,
-        false_alarm_rate=settings.false_alarm_rate,
-        thresholds=settings.thresholds,
-        min_drifted_to_alert=settings.min_drifted_to_alert,
+        judge=Judge.of(settings, config.zone).spending(
+            settings.weekly_rate / settings.false_alarm_rate
+        ),
     )
     return Calibrated(agent, version, volume, found)
 

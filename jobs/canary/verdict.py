@@ -15,7 +15,8 @@ from monitor.detectors.tasks import changed_tasks
 from monitor.detectors.verdict import Judge, Verdict
 from monitor.detectors.verdict.evidence import explain, headline
 from monitor.detectors.verdict.evidence.changes import without_false_novelty
-from monitor.detectors.verdict.history import RUNS_A_WINDOW, Judged, Past, judge_with_past
+from monitor.detectors.verdict.history import Judged, Past, judge_with_past
+from monitor.detectors.verdict.wander import RUNS_A_WINDOW
 from monitor.model.evidence import Change, Context, Evidence, Notice
 from monitor.model.records import Experiment
 from monitor.model.results import Report

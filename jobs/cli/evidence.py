@@ -82,7 +82,7 @@ def compare(
 def calibrate(
     context: typer.Context,
     agent: Agent,
-    trials: Annotated[int, typer.Option(min=1, metavar="N", help="Random splits to judge.")] = 200,
+    trials: Annotated[int, typer.Option(min=1, metavar="N", help="Splits to judge.")] = 200,
     volume: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Runs a window. Default: the agent's.")
     ] = None,
@@ -102,37 +102,38 @@ def calibrate(
     usual = plural(done.runs_per_window, "run")
     say(
         f"{agent} on {done.prompt_version} has about {usual} a window.",
-        f"Drew {found.baseline_size} baseline runs and {found.window_size} candidates at random "
-        f"from its newest {found.runs:,}, {plural(trials, 'time')}.",
+        f"Drew {found.baseline_size} baseline runs and {found.window_size} candidates "
+        f"from its newest {found.runs:,}, up to {plural(trials, 'time')} for each case.",
         "",
-    )
-    cases = (
-        (f"nothing changed (allowed: {found.false_alarm_rate:.2%})", found.false_alarms),
-        (f"{found.tool} fails four calls in five", found.broken_tool),
-        ("half of the runs repeat a call four more times", found.grinding),
     )
     print_table(
         ("case", "drift reported", "95% interval"),
-        ((case, *_figures(rate)) for case, rate in cases if rate),
+        ((story.text, *_figures(story.drift)) for story in found.stories),
     )
     if found.provisional_trials:
         say("", f"{found.provisional_trials} splits were too small for the test; the rule decided.")
-    say(
-        "",
-        *_reading(found),
-        "Random splits hide how real weeks differ: `driftline backfill` shows that.",
-    )
+    say("", f"Where nothing changed, {found.false_alarm_rate:.2%} is allowed.", *_reading(found))
 
 
 def _reading(found: "Calibration") -> Iterator[str]:
-    if found.false_alarms.low > found.false_alarm_rate:
-        yield "There are more false alarms than allowed. Logging `task` and `taskType` can help."
-    elif found.false_alarms.rate > found.false_alarm_rate:
-        yield "The allowed rate lies within the interval, so these false alarms may be chance."
-    if any(rate and rate.high < _USUALLY for rate in (found.broken_tool, found.grinding)):
+    rates = {story.name: story.drift for story in found.stories}
+    quiet = [rates[name] for name in ("random", "new-mix") if name in rates]
+    if any(rate.low > found.false_alarm_rate for rate in quiet):
+        yield "There are more false alarms than that. Logging `taskType` and `labels` can help."
+    elif any(rate.rate > found.false_alarm_rate for rate in quiet):
+        yield "That lies within the interval, so these false alarms may be chance."
+    if "by-time" not in rates:
+        yield "The runs are too few to split by time, which shows how real weeks differ."
+    elif rates["by-time"].low > found.false_alarm_rate:
         yield (
-            f"Such faults would often be missed; {percent(found.tool_share)} of the runs use "
-            f"{found.tool}. A larger `window_days` has more runs, and --volume tries that."
+            "Real weeks differ more than random splits do: the agent changed, or its work did in a "
+            "way that is not logged. `driftline backfill` says what and when."
+        )
+    if any(story.is_fault and story.drift.high < _USUALLY for story in found.stories):
+        use = f"; {percent(found.tool_share)} of the runs use {found.tool}" if found.tool else ""
+        yield (
+            f"Some faults would often be missed{use}. A larger `window_days` has more runs, and "
+            "--volume tries that."
         )
 
 

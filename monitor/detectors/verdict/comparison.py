@@ -9,9 +9,11 @@ from monitor.detectors.verdict.behaviour import Feature
 from monitor.detectors.verdict.contrast import Contrast, Signal, contrast, signals
 from monitor.detectors.verdict.design import Design
 from monitor.detectors.verdict.families import FAMILIES
-from monitor.detectors.verdict.permutation import Statistic
+from monitor.detectors.verdict.permutation import Statistic, jointly
 
 _SIGNALS_A_TABLE = 16
+_CORE_SHARE = 0.5  # beside 1 for a family's other statistics
+_WEIGHT_OF_ALL = 5  # beside the families' weights
 
 TableName = tuple[str, str]  # a family, and one of its tables
 Wander = Mapping[TableName, Mapping[Feature | None, float]]
@@ -21,6 +23,7 @@ share of the variance between runs. `None` stands for a table's other features."
 
 @dataclass(frozen=True)
 class Comparison:
+    design: Design
     families: dict[str, dict[str, Contrast]]
 
     def tables(self) -> Iterator[tuple[TableName, Contrast]]:
@@ -34,29 +37,30 @@ class Comparison:
         ]
         return sorted(found, key=lambda signal: -abs(signal.z))
 
-    def statistics(self) -> list[list[Statistic]]:
-        """Those of each family that has anything to test, with their shares of the whole."""
-        found = (
-            [
-                statistic._replace(share=statistic.share * FAMILIES[name].weight)
-                for statistic in FAMILIES[name].statistics(tables)
-                if statistic.weights.size
-            ]
-            for name, tables in self.families.items()
-        )
-        return [statistics for statistics in found if statistics]
+    def statistics(self) -> list[Statistic]:
+        """Those of each family, and one for a change that is spread over several families."""
+        found, cores = [], []
+        for name, tables in self.families.items():
+            family = FAMILIES[name]
+            found += [s._replace(share=s.share * family.weight) for s in family.statistics(tables)]
+            if family.core and (core := family.core(tables)).size:
+                cores.append(core)
+                found.append(jointly(family.weight * _CORE_SHARE, core, self.design))
+        if len(cores) > 1:
+            found.append(jointly(_WEIGHT_OF_ALL, np.hstack(cores), self.design))
+        return [each for each in found if each.weights.size]
 
 
 def compare(design: Design, watch: Collection[str], wander: Wander | None = None) -> Comparison:
     families: dict[str, dict[str, Contrast]] = {}
     for name, family in FAMILIES.items():
-        if name in watch and design.runs:
+        if name in watch and any(family.is_logged(run.record) for run in design.runs):
             tables = family.tabulate(design.runs).items()
             families[name] = {
                 key: _allowing_for(contrast(table, design), (wander or {}).get((name, key)))
                 for key, table in tables
             }
-    return Comparison(families)
+    return Comparison(design, families)
 
 
 def _allowing_for(table: Contrast, wander: Mapping[Feature | None, float] | None) -> Contrast:

@@ -56,7 +56,7 @@ class Contrast:
     @cached_property
     def precision(self) -> Floats:
         """What a difference rests on: with one block, 1 / (1 / baseline + 1 / candidates)."""
-        return np.asarray((self._sides**2).sum(axis=0))
+        return np.asarray((self._sides**2).sum(axis=0).clip(_NO_VARIANCE))
 
     @property
     def difference(self) -> Floats:
@@ -88,7 +88,7 @@ def ranks(values: Floats) -> Floats:
 
 
 def contrast(table: Table, design: Design) -> Contrast:
-    """Average each unit's runs, and leave out what no block knows on both sides."""
+    """Average each unit's runs, and leave out a table that only one side logs."""
     unknown = np.isnan(table.values)
     values, known = np.where(unknown, 0, table.values), 1.0 - unknown
     if len(design.unit_starts) < len(design.runs):
@@ -96,7 +96,8 @@ def contrast(table: Table, design: Design) -> Contrast:
         values, known = values / np.maximum(1, known), np.minimum(1, known)
     mean = values.sum(axis=0) / np.maximum(1, known.sum(axis=0))
     whole = Contrast(design, table.features, _centre(values, known, design), known, mean)
-    found = whole.only(np.flatnonzero(np.minimum(whole.variance, whole.precision) > _NO_VARIANCE))
+    is_logged = all(known[design.is_candidate == side].any() for side in (0, 1))
+    found = whole.only(np.flatnonzero((whole.variance > _NO_VARIANCE) & is_logged))
     if not table.least:
         return found
     return found.discounted((abs(found.difference) >= table.least).astype(np.float64))
@@ -110,7 +111,8 @@ def _centre(values: Floats, known: Floats, design: Design) -> Floats:
 def signals(family: str, table: Contrast, limit: int) -> list[Signal]:
     """The largest differences as they are, unshuffled."""
     z, is_candidate = table.z, table.design.is_candidate
-    effect = z * np.sqrt(1 / ((1 - is_candidate) @ table.known) + 1 / (is_candidate @ table.known))
+    before, after = ((side @ table.known).clip(1) for side in (1 - is_candidate, is_candidate))
+    effect = z * np.sqrt(1 / before + 1 / after)
     z = _less_skew(z, table).round(6)
     top = np.argsort(-abs(z), kind="stable")[:limit]
     figures = zip(top.tolist(), z[top].tolist(), effect[top].round(6).tolist(), strict=True)

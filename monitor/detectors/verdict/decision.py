@@ -49,6 +49,7 @@ class Judge:
 
     false_alarm_rate: float = 0.005
     share: float = 1  # of that rate, which each verdict may spend
+    least_effect: float = MIN_EFFECT
     watch: Collection[str] = tuple(FAMILIES)
     zone: tzinfo = UTC  # in which weekends lie
     # These two apply only where runs are too few for the test, and the rule decides.
@@ -66,8 +67,13 @@ class Judge:
 
     @classmethod
     def of(cls, settings: CanaryConfig, zone: tzinfo) -> "Judge":
-        rule = settings.thresholds, settings.min_drifted_to_alert
-        return cls(settings.false_alarm_rate, 1, settings.watch, zone, *rule)
+        return cls(
+            settings.false_alarm_rate,
+            watch=settings.watch,
+            zone=zone,
+            thresholds=settings.thresholds,
+            min_drifted_to_alert=settings.min_drifted_to_alert,
+        )
 
     def spending(self, share: float) -> "Judge":
         """The same, with only a part of its false-alarm rate."""
@@ -99,7 +105,7 @@ class Judge:
         effect = max((_effect(signal, design) for signal in signals), default=0.0)
         if testable:
             p = p_value(comparison.statistics(), design, rate, rng)
-            drifted = p <= rate and effect >= MIN_EFFECT
+            drifted = p <= rate and effect >= self.least_effect
         else:
             old, new = ([run.behaviour for run in side] for side in (before, after))
             may_decide = (

@@ -41,8 +41,9 @@ def like_work(
 ) -> Iterator[list[Unit]]:
     """Yield groups, of `least` units where it can. Without a zone, weekends are not set apart."""
     units = [*_sessions(0, baseline), *_sessions(1, candidates)]
-    has_tasks = _on_both_sides(unit for unit in units if unit.first.task)
-    for part in _split(units, _facets(units, least)):
+    has_tasks = _on_both_sides(unit for unit in units if unit.runs[0].record.task)
+    has_labels = any(run.record.labels or run.record.task_type for run in candidates)
+    for part in _split(units, _facets(units, least)) if has_labels else [units]:
         if has_tasks:
             yield from _by_request(part, least)
         else:
@@ -54,13 +55,13 @@ def labels_of(record: Experiment) -> dict[str, str]:
     return {**(record.labels or {}), **({_TASK_TYPE: record.task_type} if record.task_type else {})}
 
 
-def _sessions(side: int, runs: list[Run]) -> Iterator[Unit]:
+def _sessions(side: int, runs: list[Run]) -> list[Unit]:
     """An id that most of a side's many runs share names a process, not a conversation."""
-    for session in _split(runs, lambda run: run.record.session_id or id(run)):
-        if len(session) > max(_LONG_SESSION, len(runs) / 2):
-            yield from (Unit(side, [run]) for run in session)
-        else:
-            yield Unit(side, session)
+    units, most = [], max(_LONG_SESSION, len(runs) / 2)
+    for same in _split(runs, lambda run: run.record.session_id or None):
+        is_session = same[0].record.session_id and len(same) <= most
+        units += [Unit(side, same)] if is_session else [Unit(side, [run]) for run in same]
+    return units
 
 
 def _facets(units: list[Unit], least: int) -> Callable[[Unit], Facets]:

@@ -6,6 +6,7 @@ also be more than the agent's windows usually differ by.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, cached_property
 from itertools import chain
@@ -20,19 +21,22 @@ from monitor.detectors.verdict.evidence.changes import find_changes
 from monitor.detectors.verdict.evidence.onset import degrees_of_change
 from monitor.detectors.verdict.sampling import evenly
 from monitor.detectors.verdict.sides import Sides
-from monitor.detectors.verdict.wander import learn_wander
+from monitor.detectors.verdict.wander import (
+    REMEMBERED_WINDOWS,
+    RUNS_A_WINDOW,
+    judge_beyond_wander,
+    learn_wander,
+)
 from monitor.model.evidence import JudgedSpan
 from monitor.model.records import Experiment
 from monitor.model.versions import Baseline
 
-RUNS_A_WINDOW = 150  # that are read of the past
 _SPANS = (3, 6)  # in windows
 _SPANS_SHARE = 0.5  # of the false-alarm rate
-_WORTH_A_LONGER_LOOK = 0.4  # a p-value
+_LEAST_EFFECT = 0.28  # lower than for one window, whose passing moods average out
 _BUSY = 300  # runs a window, with which more would show nothing that is large enough to matter
 _LEAST_REFERENCE = 15
 _WIDENED_RUNS, _WIDENED_WINDOWS = 250, 12
-_REMEMBERED_WINDOWS = 8
 
 
 class Judged(NamedTuple):
@@ -57,7 +61,7 @@ class Past:
         self._read, self._drift_spans = read, drift_spans
         self._known: dict[Window, Sequence[Experiment]] = {}
 
-    def windows(self, count: int = _REMEMBERED_WINDOWS) -> list[Sequence[Experiment]]:
+    def windows(self, count: int = REMEMBERED_WINDOWS) -> list[Sequence[Experiment]]:
         """The runs of the last windows, oldest first."""
         starts = (self.until - back * self.window for back in range(count, 0, -1))
         return [self._runs(Window(start, start + self.window)) for start in starts]
@@ -98,26 +102,23 @@ def judge_with_past(
     judge: Judge, candidates: Sequence[Experiment], past: Past, *, adds_up: bool = True
 ) -> Judged:
     """Give the shortest span that shows drift, or else the verdict on the window alone."""
-    wander = cache(lambda: learn_wander(past.windows(), judge.watch, judge.zone))
-
-    def look(before: Sequence[Experiment], after: Sequence[Experiment], share: float) -> Verdict:
-        verdict = judge.spending(share)(before, after)
-        if verdict.drifted and not verdict.provisional and wander():
-            return judge.spending(share)(before, after, wander())
-        return verdict
-
+    wander = cache(lambda: learn_wander(past.windows(), judge))
     baseline = past.baseline.runs
     spans = _spans(past) if adds_up and len(candidates) < _BUSY else []
-    verdict = look(baseline, candidates, 1 - _SPANS_SHARE if spans else 1)
+    first = judge.spending(1 - _SPANS_SHARE if spans else 1)
+    verdict = judge_beyond_wander(first, baseline, candidates, wander)
     alone = Judged(verdict, baseline, candidates)
+    # A change that a span would show leaves a hint in a part of it, the more so with many runs.
+    hint = min(0.5, 30 / len(candidates))
     for count in [] if verdict.drifted else spans:
-        if (verdict.p_value or 0) > _WORTH_A_LONGER_LOOK:
+        if (verdict.p_value or 0) > hint:
             break
         start = past.start_of(count)
         reference = past.reference(start)
         windows = [*past.windows(count - 1), evenly(candidates, RUNS_A_WINDOW)]
         together = list(chain.from_iterable(windows))
-        verdict = look(reference, together, _SPANS_SHARE / len(spans))
+        patient = replace(judge.spending(_SPANS_SHARE / len(spans)), least_effect=_LEAST_EFFECT)
+        verdict = judge_beyond_wander(patient, reference, together, wander)
         if verdict.drifted and not verdict.provisional and _lasts(verdict, reference, windows):
             days = count * past.window.days
             text = (

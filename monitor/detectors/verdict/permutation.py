@@ -34,18 +34,22 @@ def many_of(share: float, weights: Floats) -> Statistic:
     return Statistic(share, weights, lambda z: np.einsum("ij,ij->i", z, z))
 
 
-def jointly(share: float, weights: Floats, design: Design, ridge: Floats | float) -> Statistic:
+def jointly(share: float, weights: Floats, design: Design) -> Statistic:
     """Features that overlap (more calls, more turns) shift: Hotelling's T² counts that once.
 
-    Each counts as if it had `ridge` of noise of its own.
+    Each gets a unit of noise of its own (a ridge), so one with smaller weights is trusted less.
     """
-    correlation = weights.T @ (weights * design.unit_variances[:, None])
-    root = np.linalg.cholesky(correlation + ridge * np.eye(len(correlation)))
+    deviations = np.sqrt(design.unit_variances)[:, None]
+    scaled = weights * deviations
+    if len(weights) < weights.shape[1]:  # the same figure, from a smaller matrix
+        values, vectors = np.linalg.eigh(scaled @ scaled.T)
+        return many_of(share, vectors * np.sqrt(values.clip(0) / (values + 1)) / deviations)
+    root = np.linalg.cholesky(scaled.T @ scaled + np.eye(weights.shape[1]))
     return many_of(share, weights @ np.linalg.inv(root).T)
 
 
 def p_value(
-    families: list[list[Statistic]],
+    statistics: list[Statistic],
     design: Design,
     rate: float,
     rng: np.random.Generator,
@@ -53,7 +57,6 @@ def p_value(
     rough: bool = False,
 ) -> float:
     """Shuffle in growing rounds, until it is plain on which side of `rate` the p-value lies."""
-    statistics = [each for family in families for each in family]
     if not statistics:
         return 1
 
@@ -61,6 +64,7 @@ def p_value(
         # Ties are everywhere, and must not be broken by the order of a float sum.
         return np.array([each.combine(labels @ each.weights) for each in statistics]).round(7)
 
+    shares = np.array([each.share for each in statistics])
     most = _FIRST_ROUND if rough else min(round(1 / LEAST_P), max(4 * _SURE_AFTER, ceil(10 / rate)))
     columns = [measure(design.is_candidate[None, :])]
     done, goal = 1, _FIRST_ROUND
@@ -68,7 +72,7 @@ def p_value(
         for start in range(done, goal, _BATCH):
             columns.append(measure(design.shuffles(min(_BATCH, goal - start), rng)))
         done = goal
-        scores = _scores(families, np.hstack(columns))
+        scores = shares @ (1 / np.array([_p_values(row) for row in np.hstack(columns)]))
         reached = int((scores >= scores[0] * (1 - 1e-9)).sum())
         allowed = rate * done
         margin = 2.5 * sqrt(allowed)
@@ -77,17 +81,6 @@ def p_value(
         if plainly_above or (plainly_below and done >= _SURE_AFTER) or done == most:
             return reached / done
         goal = min(most, (4 if done < _SURE_AFTER else 2) * done)
-
-
-def _scores(families: list[list[Statistic]], figures: Floats) -> Floats:
-    """Weigh each shuffle: high if one statistic is extreme, or several families are unusual."""
-    rows = iter(figures)
-    weights = np.array([sum(each.share for each in family) for family in families])
-    scores = np.array([sum(s.share / _p_values(next(rows)) for s in each) for each in families])
-    if len(families) == 1:
-        return np.asarray(scores[0])
-    together = np.minimum(1, weights) @ np.log(scores)
-    return np.asarray(scores.sum(axis=0) + weights.sum() / _p_values(together.round(7)))
 
 
 def soft_maximum(z: Floats) -> Floats:

@@ -12,7 +12,8 @@ from monitor.detectors.verdict.design import like_with_like
 from monitor.detectors.verdict.sampling import generator, sample
 from monitor.model.records import Experiment
 
-_SHUFFLES = 4999
+_FIRST_SHUFFLES, _SHUFFLES = 199, 4999
+_PLAINLY_CHANCE = 20  # of the first shuffles go as far
 _NO_PATH = Behaviour((), (), None, 0)
 
 
@@ -43,8 +44,10 @@ def shift(
     units, candidates = design.block_sizes
     centred = of_units - (np.bincount(design.block, of_units) / units)[design.block]
     found = round(float(design.is_candidate @ centred), 9)
-    by_chance = (design.shuffles(_SHUFFLES, rng) @ centred).round(9)
+    by_chance = (design.shuffles(_FIRST_SHUFFLES, rng) @ centred).round(9)
+    if min((by_chance >= found).sum(), (by_chance <= found).sum()) < _PLAINLY_CHANCE:
+        by_chance = (design.shuffles(_SHUFFLES, rng) @ centred).round(9)
     p_rise, p_fall = (
-        (1 + int(n.sum())) / (1 + _SHUFFLES) for n in (by_chance >= found, by_chance <= found)
+        (1 + int(n.sum())) / (1 + len(n)) for n in (by_chance >= found, by_chance <= found)
     )
     return Shift(float(found / (candidates * (1 - candidates / units)).sum()), p_rise, p_fall)

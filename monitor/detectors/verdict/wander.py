@@ -5,18 +5,22 @@ change, which shows in one pair, teaches nothing; and creep teaches only its sma
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from datetime import tzinfo
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median_low
 
+import numpy as np
+
 from monitor.detectors.verdict.behaviour import Feature, observe
 from monitor.detectors.verdict.comparison import Comparison, TableName, Wander, compare
+from monitor.detectors.verdict.decision import Judge, Verdict
 from monitor.detectors.verdict.design import like_with_like
 from monitor.detectors.verdict.permutation import p_value
-from monitor.detectors.verdict.sampling import generator, sample
+from monitor.detectors.verdict.sampling import evenly, generator, sample
 from monitor.model.records import Experiment
 
+REMEMBERED_WINDOWS = 8
+RUNS_A_WINDOW = 150  # that are read of the past
 _LEAST_RUNS = 15
 _LEAST_PAIRS = 2
 _UNLIKE = 0.2  # a p-value
@@ -26,16 +30,28 @@ _MARGIN = 4
 _NEVER = ("path", "failures")  # a tool that keeps breaking is not thereby in order
 
 
-def learn_wander(
-    windows: Sequence[Sequence[Experiment]], watch: Collection[str], zone: tzinfo
-) -> Wander:
-    """Empty unless most neighbouring windows differ by more than chance."""
+def judge_beyond_wander(
+    judge: Judge,
+    baseline: Sequence[Experiment],
+    candidates: Sequence[Experiment],
+    wander: Callable[[], Wander],
+) -> Verdict:
+    """Judge; and only on drift learn the wander, which is costly, and judge again with it."""
+    verdict = judge(baseline, candidates)
+    if verdict.drifted and not verdict.provisional and (learned := wander()):
+        return judge(baseline, candidates, learned)
+    return verdict
+
+
+def learn_wander(windows: Sequence[Sequence[Experiment]], judge: Judge) -> Wander:
+    """Empty unless most of the last windows differ from their neighbours by more than chance."""
+    recent = [evenly(runs, RUNS_A_WINDOW) for runs in windows[-REMEMBERED_WINDOWS:]]
     pairs, unlike = [], 0
-    for earlier, later in pairwise(runs for runs in windows if len(runs) >= _LEAST_RUNS):
+    for earlier, later in pairwise(runs for runs in recent if len(runs) >= _LEAST_RUNS):
         before, after = observe(earlier, later)
         rng = generator(before + after)
-        design = like_with_like(sample(before, after, rng), zone, rng)
-        pairs.append(compare(design, watch))
+        design = like_with_like(sample(before, after, rng), judge.zone, rng)
+        pairs.append(compare(design, judge.watch))
         unlike += p_value(pairs[-1].statistics(), design, _UNLIKE, rng, rough=True) <= _UNLIKE
     return _variances(pairs) if unlike >= _LEAST_PAIRS and 2 * unlike > len(pairs) else {}
 
@@ -46,8 +62,9 @@ def _variances(pairs: list[Comparison]) -> Wander:
     )
     for name, table in (each for pair in pairs for each in pair.tables()):
         if table.features and name != _NEVER:
+            table = table.only(np.flatnonzero(table.precision >= 1))
             squares = table.z**2
-            seen[name][None].append(float((squares - 1).sum() / table.precision.sum()))
+            seen[name][None].append(float((squares - 1).sum() / max(1, table.precision.sum())))
             excess = (squares / _MEDIAN_SQUARE - 1) / table.precision
             for feature, value in zip(table.features, excess.tolist(), strict=True):
                 seen[name][feature].append(value)

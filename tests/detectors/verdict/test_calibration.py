@@ -1,5 +1,6 @@
 import pytest
 
+from monitor.detectors.verdict import Judge
 from monitor.detectors.verdict.calibration import Rate, calibrate
 from monitor.errors import InputError
 from tests.builders import runs
@@ -22,7 +23,7 @@ def test_a_small_volume_shows_in_the_catch_rate():
 
 def test_the_order_of_the_runs_does_not_matter():
     given = Agent(2).runs(80)
-    options = {"baseline_size": 12, "window_size": 8, "trials": 10, "false_alarm_rate": 0.2}
+    options = {"baseline_size": 12, "window_size": 8, "trials": 10, "judge": Judge(0.2)}
     assert calibrate(given, **options) == calibrate(given[::-1], **options)
 
 

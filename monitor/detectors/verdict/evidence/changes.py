@@ -36,11 +36,21 @@ _PREFERENCE = {
     "layout": 1,
     "opening": -0.5,
     "word": -1,
+    "edge": -1,
     "gap": -1.5,
 }
 _FOR_THE_WORSE = {"failures": 0.4, "failed-calls": 0.3, "streak": 0.3}  # added for a rise
 # Nearly every other change moves these too, so they are looked at last.
-_SIDE_EFFECTS = {"share", "step", "rare-tools", "calls-a-turn", "spare-turns", "tools", "gap"}
+_SIDE_EFFECTS = {
+    "share",
+    "step",
+    "rare-tools",
+    "calls-a-turn",
+    "spare-turns",
+    "tools",
+    "gap",
+    "edge",
+}
 _BROKEN_ORDER = 1.6  # the effect of an order that held nearly always, and now hardly ever does
 
 _LENGTH = {"turns", "calls", "streak", "repeats", "tool-repeats", "no-calls"}

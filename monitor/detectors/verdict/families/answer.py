@@ -4,14 +4,18 @@ A model's next release shows here far more than in its calls. Punctuation and wo
 for each word of the answer, so that length alone moves nothing.
 """
 
+from ast import literal_eval
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, repeat
 from math import nan
+from typing import Any
 
 import numpy as np
 
 from monitor.detectors.verdict.behaviour import Run
 from monitor.detectors.verdict.contrast import Contrast, Signal, Table
+from monitor.detectors.verdict.design import Floats
 from monitor.detectors.verdict.families.tags import OFTEN_CUT
 from monitor.detectors.verdict.family import Described, Family
 from monitor.detectors.verdict.permutation import Statistic, any_of, jointly
@@ -22,11 +26,8 @@ from monitor.text.wording import number, percent, quoted
 
 _MAX_COLUMNS = 80
 _LEAST_ANSWERS = 3
-_DAMPING = 0.1
-_RIDGE = 2.0
 _LAYOUTS = 9  # the first of the habits, which a reader sees at a glance
 _HABITS = list(HABITS.values())
-_TITLE = "answers are written differently"
 
 
 def _shape(run: Run) -> AnswerShape | None:
@@ -34,31 +35,32 @@ def _shape(run: Run) -> AnswerShape | None:
     return shape if shape and shape.version == VERSION and shape.size and not shape.cut else None
 
 
-def _habits(shape: AnswerShape, bits: range) -> dict[str, float]:
-    return {str(bit): 1 for bit in bits if shape.habits >> bit & 1}
+def _habits(shape: AnswerShape, bits: range) -> Mapping[Any, float]:
+    return {bit: 1 for bit in bits if shape.habits >> bit & 1}
 
 
-def _opening(shape: AnswerShape) -> dict[str, float]:
-    return {" ".join(map(str, shape.opening[:n])): 1 for n in (1, 2) if any(shape.opening[:n])}
-
-
-def _rates(items: Iterable[object], shape: AnswerShape) -> dict[str, float]:
-    """Uses in ten words, up to one, so that a short answer does not outweigh the rest."""
-    return {str(k): min(1, 10 * n / max(8, shape.words)) for k, n in Counter(items).items()}
-
-
-_KINDS: dict[str, Callable[[AnswerShape], Mapping[str, float]]] = {
-    "layout": lambda shape: _habits(shape, range(_LAYOUTS)),
-    "habit": lambda shape: _habits(shape, range(_LAYOUTS, len(HABITS))),
-    "opening": _opening,
-    # How an answer starts and ends is there once, however long it is.
-    "gap": lambda shape: _rates(shape.gaps, shape) | {g: 1 for g in shape.gaps if _is_edge(g)},
-    "word": lambda shape: _rates(shape.small_words, shape),
-}
+def _opening(shape: AnswerShape) -> Mapping[Any, float]:
+    return {shape.opening[:n]: 1 for n in (1, 2) if any(shape.opening[:n])}
 
 
 def _is_edge(gap: str) -> bool:
-    return gap.startswith("\2") or gap.endswith("\3")
+    return gap[:1] == "\2" or gap[-1:] == "\3"
+
+
+# How often an answer has each thing of a kind. Those in `_RATES` are counted for each ten words.
+_KINDS: dict[str, Callable[[AnswerShape], Mapping[Any, float]]] = {
+    "layout": lambda shape: _habits(shape, range(_LAYOUTS)),
+    "habit": lambda shape: _habits(shape, range(_LAYOUTS, len(HABITS))),
+    "opening": _opening,
+    "edge": lambda shape: dict.fromkeys(filter(_is_edge, set(shape.gaps)), 1),
+    "gap": lambda shape: {gap: n for gap, n in Counter(shape.gaps).items() if not _is_edge(gap)},
+    "word": lambda shape: Counter(shape.small_words),
+}
+_RATES = ("gap", "word")
+
+
+def _scale(kind: str, shape: AnswerShape) -> float:
+    return 10 / max(8, shape.words) if kind in _RATES else 1
 
 
 def _tabulate(runs: list[Run]) -> dict[str, Table]:
@@ -68,63 +70,69 @@ def _tabulate(runs: list[Run]) -> dict[str, Table]:
 
 
 def _table(kind: str, shapes: list[AnswerShape | None]) -> Table:
-    rows = {row: _KINDS[kind](shape) for row, shape in enumerate(shapes) if shape}
-    users = Counter(key for found in rows.values() for key in found)
+    counts = [_KINDS[kind](shape) if shape else {} for shape in shapes]
+    users = Counter(chain.from_iterable(counts))
     common = (key for key in users if users[key] >= _LEAST_ANSWERS)
     keys = sorted(common, key=lambda key: (-users[key], key))[:_MAX_COLUMNS]
-    values = np.full((len(shapes), len(keys)), nan)
-    for row, found in rows.items():
-        values[row] = [found.get(key, 0) for key in keys]
-    return Table([(kind, "", key) for key in keys], values)
+    values = np.array([list(map(each.get, keys, repeat(0))) for each in counts], float)
+    values *= np.array([[_scale(kind, shape) if shape else nan] for shape in shapes])
+    # Capped, so that a short answer does not outweigh the rest.
+    return Table([(kind, "", repr(key)) for key in keys], np.minimum(1, values))
+
+
+def _weights(tables: dict[str, Contrast]) -> Floats:
+    return np.hstack([t.weights(0.1 if kind in _RATES else 0.3) for kind, t in tables.items()])
 
 
 def _statistics(tables: dict[str, Contrast]) -> list[Statistic]:
-    design = tables["word"].design
-    form = np.hstack([t.weights(3 * _DAMPING) for kind, t in tables.items() if kind != "word"])
-    whole = np.hstack([form, tables["word"].weights(_DAMPING)])
-    return [
-        jointly(0.6, whole, design, _RIDGE),
-        jointly(0.2, form, design, _RIDGE),
-        any_of(0.2, whole),
-    ]
+    weights = _weights(tables)
+    return [any_of(0.3, weights), jointly(0.7, weights, tables["word"].design)]
+
+
+def _core(tables: dict[str, Contrast]) -> Floats:
+    return 0.5 * _weights(tables)
 
 
 def _describe(signal: Signal, sides: Sides) -> Described:
-    kind, key = signal.kind, signal.detail
+    kind, key = signal.kind, literal_eval(signal.detail)
 
     def measure(run: Run) -> float:
-        return _KINDS[kind](shape).get(key, 0) if (shape := _shape(run)) else nan
+        shape = _shape(run)
+        return _KINDS[kind](shape).get(key, 0) * _scale(kind, shape) if shape else nan
 
-    if kind == "word" or (kind == "gap" and not _is_edge(key)):
-        before, after = (10 * each for each in sides.averages(measure))
-        what = f"the word {word}" if (word := _words(key)) else _gap(key)
+    before, after = sides.averages(measure)
+    if kind in _RATES:
+        before, after = 10 * before, 10 * after
+        what = _signs(key) if kind == "gap" else _words([key])
         text = f"answers use {what} {number(after)} times in 100 words (baseline {number(before)})"
+        title = f"answers use {what} {'more' if after > before else 'less'}"
     else:
-        before, after = sides.averages(measure)
-        text = f"{percent(after)} of answers now {_doing(kind, key)} (baseline {percent(before)})"
+        doing = _doing(kind, key)
+        text = f"{percent(after)} of answers now {doing} (baseline {percent(before)})"
+        title = f"{'more' if after > before else 'fewer'} answers {doing}"
     name = "answer-layout" if kind in ("layout", "habit") else "answer-wording"
-    return Described(Change(name, None, before, after, _TITLE, text), measure)
+    title = "answers are worded differently" if "`" in title else title
+    return Described(Change(name, None, before, after, title, text), measure)
 
 
-def _doing(kind: str, key: str) -> str:
+def _doing(kind: str, key: Any) -> str:
     if kind == "opening":
-        return f"open with {_words(key) or 'one and the same short word'}"
-    if kind == "gap":
-        if bare := key.strip("\2\3"):
-            return f"{'start' if key[0] == chr(2) else 'end'} with {_gap(bare)}"
-        return "start with a word" if key == "\2" else "end without punctuation"
-    return _HABITS[int(key)]
+        return f"open with {_words(key)}"
+    if kind != "edge":
+        return _HABITS[int(key)]
+    verb, signs = "start" if key[0] == "\2" else "end", key.strip("\2\3")
+    return f"{verb} with {_signs(signs) if signs else 'a word'}"
 
 
-def _words(key: str) -> str | None:
+def _words(codes: Sequence[int]) -> str:
     """Name the words with these codes, if they are among those that can be named."""
-    names = dict(enumerate(("…", *FUNCTION_WORDS)))
-    words = [names.get(int(code)) if code.isdigit() else None for code in key.split(" ")]
-    return quoted(" ".join(filter(None, words))) if all(words) else None
+    if max(codes) > len(FUNCTION_WORDS):
+        return "a certain short word"
+    return quoted(" ".join(FUNCTION_WORDS[code - 1] if code else "…" for code in codes))
 
 
-def _gap(key: str) -> str:
-    return "one short word" if key.isdigit() else quoted(key.replace("\n", "\\n"))
+def _signs(gap: str) -> str:
+    return quoted(gap.replace("\n", "\\n"))
 
 
-FAMILY = Family(1.5, _tabulate, _statistics, _describe)
+FAMILY = Family(2, lambda run: run.output_shape, _tabulate, _statistics, _describe, _core)

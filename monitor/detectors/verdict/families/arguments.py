@@ -82,4 +82,4 @@ def _in_words(part: str) -> str:
     return words if field == "0" else f"a part of {words}"
 
 
-FAMILY = Family(1, _tabulate, tags.statistics, _describe)
+FAMILY = Family(0.7, tags.has_shapes, _tabulate, tags.statistics, _describe, tags.core)

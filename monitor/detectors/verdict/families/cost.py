@@ -12,15 +12,19 @@ from monitor.detectors.verdict.family import Described, Family
 from monitor.detectors.verdict.permutation import Statistic, any_of
 from monitor.detectors.verdict.sides import Sides
 from monitor.model.evidence import Change
+from monitor.model.records import Experiment, TokenUsage
 from monitor.text.wording import number
 
 _LEAST_RATIO = 1.4  # tokens vary so little that a slightly longer context would be a sure change
 
 
+def _usage(run: Experiment) -> TokenUsage | None:
+    return run.trajectory.token_usage if run.trajectory else None
+
+
 def _tokens(run: Run, field: str) -> float:
     """Loggers write 0 for a count that they lack."""
-    usage = run.record.trajectory and run.record.trajectory.token_usage
-    return getattr(usage, field, None) or nan
+    return getattr(_usage(run.record), field, None) or nan
 
 
 _MEASURES: dict[str, Callable[[Run], float]] = {
@@ -53,4 +57,4 @@ def _describe(signal: Signal, sides: Sides) -> Described:
     return Described(Change("tokens", None, before, after, title, text), measure)
 
 
-FAMILY = Family(0.2, _tabulate, _statistics, _describe)
+FAMILY = Family(0.4, _usage, _tabulate, _statistics, _describe)

@@ -54,4 +54,4 @@ def _describe(signal: Signal, sides: Sides) -> Described:
     return tags.describe("results", signal, sides, seen, title, text)
 
 
-FAMILY = Family(0.5, _tabulate, tags.statistics, _describe)
+FAMILY = Family(0.4, tags.has_shapes, _tabulate, tags.statistics, _describe, tags.core)

@@ -17,10 +17,10 @@ from monitor.detectors.verdict.behaviour import Run
 from monitor.detectors.verdict.contrast import Contrast, Signal, Table
 from monitor.detectors.verdict.design import Floats, Indices
 from monitor.detectors.verdict.family import Described
-from monitor.detectors.verdict.permutation import Statistic, any_of, jointly, many_of
+from monitor.detectors.verdict.permutation import Statistic, any_of
 from monitor.detectors.verdict.sides import Sides
 from monitor.model.evidence import Change
-from monitor.model.records import ToolCall
+from monitor.model.records import Experiment, ToolCall
 from monitor.model.summary import VERSION, CallShape
 from monitor.text.wording import number, percent
 
@@ -42,7 +42,7 @@ _MAX_CALLS = 40  # of a run
 _MAX_PLACES = 150
 _MAX_COLUMNS = 400
 _DAMPING = 0.5
-_RIDGE = 1.0
+_SLACK = 8  # added to each size, as an id that gains a few digits has not grown
 
 Place = tuple[str, str]  # a tool, and a part of its calls
 
@@ -51,6 +51,10 @@ class Seen(NamedTuple):
     place: Place
     tags: tuple[str, ...]  # each is a kind, or "kind:which"
     size: int = 0  # 0 where there is none
+
+
+def has_shapes(run: Experiment) -> bool:
+    return any([call.shape for call in run.trajectory.tool_calls] if run.trajectory else ())
 
 
 def shaped_calls(run: Run) -> list[tuple[ToolCall, CallShape]]:
@@ -93,7 +97,10 @@ def tabulate(seen: list[list[Seen]], least_ratio: float) -> dict[str, Table]:
     features = [(names[tag[i]], *places[place[i]]) for i in best]
     shares = Table(features, _ratio(hits, _totals(shape, rows, at)[:, place[best]]))
     logs = _ratio(
-        *(_totals(shape, rows, at, each) for each in (np.log(size.clip(1)), size.clip(0, 1)))
+        *(
+            _totals(shape, rows, at, each)
+            for each in (np.log(size + _SLACK) * (size > 0), size.clip(0, 1))
+        )
     )
     sizes = Table([(SIZE, *each) for each in places], logs, log(least_ratio))
     return {
@@ -105,15 +112,12 @@ def tabulate(seen: list[list[Seen]], least_ratio: float) -> dict[str, Table]:
 
 
 def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
-    pooled = np.hstack(
-        [tables[name].weights(_DAMPING / 5) for name in ("pooled tags", "pooled size")]
-    )
-    single = np.hstack([tables[name].weights(_DAMPING) for name in ("tags", "sizes")])
-    return [
-        jointly(0.4, pooled, tables["tags"].design, _RIDGE),
-        many_of(0.3, single),
-        any_of(0.3, np.hstack([pooled, single])),
-    ]
+    return [any_of(1, np.hstack([table.weights(_DAMPING) for table in tables.values()]))]
+
+
+def core(tables: dict[str, Contrast]) -> Floats:
+    pooled = [0.7 * tables[name].weights(_DAMPING / 5) for name in ("pooled tags", "pooled size")]
+    return np.hstack([*pooled, 0.35 * tables["tags"].weights(_DAMPING)])
 
 
 def describe(

@@ -5,19 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.detectors.verdict.behaviour import MEASURES, Behaviour, Run, failure_share
+from monitor.detectors.verdict.behaviour import MEASURES, Behaviour, Run
 from monitor.detectors.verdict.contrast import Contrast, Table, ranks
 from monitor.detectors.verdict.design import Floats
 from monitor.detectors.verdict.families.path.order import tabulate_order
 from monitor.detectors.verdict.families.path.traits import tabulate_traits
-from monitor.detectors.verdict.permutation import Statistic, any_of, jointly, many_of, soft_maximum
+from monitor.detectors.verdict.permutation import Statistic, any_of, many_of, soft_maximum
 
 _MAX_FAILING_TOOLS = 200
 _STREAKS = np.array([2, 3, 4, 5, 6, 8, 12])
-# In the joint statistic, a feature counts as if it had this much noise of its own. Traits are many
-# and thinly seen, so they are trusted less than measures.
-_MEASURE_RIDGE, _TRAIT_RIDGE = 0.1, 4.0
-_JOINT_TRAITS = 64
+_CORE_TRAITS = 64
 _TRAIT_DAMPING = 0.5
 _FAILURE_DAMPING = _ORDER_DAMPING = 0.3
 
@@ -42,9 +39,6 @@ def tabulate(observed: list[Run]) -> dict[str, Table]:
 def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
     """A streak or a new tool is sharp, and needs less of the false-alarm rate."""
     design = tables["traits"].design
-    measures, traits = tables["measures"].weights(), tables["traits"].weights(_TRAIT_DAMPING)
-    common = traits[:, :_JOINT_TRAITS]
-    ridge = np.repeat([_MEASURE_RIDGE, _TRAIT_RIDGE], [measures.shape[1], common.shape[1]])
     uses = tables["traits"].only(
         np.flatnonzero([f[0] == "uses" for f in tables["traits"].features])
     )
@@ -53,14 +47,19 @@ def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
         return soft_maximum(_deviance(z, uses.mean, design.sizes) ** 0.5)
 
     return [
-        jointly(0.27, np.hstack([measures, common]), design, ridge),
-        any_of(0.09, measures),
-        many_of(0.09, traits),
-        Statistic(0.27, _with_volume(tables["failures"]).weights(_FAILURE_DAMPING), soft_maximum),
-        Statistic(0.12, tables["streaks"].weights(), soft_maximum),
-        Statistic(0.06, uses.weights(), tool_use),
+        any_of(0.13, tables["measures"].weights()),
+        many_of(0.1, tables["traits"].weights(_TRAIT_DAMPING)),
+        Statistic(0.4, _with_volume(tables["failures"]).weights(_FAILURE_DAMPING), soft_maximum),
+        Statistic(0.17, tables["streaks"].weights(), soft_maximum),
+        Statistic(0.1, uses.weights(), tool_use),
         any_of(0.1, tables["order"].weights(_ORDER_DAMPING)),
     ]
+
+
+def core(tables: dict[str, Contrast]) -> Floats:
+    """Traits are many and thinly seen, so they are trusted less than measures."""
+    traits = tables["traits"].weights(_TRAIT_DAMPING)[:, :_CORE_TRAITS]
+    return np.hstack([3 * tables["measures"].weights(), 0.6 * traits])
 
 
 def _with_volume(failures: Contrast) -> Contrast:
@@ -90,12 +89,21 @@ def _failures(runs: list[Behaviour]) -> Table:
     """Each tool's share of failed calls, among only the runs that use it."""
     failing = Counter(tool for run in runs for tool in set(run.failed))
     tools = sorted(failing, key=lambda tool: (-failing[tool], tool))[:_MAX_FAILING_TOOLS]
-    columns = {tool: column for column, tool in enumerate(tools)}
-    values = np.full((len(runs), len(tools)), np.nan)
-    for row, run in enumerate(runs):
-        for tool in columns.keys() & run.path:
-            values[row, columns[tool]] = failure_share(run, tool)
+    calls, failed = (
+        _count(paths, tools) for paths in ([r.path for r in runs], [r.failed for r in runs])
+    )
+    values = np.divide(failed, calls, out=np.full(calls.shape, np.nan), where=calls > 0)
     return Table([("failures", tool, "") for tool in tools], values)
+
+
+def _count(paths: list[tuple[str, ...]], tools: list[str]) -> Floats:
+    """How often each path has each of the tools."""
+    columns, width = {tool: column for column, tool in enumerate(tools)}, len(tools) + 1
+    cells = [
+        row * width + columns.get(t, width - 1) for row, path in enumerate(paths) for t in path
+    ]
+    counts = np.bincount(np.array(cells, np.intp), minlength=len(paths) * width)
+    return counts.reshape(-1, width)[:, :-1].astype(float)
 
 
 def _streaks(longest: Floats) -> Table:
