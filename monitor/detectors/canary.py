@@ -83,7 +83,9 @@ def evaluate_canary(
     min_drifted_to_alert: int = 2,
 ) -> CanaryResult:
     require_positive(min_drifted_to_alert=min_drifted_to_alert)
-    comparisons = tuple(compare_trajectory(trace, baseline, thresholds) for trace in candidates)
+    known: dict[Comparison, Comparison] = {}  # equal ones are shared, so a huge week stays small
+    compared = (compare_trajectory(trace, baseline, thresholds) for trace in candidates)
+    comparisons = tuple(known.setdefault(each, each) for each in compared)
     drifted = sum(comparison.drifted for comparison in comparisons)
     return CanaryResult(
         total=len(comparisons),

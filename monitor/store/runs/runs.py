@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain, islice
+from sys import intern
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,6 +27,7 @@ from monitor.text.hashing import digest_of
 from monitor.text.times import EARLIEST, EPOCH
 
 MAX_SUMMARISED = 2000
+_METRICS = ("qualityScore", "durationMs")
 
 _decode = msgspec.json.Decoder(Experiment).decode
 _runs = experiments.c
@@ -82,7 +84,7 @@ _BY_ROW = sa.select(_runs.body).where(_runs.id.in_(sa.bindparam("rows", expandin
 def traced(tx: sa.Connection, agent: str, version: str, span: Window) -> list[Experiment]:
     """Load the version's traced runs, oldest first, with shapes in place of their content.
 
-    More than `MAX_SUMMARISED` come without shapes, so that a huge week stays small.
+    More than `MAX_SUMMARISED` come without shapes or requests, so that a huge week stays small.
     """
     bodies = iter(tx.scalars(_TRACED_BODIES, _where(agent, span, version=version)))
     first = list(islice(bodies, MAX_SUMMARISED + 1))
@@ -132,22 +134,38 @@ def load(tx: sa.Connection, chosen: Sequence[Stub]) -> list[Experiment]:
 
 
 def _lean(bodies: Iterable[str], *, with_shapes: bool = True) -> list[Experiment]:
-    runs: list[Experiment] = []
-    for body in bodies:
-        run = summarised(_decode(body)) if with_shapes else _decode(body)
-        if trace := run.trajectory:
-            calls = [
-                replace(c, args=None, result_summary=None)
-                if with_shapes
-                else _bare_call(c.tool, c.outcome, c.turn, c.error_class, c.error_message)
-                for c in trace.tool_calls
-            ]
-            trace = replace(trace, tool_calls=tuple(calls))
-        if not with_shapes:
-            run = replace(run, output_shape=None, request_shape=None)
-        runs.append(replace(run, trajectory=trace, output=None))
-    runs.sort(key=lambda run: (run.started_at, run.id))
-    return runs
+    runs = map(_with_shapes_only if with_shapes else _bare, map(_decode, bodies))
+    return sorted(runs, key=lambda run: (run.started_at, run.id))
+
+
+def _with_shapes_only(run: Experiment) -> Experiment:
+    run = summarised(run)
+    if trace := run.trajectory:
+        calls = [replace(call, args=None, result_summary=None) for call in trace.tool_calls]
+        trace = replace(trace, tool_calls=tuple(calls))
+    return replace(run, trajectory=trace, output=None)
+
+
+def _bare(run: Experiment) -> Experiment:
+    """Keep what is counted over all of a huge week's runs, and share what repeats."""
+    if trace := run.trajectory:
+        calls = [
+            _bare_call(c.tool, c.outcome, c.turn, c.error_class, c.error_message)
+            for c in trace.tool_calls
+        ]
+        trace = replace(trace, tool_calls=tuple(calls))
+    return replace(
+        run,
+        agent_name=intern(run.agent_name),
+        prompt_version=intern(run.prompt_version),
+        model=run.model and intern(run.model),
+        metrics=run.metrics and {key: run.metrics[key] for key in _METRICS if key in run.metrics},
+        trajectory=trace,
+        task=None,
+        request_shape=None,
+        output=None,
+        output_shape=None,
+    )
 
 
 @lru_cache(maxsize=20_000)
