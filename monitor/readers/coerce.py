@@ -9,8 +9,6 @@ import warnings
 from functools import lru_cache
 from typing import Any
 
-import msgspec
-
 from monitor.config.reading import Paths, each_path
 from monitor.model.records import MAX_COUNT, MAX_NAME_LENGTH
 from monitor.readers.parsing import MAX_DEPTH
@@ -20,9 +18,9 @@ Fields = dict[str, Any]
 
 _MAX_ID_LENGTH = 200
 _MAX_REPR_LENGTH = 2**16
+_PLAIN = frozenset((str, int, bool, type(None)))
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _JSON_START = re.compile(r'\s*[\[{"]')
-_decode = msgspec.json.Decoder().decode
 
 
 @lru_cache(maxsize=4096)
@@ -63,12 +61,9 @@ def parsed(value: Any) -> Any:
         if type(value) is not str or not _JSON_START.match(value):
             break
         try:
-            value = _decode(value)
+            value = parse_json(value)
         except (ValueError, RecursionError):
-            try:
-                value = parse_json(value)
-            except (ValueError, RecursionError):
-                break
+            break
     return value
 
 
@@ -160,6 +155,8 @@ def _storable(value: Any, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise RecursionError
     if kind is dict:
+        if depth < MAX_DEPTH and _PLAIN.issuperset(map(type, value.values())):
+            return value
         return {key: _storable(item, depth + 1) for key, item in value.items()}
     if kind is list:
         return [_storable(item, depth + 1) for item in value]

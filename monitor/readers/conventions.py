@@ -60,6 +60,7 @@ _SIGNS_OF_FAILURE = frozenset(
         "mcp.tool.result.is_error",
     )
 )
+_UNEVENTFUL = {"success": Ending("success"), "unknown": Ending()}
 _USER_EVENT = "gen_ai.user.message"
 
 
@@ -179,7 +180,7 @@ def _is_flagged(attributes: Fields) -> bool:
 
 def _ending(raw: RawSpan) -> Ending:
     if raw.status != "error" and not raw.events and _SIGNS_OF_FAILURE.isdisjoint(raw.attributes):
-        return Ending(raw.status)
+        return _UNEVENTFUL[raw.status]
     error_class = raw.attributes.get("error.type")
     stated = word(raw.attributes.get("gen_ai.tool.status"))
     thrown = next((found for event, found in raw.events if event == "exception"), None)

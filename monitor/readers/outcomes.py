@@ -35,8 +35,9 @@ class Ending(NamedTuple):
 
     def span_fields(self) -> dict[str, Any]:
         """Make the fields of a span that is not a tool's."""
-        is_paused = self.outcome == "error" and is_control_flow(*self[1:])
-        return {} if is_paused or self.outcome == "unknown" else self._asdict()
+        if self.outcome == "error":
+            return {} if is_control_flow(*self[1:]) else self._asdict()
+        return {"outcome": self.outcome}
 
 
 def is_control_flow(error_class: str | None, message: str | None) -> bool:

@@ -10,9 +10,9 @@ from msgspec import Struct
 from monitor.model.records import Outcome
 from monitor.readers.coerce import Fields, identifier, word
 
-_STATUSES: dict[str, Outcome] = {
-    **dict.fromkeys(("1", "ok", "success", "status_code_ok", "statuscode.ok"), "success"),
-    **dict.fromkeys(("2", "error", "status_code_error", "statuscode.error"), "error"),
+_STATUSES: dict[str | int, Outcome] = {
+    **dict.fromkeys((1, "1", "ok", "success", "status_code_ok", "statuscode.ok"), "success"),
+    **dict.fromkeys((2, "2", "error", "status_code_error", "statuscode.error"), "error"),
 }
 _HEX = re.compile(r"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
 _is_usual = re.compile("0*+[0-9a-f]++").fullmatch
@@ -55,4 +55,4 @@ def hex_id(value: Any, digits: int) -> str | None:
 
 
 def status_of(code: Any) -> Outcome:
-    return _STATUSES.get(str(code) if type(code) is int else word(code), "unknown")
+    return _STATUSES.get(code if type(code) is int else word(code), "unknown")

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # An escaped backslash, an escaped pair, or (captured) one half of a pair.
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
@@ -20,8 +22,11 @@ def decode_file(data: bytes) -> str:
 
 def parse_json(text: str) -> Any:
     """Parse JSON as loggers write it: NaN and raw tabs pass, and lone surrogates become U+FFFD."""
-    repaired = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
-    return json.loads(repaired, strict=False)
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        repaired = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
+        return json.loads(repaired, strict=False)
 
 
 def well_formed(text: str) -> str:

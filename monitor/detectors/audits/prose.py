@@ -99,6 +99,8 @@ def without_scores(item: str) -> str:
 
 def linked_hits(text: str) -> list[Hit]:
     """A hit for each URL. Its snippet is the text around it: layouts are too many to say more."""
+    if "://" not in text:
+        return []
     text = _body(text)  # a heading may echo the query, and make any answer look relevant
     # Where hits are labelled, other URLs are only mentioned in them.
     pieces = (_LABELLED_URL if _LABELLED_URL.search(text) else _ANY_URL).split(text)
