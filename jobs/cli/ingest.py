@@ -93,6 +93,7 @@ def ingest(
     if dry_run:
         done = _preview(session, config, named, as_json)
     else:
+        session.reads_runs = False
         done = _ingest(session, session.store, config, named)
         if as_json:
             print_json(done.counts)

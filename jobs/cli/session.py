@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.config.settings import Config
-from monitor.errors import InputError
+from monitor.errors import InputError, StoreError
 from monitor.text.times import parse_time
 
 from .logs import LogFormat, start_logging
@@ -51,6 +51,7 @@ class Session:
         self._environment = environment
         self._log_format = log_format
         self.notes_new_store = True
+        self.reads_runs = True
         start_logging(log_format)
 
     @property
@@ -78,6 +79,8 @@ class Session:
                 logging.getLogger("driftline").info("made a new store at %s", where)
             else:
                 warn(f"note: made a new store at {where}")
+        if self.reads_runs:
+            _assemble_waiting_spans(store, self.config)
         return store
 
     def log_everything(self) -> None:
@@ -103,6 +106,20 @@ class Session:
     def close(self) -> None:
         if "store" in vars(self):
             self.store.close()
+
+
+def _assemble_waiting_spans(store: "Store", config: Config) -> None:
+    from monitor.store.runs import waiting_spans
+
+    with store.read() as tx:
+        if not waiting_spans.trace_ids(tx):
+            return
+    from monitor.intake import batches  # slow to import, and seldom needed
+
+    try:
+        batches.assemble_waiting(store, config)
+    except StoreError as error:  # someone who may only read can still do that
+        warn(f"warning: the runs of large traces may lack their newest spans: {error}")
 
 
 def session_of(context: typer.Context) -> Session:

@@ -229,6 +229,7 @@ class Ingest:
         spans_before = self._spans
         if correction := self._correction(log, part):
             self._writer.flush()
+            batches.assemble_waiting(self.store, self.config)
         items = self._watched(log, correction.applied(part.items) if correction else part.items)
         written = self._writer.add(items, log.time or self.now, part.format)
         if correction:

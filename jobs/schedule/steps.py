@@ -9,6 +9,7 @@ from pathlib import Path
 
 from monitor.config.probes import ProbeConfig
 from monitor.errors import StoreError
+from monitor.intake import batches
 from monitor.model.records import Value
 from monitor.model.results import Judged
 from monitor.store import Store, Transaction
@@ -128,6 +129,10 @@ def read_sources(tick: Tick) -> None:
     if not tick.attempt("ingest", tick.now, read):
         error = tick.done[-1].summary
     runner.silent.report("ingest", error, tick.now)
+
+
+def assemble_waiting_spans(tick: Tick) -> None:
+    batches.assemble_waiting(tick.runner.store, tick.runner.config)
 
 
 def finish_interrupted_weekly(tick: Tick) -> None:

@@ -41,5 +41,10 @@ def jobs(config: Config) -> list[Job]:
 
 
 # Every tick takes these steps, and each finds out for itself whether it has work.
-BEFORE_SLOTS = (steps.repair_horizon, steps.read_sources, steps.finish_interrupted_weekly)
+BEFORE_SLOTS = (
+    steps.repair_horizon,
+    steps.read_sources,
+    steps.assemble_waiting_spans,
+    steps.finish_interrupted_weekly,
+)
 AFTER_SLOTS = (steps.judge_late_runs, steps.prune_after_nightly, steps.report_lost_runs)

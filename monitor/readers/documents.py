@@ -86,7 +86,9 @@ class _Splitter:
         while self._skip_gap():
             line = self.line
             yield from self._whole_lines()
-            if self.line == line and (item := self._next()) is not None:
+            if self.line != line or (self._ends_within_line() and self._read_more()):
+                continue
+            if (item := self._next()) is not None:
                 yield item
         if self.damage or self.array is not None:
             cause = self.damage or "the file ends before its array is closed"
@@ -108,6 +110,12 @@ class _Splitter:
             yield Document(line, value, piece, self.array)
             at, line, self.indent = end + 1, line + 1, 0
         self.at, self.line = at, line
+
+    def _ends_within_line(self) -> bool:
+        """Whether the text in hand ends within a short line, which may yet take the fast path."""
+        text, at = self.text, self.at
+        starts_line = text.startswith("{", at) and (not at or text[at - 1] == "\n")
+        return starts_line and len(text) - at < _CHUNK and text.find("\n", at) < 0
 
     def _next(self) -> Document | Rejected | None:
         if len(self.text) - self.at < 4096:

@@ -37,7 +37,7 @@ class Ending(NamedTuple):
         """Make the fields of a span that is not a tool's."""
         if self.outcome == "error":
             return {} if is_control_flow(*self[1:]) else self._asdict()
-        return {"outcome": self.outcome}
+        return {"outcome": "success"} if self.outcome == "success" else {}
 
 
 def is_control_flow(error_class: str | None, message: str | None) -> bool:

@@ -120,3 +120,12 @@ def test_a_few_spans_for_a_large_trace_wait_and_then_give_the_same_run(store, mo
 def facts(store):
     with store.read() as tx:
         return sorted(tx.exec_driver_sql("SELECT body FROM events").scalars())
+
+
+def test_a_command_that_reads_runs_sees_the_spans_that_waited(command, monkeypatch):
+    monkeypatch.setattr(traces, "LARGE", 40)
+    for part in ([spans.root(), *reads(1, 41)], reads(41, 43)):
+        assert command("ingest", write_lines(f"{len(part)}.jsonl", [spans.batch(*part)])).code == 0
+    with Store("driftline.db") as store:
+        assert len(tools(store)) == 40
+    assert len(command("runs", "export").json["trajectory"]["toolCalls"]) == 42
