@@ -149,7 +149,7 @@ def finding(finding: Finding, zone: tzinfo) -> Card:
     }
     facts = {
         "Latest": [detail for detail in details if detail not in finding.message],
-        "At the same time": list(finding.coincided),
+        "Coincided": list(finding.coincided),
     }
     return Card(
         name=finding.agent_name,

@@ -11,7 +11,7 @@ from monitor.model.results import Report, worst_first
 from monitor.reports.acceptances import is_accepted
 from monitor.reports.finding_text import KINDS, gravest_first
 from monitor.reports.layout import look_of
-from monitor.reports.phrases import capital, is_about_no_verdict, state
+from monitor.reports.phrases import is_about_no_verdict, state
 
 # The value of the `status` filter, and the group's look and label.
 GROUPS = {
@@ -56,10 +56,10 @@ def concerns_of(
     for incident in incidents:
         report = newest.get(incident.agent_name or "")
         if incident.agent_name and incident.kind != "finding" and not _shows(report, incident):
-            found.setdefault(incident.agent_name, []).append(capital(incident.title))
+            found.setdefault(incident.agent_name, []).append(incident.title)
     for finding in gravest_first(each for each in findings if each.alerts):
         found.setdefault(finding.agent_name, []).append(
-            capital(finding.title) or f"{KINDS[finding.kind]}: `{finding.subject}`"
+            finding.title or f"{KINDS[finding.kind]}: `{finding.subject}`"
         )
     return found
 

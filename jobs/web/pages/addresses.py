@@ -20,7 +20,7 @@ from monitor.reports.links import Page, digest_name, example_name, report_name
 from monitor.reports.slugs import slug, spell
 from monitor.store.runs.runs import key_of
 from monitor.text.hashing import digest_of
-from monitor.text.times import TICK
+from monitor.text.times import EPOCH, TICK
 
 STYLESHEET = "style.css"
 STATIC_PAGES = 20  # of one list
@@ -149,7 +149,7 @@ def candidate(judged: Report, run_id: str, rank: int) -> str | None:
 
 
 def runs(agent_name: str, span: Window | None = None, **filters: str | None) -> str:
-    times = {"since": span.start, "until": span.end - TICK} if span else {}
+    times = {"since": max(span.start, EPOCH), "until": span.end - TICK} if span else {}
     spelled = {name: time.isoformat().replace("+00:00", "Z") for name, time in times.items()}
     return page("/runs", agent=agent_name, **spelled, **filters)
 

@@ -133,6 +133,21 @@ def test_undoing_an_acceptance_brings_back_the_baseline_the_incident_and_the_dri
         undo_acceptance(store, CONFIG, "bot", day(29))
 
 
+def test_undoing_an_acceptance_brings_back_the_incident_of_a_failing_tool(store):
+    store.add(weeks(".DD"))
+
+    def open_after_night(on):
+        nightly(store, CONFIG, day(on))
+        return [kind for kind, ending in listed(store) if ending is None]
+
+    assert open_after_night(14) == ["finding"]
+    weekly(store, CONFIG, day(14))
+    baselines.accept(store, "bot", day(14.5))
+    assert open_after_night(16) == []
+    undo_acceptance(store, CONFIG, "bot", day(16.5))
+    assert open_after_night(17) == ["finding"]
+
+
 def test_a_lifted_silence_is_not_handed_on_to_a_recurrence(store, inbox):
     store.add(weeks(".D.D.D"))
     inbox.after(14)
