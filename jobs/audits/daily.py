@@ -32,6 +32,7 @@ from monitor.text.wording import quoted
 _RULE_CHECKS = stream_of("rule checks")
 _LAG_FADES, _LAG_MARGIN = 0.98, 1.25  # with each day; and what it may grow to unnoticed
 _LONGEST_LAG = timedelta(weeks=1)
+_FRESH = timedelta(days=2)  # logs that were older at the first audit may just be an old export
 
 
 def audit_days(
@@ -76,7 +77,7 @@ def describe(
         return None
     read = (run for day in telling for run in daily.runs_in(tx, agent, Window(day.start, day.end)))
     finding = describing.finding_of(agent, episode, days, read, config.zone)
-    around = Window(describing.last_good_day(episode, days), telling[0].end)
+    around = Window(describing.last_good_day(episode, days), day_of(episode.began, config.zone).end)
     changes = changed_tools(events.listings(tx, agent, around), events.toolsets_in(tx))
     tool = episode.symptom.tool
     if change := changes.get(tool) or changes.get(unprefixed(tool)):
@@ -139,8 +140,16 @@ class _Audit:
             self.as_of - _LAG_MARGIN * lag,
             self.config.zone,
         )
+        watched_from = min(self.before.watched_from or self.as_of, self.as_of)
+        was_running = last_run_at is not None and last_run_at > watched_from - _FRESH
         return Standing(
-            self.as_of, self.digest, tuple(found), last_run_at, lag.total_seconds(), is_silent
+            as_of=self.as_of,
+            settings=self.digest,
+            episodes=tuple(found),
+            watched_from=watched_from,
+            last_run_at=last_run_at,
+            lag_seconds=lag.total_seconds(),
+            is_silent=is_silent and was_running,
         )
 
     def _lag(self) -> timedelta:

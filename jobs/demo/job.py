@@ -28,7 +28,7 @@ from ..ingest.paths import locate
 from ..schedule.job_log import Clock, journal
 from ..schedule.runner import Runner
 from .folder import CONFIG, RUNS, prepare
-from .stories import SPAN, STORIES, simulate_story
+from .stories import MORNING_AFTER, SPAN, STORIES, simulate_story
 
 
 class Outcome(Value, frozen=True):
@@ -70,9 +70,22 @@ def run_demo(folder: Path, clock: Clock) -> Demo:
         # The last two weeks go as the schedule would have run them, which opens incidents.
         runner = Runner(store, config, clock, notify_at=None)
         weekly(store, config, weeks[-1].as_of)
+        runner.nightly(morning := end - SPAN + MORNING_AFTER)
+        with store.read() as tx:
+            found = incidents.find(tx, incidents.Filter(after=morning - TICK))
+            alert = mail.alert(
+                cases(tx, [each for each in found if each.kind == "finding"]), config
+            )
         audited = runner.nightly(end)
         last, path = runner.weekly(end)
-        mails = _write_mails(store, config, last)
+        with store.read() as tx:
+            summary = mail.digest(digest.gather(tx, config, last, end))
+    mails = {
+        "alert": _write_mail(config, Message("simulated-alert", morning, alert)),
+        "digest": _write_mail(
+            config, Message("simulated-digest", end + timedelta(hours=8), summary)
+        ),
+    }
     weeks.append(last)
     if failed := next((failure for week in weeks for failure in week.failures), None):
         raise JobError(f"could not judge the simulated {failed.agent_name}: {failed.error}")
@@ -87,24 +100,11 @@ def run_demo(folder: Path, clock: Clock) -> Demo:
     )
 
 
-def _write_mails(store: Store, config: Config, judged: Judged) -> dict[str, str]:
-    """What a team would have got. Nothing is sent."""
-    with store.read() as tx:
-        opened = incidents.find(tx, incidents.Filter(status="open", after=judged.as_of - TICK))
-        contents = {
-            "alert": mail.alert(
-                cases(tx, [each for each in opened if each.kind == "drift"]), config
-            ),
-            "digest": mail.digest(digest.gather(tx, config, judged, judged.as_of)),
-        }
-    paths = {}
-    for name, content in contents.items():
-        message = Message(f"simulated-{name}", judged.as_of + timedelta(hours=8), content)
-        paths[name] = Path(config.digest.dir, f"{name}.eml").absolute()
-        write_file(
-            paths[name], bytes(compose(message, "driftline@example.com", ["team@example.com"]))
-        )
-    return {name: str(path) for name, path in paths.items()}
+def _write_mail(config: Config, message: Message) -> str:
+    """Write what a team would have got to a file, and give its path. Nothing is sent."""
+    path = Path(config.digest.dir, f"{message.content.kind}.eml").absolute()
+    write_file(path, bytes(compose(message, "driftline@example.com", ["team@example.com"])))
+    return str(path)
 
 
 def _outcome(newest: Report, weeks: list[Judged]) -> Outcome:

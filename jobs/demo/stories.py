@@ -128,7 +128,7 @@ _LOCKED_OUT_INVOICES = _with_faults(
     _INVOICES, lookup_vendor=Fault(0.7, "AuthError", "401: the API key has expired")
 )
 _GROUNDED_TRAVEL = _with_faults(
-    _TRAVEL, search_flights=Fault(0.65, "HTTPError", "400 Bad Request: unknown cabin")
+    _TRAVEL, search_flights=Fault(0.9, "HTTPError", "400 Bad Request: unknown cabin")
 )
 _POPULAR_HITS = _RESEARCH.tools["web_search"].result.replace("/{query}/", "/popular/")
 _STUCK_RESEARCH = _with_results(
@@ -144,15 +144,16 @@ def _fares(*cabins: str) -> tuple[ToolDefinition, ...]:
 
 
 _MODEL_SWAP = (Phase(_REVIEWER), Phase(_SWAPPED_REVIEWER, _when(11, "Wed", 11)))
+MORNING_AFTER = _when(12, "Wed", 2)  # the first audit after search_flights broke
 PROBED = _SWAPPED_REVIEWER
 
 STORIES = (
     Story("model swapped in week 11; skips tests, same score", _MODEL_SWAP),
     Story(
-        "search_flights changed its schema in week 12, and fails",
+        "search_flights changed its schema in week 12; told the next morning",
         (
             Phase(_TRAVEL, offered=_fares("economy", "business")),
-            Phase(_GROUNDED_TRAVEL, _when(12, "Tue", 14), offered=_fares("Y", "J")),
+            Phase(_GROUNDED_TRAVEL, _when(12, "Tue", 7), offered=_fares("Y", "J")),
         ),
     ),
     Story(

@@ -9,7 +9,7 @@ from monitor.model.days import Day
 
 _HOUR = timedelta(hours=1)
 _LEAST_PAST = timedelta(weeks=1)  # so that it has seen a weekend
-_LEAST_HOURS = 6
+_LEAST_SILENCE = timedelta(hours=6)
 _LEAST_SURPRISE = log(5000)  # chance alone gives such a silence once in so many
 _TIMES_THE_WORST = 1.5
 
@@ -20,14 +20,14 @@ def is_unusual(days: Sequence[Day], until: datetime, zone: tzinfo) -> bool:
     A silent hour surprises as much as that hour of a weekday, or of a weekend, is usually busy.
     The hours add up, and must surprise more than any earlier silence did: runs come in bursts.
     """
+    if not days or until - days[-1].start - days[-1].hours[-1] * _HOUR < _LEAST_SILENCE:
+        return False
     busy = {(day.start.astimezone(zone).date(), hour) for day in days for hour in day.hours}
     hours = [
         ((time.weekday() >= 5, time.hour), (time.date(), time.hour) in busy)
-        for time in (_hours(days[0].start, until, zone) if days else ())
+        for time in _hours(days[0].start, until, zone)
     ]
     active = [place for place, (_, is_busy) in enumerate(hours) if is_busy]
-    if not active or len(hours) - 1 - active[-1] < _LEAST_HOURS:
-        return False
     past = hours[active[0] : active[-1] + 1]
     if len(past) * _HOUR < _LEAST_PAST:
         return False

@@ -94,6 +94,7 @@ class Standing(Value, frozen=True):
     as_of: datetime = EPOCH
     settings: str = ""  # a digest of those that it depends on
     episodes: tuple[Episode, ...] = ()
+    watched_from: datetime | None = None  # the first audit
     last_run_at: datetime | None = None
     lag_seconds: float = 0  # how late its runs have been arriving
     is_silent: bool = False

@@ -103,10 +103,11 @@ def test_the_demo_judges_every_week_and_leaves_the_users_store_alone(tmp_path, m
     assert weeks["code-reviewer.probe"][1:] == ["ok"] * 9 + ["drift"] * 2
     assert set(weeks["sql-analyst"] + weeks["incident-triage"]) == {"ok"}
     assert weeks["support-desk"] == ["ok"] * 11 + ["drift"]
-    kinds = {"anchoring", "search-collapse", "input-narrowed", "invalid-arguments"}
+    kinds = {"anchoring", "search-collapse", "input-narrowed", "invalid-arguments", "tool-failing"}
     assert {finding["kind"] for finding in done["findings"]} == kinds
     alert = email.message_from_bytes(Path(done["mails"]["alert"]).read_bytes(), policy=SMTP)
-    assert "Drift in travel-booker: search_flights is failing" in alert["Subject"]
+    assert "Tool trouble in travel-booker: search_flights is failing" in alert["Subject"]
+    assert alert["Date"].startswith("Wed") and "since Tue" in alert.get_body("plain").get_content()
     assert "Simulated data" in Path(done["digest"]).read_text(encoding="utf-8")
     assert {p.name for p in tmp_path.iterdir()} == {"driftline.toml", "mine.db", "driftline-demo"}
     assert Path("mine.db").read_text() == "mine"

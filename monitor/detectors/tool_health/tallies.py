@@ -1,19 +1,19 @@
 """Reduces a day's runs to counts by tool. A session counts once, however many calls it makes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import tzinfo
 from statistics import median
 from typing import NamedTuple
 
 from monitor.config.schedule import Window
-from monitor.model.days import Counted, Day, Share, ToolDay
+from monitor.model.days import Counted, Day, ToolDay
 from monitor.model.records import Experiment, ToolCall
-from monitor.model.summarise import call_shape, shape_of
+from monitor.model.summarise import shape_of
 
 _MOST_FORMS, _MOST_ARGUMENTS, _MOST_NAMES = 12, 32, 20
 _QUANTILES = 9
-_NOT_LOGGED = call_shape(None, None)
+_HIT = "hit"
 _CUT = "cut"  # stands for the form of a reply that was stored cut
 
 
@@ -27,17 +27,24 @@ class Observed(NamedTuple):
     duration_ms: float | None
 
 
+# Calls that are logged with nothing but their outcome.
+_BARE = {
+    outcome: Observed(failed, None, None, None, None)
+    for outcome, failed in (("success", False), ("error", True), ("unknown", None))
+}
+
+
 def observe(call: ToolCall) -> Observed:
-    shape = shape_of(call) or _NOT_LOGGED
-    names = None if shape.names == ("",) else shape.names  # bare text has no names
-    if call.outcome == "error":
-        return Observed(True, None, None, names, None)
-    if shape.result is None:
-        failed = False if call.outcome == "success" else None
-        return Observed(failed, None, None, names, call.duration_ms)
-    result = shape.result
+    bare, shape = _BARE[call.outcome], shape_of(call)
+    duration = None if bare.failed else call.duration_ms
+    if shape is None:
+        return bare if duration is None else bare._replace(duration_ms=duration)
+    result, names = shape.result, shape.names
+    names = None if names == ("",) else names  # bare text has no names
+    if result is None or bare.failed:
+        return Observed(bare.failed, None, None, names, duration)
     form = _CUT if shape.cut_result else f"{result.kind} {result.form:x}"
-    return Observed(False, result.empty, None if result.empty else form, names, call.duration_ms)
+    return Observed(False, result.empty, None if result.empty else form, names, duration)
 
 
 def tally_day(runs: Iterable[Experiment], span: Window, zone: tzinfo) -> Day:
@@ -45,12 +52,12 @@ def tally_day(runs: Iterable[Experiment], span: Window, zone: tzinfo) -> Day:
     version_of: dict[str, str] = {}
     hours, models = set(), Counter[str]()
     for run in runs:
-        session = run.session_id or run.id
+        session, trace = run.session_id or run.id, run.trace
         version_of[session] = run.prompt_version
         hours.add(run.started_at.astimezone(zone).hour)
         if run.model:
             models[run.model] += 1
-        for call in run.trace.tool_calls if run.trace else ():
+        for call in trace.tool_calls if trace else ():
             calls[call.tool].setdefault(session, []).append(observe(call))
     return Day(
         span.start,
@@ -62,45 +69,50 @@ def tally_day(runs: Iterable[Experiment], span: Window, zone: tzinfo) -> Day:
     )
 
 
+class _Sum:
+    """Adds up sessions. Each gives a key the share of its calls that have it."""
+
+    def __init__(self) -> None:
+        self.sessions = 0
+        self.hits: defaultdict[str, float] = defaultdict(float)
+
+    def add(self, calls: Sequence[Iterable[str]], times: int) -> None:
+        self.sessions += times if calls else 0
+        for keys in calls:
+            for key in keys:
+                self.hits[key] += times / len(calls)
+
+    def counted(self, most: int = 1) -> Counted:
+        keys = _commonest(self.hits, most)
+        return Counted(self.sessions, {key: round(self.hits[key], 2) for key in keys})
+
+
 def _tally_tool(sessions: dict[str, list[Observed]], version_of: dict[str, str]) -> ToolDay:
-    failed, empty, forms, arguments, durations = (
-        [[value for value in column if value is not None] for column in columns]
-        for columns in zip(*(zip(*calls, strict=True) for calls in sessions.values()), strict=True)
-    )
-    by_version = defaultdict(list)
-    for session, passed in zip(sessions, arguments, strict=True):
-        if passed:
-            by_version[version_of[session]].append(passed)
-    replies = _counted([[(form,) for form in each] for each in forms if each], _MOST_FORMS)
-    medians = sorted(median(each) for each in durations if each)
+    failed, empty, forms, arguments = _Sum(), _Sum(), _Sum(), defaultdict[str, _Sum](_Sum)
+    medians: list[float] = []
+    alike = Counter((version_of[session], tuple(calls)) for session, calls in sessions.items())
+    for (version, calls), times in alike.items():
+        failed.add([[_HIT] * each.failed for each in calls if each.failed is not None], times)
+        empty.add([[_HIT] * each.empty for each in calls if each.empty is not None], times)
+        forms.add([[each.form] for each in calls if each.form], times)
+        if passed := [each.arguments for each in calls if each.arguments is not None]:
+            arguments[version].add(passed, times)
+        if durations := [each.duration_ms for each in calls if each.duration_ms is not None]:
+            medians += [median(durations)] * times
+    medians.sort()
     places = (len(medians) * (2 * step + 1) // (2 * _QUANTILES) for step in range(_QUANTILES))
     return ToolDay(
         calls=sum(map(len, sessions.values())),
         sessions=len(sessions),
-        failed=_share(failed),
-        empty=_share(empty),
+        failed=failed.counted().share(_HIT),
+        empty=empty.counted().share(_HIT),
         # The replies that were not cut would pass for all, and the others later look new.
-        forms=Counted() if _CUT in replies.hits else replies,
-        arguments={name: _counted(own, _MOST_ARGUMENTS) for name, own in by_version.items()},
+        forms=Counted() if _CUT in forms.hits else forms.counted(_MOST_FORMS),
+        arguments={version: own.counted(_MOST_ARGUMENTS) for version, own in arguments.items()},
         timed=len(medians),
         durations_ms=tuple(medians[place] for place in places) if medians else (),
     )
 
 
-def _share(sessions: Iterable[Sequence[bool]]) -> Share:
-    shares = [sum(calls) / len(calls) for calls in sessions if calls]
-    return Share(round(sum(shares), 2), len(shares))
-
-
-def _counted(sessions: Sequence[Sequence[Iterable[str]]], most: int) -> Counted:
-    """Takes the keys that each call of each session has."""
-    hits: defaultdict[str, float] = defaultdict(float)
-    for calls in sessions:
-        for keys in calls:
-            for key in keys:
-                hits[key] += 1 / len(calls)
-    return Counted(len(sessions), {key: round(hits[key], 2) for key in _commonest(hits, most)})
-
-
-def _commonest(counts: dict[str, float] | Counter[str], most: int) -> list[str]:
+def _commonest(counts: Mapping[str, float], most: int) -> list[str]:
     return sorted(counts, key=lambda key: (-counts[key], key))[:most]

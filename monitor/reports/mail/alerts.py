@@ -47,7 +47,7 @@ def alert(cases: Sequence[Case], config: Config) -> Content:
 
 def _strength(case: Case) -> float:
     drifted = drifted_version(case)
-    return drifted.strength if drifted else 0
+    return drifted.strength if drifted else float(bool(case.incident.cause))
 
 
 def _story(cases: Sequence[Case]) -> str:
@@ -57,8 +57,11 @@ def _story(cases: Sequence[Case]) -> str:
             return _joined(f"Drift in {names}", _in_common(cases) or _roll_call(cases))
         case "fall":
             return _joined(f"Worse results in {names}", first.title if len(cases) == 1 else "")
-        case "finding" if first.cause and all(each.incident.title == first.title for each in cases):
-            return f"Tool trouble in {names}: {first.title}"
+        case "finding" if first.cause:
+            same = [case for case in cases if case.incident.cause == first.cause]
+            more = len(cases) - len(same)
+            rest = f", and {plural(more, 'other finding')}" if more else ""
+            return f"Tool trouble in {who(same)}: {first.title}{rest}"
         case "finding" if len(cases) == 1:
             return _joined(f"New finding in {names}", first.title)
         case "finding":

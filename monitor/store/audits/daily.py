@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +12,7 @@ from monitor.config.schedule import Window
 from monitor.model.days import Day, Standing
 from monitor.model.records import Experiment
 from monitor.store.db.bulk import insert, insert_new
-from monitor.store.db.columns import by_bytes, to_json, to_micros
+from monitor.store.db.columns import to_json, to_micros
 from monitor.store.db.schema import daily_audits, day_tallies, experiments, prompt_versions
 from monitor.store.runs import agents
 from monitor.store.runs.agents import AGENT_ID
@@ -119,8 +120,9 @@ def first_start(tx: sa.Connection, agent: str, span: Window) -> datetime | None:
 
 def runs_in(tx: sa.Connection, agent: str, span: Window) -> Iterator[Experiment]:
     """Stream the agent's runs of all versions, whole and oldest first."""
-    query = _RUNS.order_by(by_bytes(tx, _runs.key))
-    return map(_decode_run, tx.scalars(query, _where(agent, span)))
+    found = map(_decode_run, tx.scalars(_RUNS, _where(agent, span)))
+    for _, at_once in groupby(found, key=lambda run: run.started_at):
+        yield from sorted(at_once, key=lambda run: run.id)
 
 
 def _where(agent: str, span: Window) -> dict[str, object]:

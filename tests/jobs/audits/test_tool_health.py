@@ -270,6 +270,11 @@ def test_an_agent_with_no_rhythm_is_left_to_the_weekly_report(db):
     assert quiet_nights(db, range(26, 34)) == []
 
 
+def test_an_export_that_is_some_days_old_is_no_silence(db):
+    db.add(runs(240, 0, 10))
+    assert quiet_nights(db, (13, 14)) == []
+
+
 def test_logs_that_always_come_late_pass_for_a_silence_only_once(db):
     db.add(runs(240, 0, 10))
     for on in range(11, 16):
