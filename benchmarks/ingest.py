@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -49,6 +50,21 @@ def tenfold_input(new_database):
         yield ratio(f"{what} / of a tenth: time", large.seconds, small.seconds, at_most=12)
         yield ratio(f"{what} / of a tenth: memory", large.megabytes, small.megabytes, at_most=1.3)
         yield Figure(f"{what}: memory", large.megabytes, "MB", at_most=300)
+
+
+def small_files(new_database):
+    for what, count, made, each in (
+        ("native runs", 20_000, run_records, 10),
+        ("native runs", 5000, run_records, 1),
+        ("runs with arguments", 5000, lambda count: inputs.with_content(run_records(count)), 1),
+    ):
+        whole, folder = write("whole.jsonl", made(count)), Path(f"{what} {each}")
+        folder.mkdir()
+        records = made(count)
+        for number in range(count // each):
+            write(folder / f"{number:05}.jsonl", islice(records, each))
+        times = in_turns(*(partial(_ingest, new_database, path) for path in (folder, whole)))
+        yield ratio(f"{count:,} {what} in files of {each} / in one file", *times, at_most=2)
 
 
 def _ingest(new_database, file):

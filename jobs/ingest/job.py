@@ -290,6 +290,8 @@ class Ingest:
         log, part, written, has_spans = taken
         self.done.formats[part.format] += part.is_last
         self.done.counts += written.counts
+        if not part.is_last:  # their parents may be on the next page
+            del written.notes[ORPHANS]
         self.done.notes.update(written.notes)
         self.done.notes.update(part.notes)
         self._listed |= written.listed

@@ -59,7 +59,7 @@ def read_answer(body: bytes, source: str, options: ReadOptions) -> Content:
 def _items(body: bytes, source: str, options: ReadOptions) -> Iterator[Item]:
     """The items of a log; none if it is in no known format."""
     try:
-        reading = readers.read(io.BytesIO(body), source, options)
+        reading = readers.read(io.BytesIO(body), source, options, may_be_table=False)
     except InputError:
         reading = None
     if reading and reading.format != "native":

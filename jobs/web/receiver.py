@@ -72,7 +72,9 @@ def records() -> Response:
     errors: list[dict[str, object]] = []
 
     def watched() -> Iterator[Item]:
-        for item in readers.read(io.BytesIO(_body()), "POST /api/records", options):
+        for item in readers.read(
+            io.BytesIO(_body()), "POST /api/records", options, may_be_table=False
+        ):
             if type(item) is Rejected and len(errors) < _SHOWN_ERRORS:
                 errors.append({"line": item.line, "cause": masked(item.cause)})
             yield item

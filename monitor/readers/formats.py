@@ -96,7 +96,9 @@ class Reading:
         return self._items
 
 
-def read(stream: IO[bytes], source: str, options: ReadOptions) -> Reading:
+def read(
+    stream: IO[bytes], source: str, options: ReadOptions, *, may_be_table: bool = True
+) -> Reading:
     """Choose the format by the first documents, or raise `InputError`. The rest is read lazily."""
     if options.format is not None and options.format not in FORMATS:
         raise InputError(f"{options.format!r} is not a format; use one of {_names()}")
@@ -109,7 +111,7 @@ def read(stream: IO[bytes], source: str, options: ReadOptions) -> Reading:
         return Reading("otlp", False, context.notes, otlp_protobuf.read(stream, context))
 
     decode: Callable[[str], Any] = msgspec.json.decode
-    table = tables.rows(head, stream, source)
+    table = tables.rows(head, stream, source) if may_be_table else None
     found = table or _without_pages(documents(stream, source, lambda line: decode(line)), context)
     sample = list(islice(found, 1)) if options.format else []
     name = options.format or _choose(found, sample, source, is_table=bool(table))

@@ -48,6 +48,7 @@ Rows = Iterator[Document | Rejected]
 class _Layout(NamedTuple):
     delimiter: str
     lines_above: int
+    is_spaced: bool = False  # a space follows each delimiter
 
 
 def rows(head: bytes, stream: IO[bytes], source: str) -> Rows | None:
@@ -82,7 +83,7 @@ def _layout(head: str, *, is_named: bool) -> _Layout | None:
                     ""
                 }
                 if len(names) > 1 and not names.isdisjoint(_KEY_COLUMNS):
-                    return _Layout(delimiter, above)
+                    return _Layout(delimiter, above, f"{delimiter} " in line)
                 candidates.append((len(names), -above, delimiter))
     width, above, delimiter = max(candidates, default=(0, 0, ""))
     return _Layout(delimiter, -above) if is_named and width > 1 else None
@@ -96,7 +97,9 @@ def _csv_rows(text: IO[str], layout: _Layout, source: str) -> Rows:
             taken.append(line)
             yield line
 
-    table = csv.reader(lines(), delimiter=layout.delimiter, strict=True)
+    table = csv.reader(
+        lines(), delimiter=layout.delimiter, skipinitialspace=layout.is_spaced, strict=True
+    )
     header: list[str] = []
     while True:
         line = layout.lines_above + table.line_num + 1

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import PurePath, PurePosixPath
+from pathlib import PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import Any
 from urllib.parse import urlsplit
@@ -37,24 +37,24 @@ class Bucket:
 
     def find(self) -> Found:
         with self.plain_errors(self.address):
-            system, root = self.opened
-            is_glob = glob.has_magic(root) and not self.scheme.startswith("http")
-            listed: dict[PurePath, _Object] = {}
-            matches: dict[PurePath, PurePath] = {}
-            for match, info in sorted(
-                (system.glob(root, detail=True) if is_glob else {root: system.info(root)}).items()
-            ):
-                inside = (
-                    {match: info} if info["type"] == "file" else system.find(match, detail=True)
-                )
-                for key in sorted(inside):
-                    path = PurePosixPath(key)
-                    if not (key.endswith("/") or (key != match and path.name.startswith("."))):
-                        listed[path], matches[path] = (
-                            _Object(self, key, inside[key]),
-                            PurePosixPath(match),
-                        )
-        return choose_logs(matches, listed.__getitem__)
+            listed = {
+                PurePosixPath(key): (match, key, info) for match, key, info in self._listing()
+            }
+        matches = {file: PurePosixPath(match) for file, (match, _, _) in listed.items()}
+        return choose_logs(matches, lambda file: _Object(self, *listed[file][1:]))
+
+    def _listing(self) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+        """Yield what the path matched, with the key and details of each object there."""
+        system, root = self.opened
+        is_glob = glob.has_magic(root) and not self.scheme.startswith("http")
+        matches = system.glob(root, detail=True) if is_glob else {root: system.info(root)}
+        for match, info in sorted(matches.items()):
+            if info["type"] == "file":
+                yield match, match, info
+                continue
+            for key, inner in sorted(system.find(match, detail=True).items()):
+                if key.rpartition("/")[2][:1] not in ("", "."):  # a folder's marker, or hidden
+                    yield match, key, inner
 
     def probe(self, options: ReadOptions) -> Diagnosis:
         return probe_newest(self.address, self.find(), options)

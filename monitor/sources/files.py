@@ -1,8 +1,12 @@
 """The source that is a file, a folder or a glob on this machine."""
 
+# `Path` globs no absolute pattern, raises where permission lacks, and is slow for many files.
+# ruff: noqa: PTH110, PTH112, PTH114, PTH118, PTH207
+
 import glob
 import os
-from pathlib import Path, PurePath
+from functools import cache
+from pathlib import Path
 
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import SourceConfig
@@ -17,22 +21,27 @@ class Files:
 
     def __init__(self, config: SourceConfig) -> None:
         self.config, self.address = config, str(Path(config.path).absolute())
+        self._real_folder = cache(os.path.realpath)
 
     def find(self) -> Found:
         """Take a file whatever its name, and from a folder the logs in it, at any depth."""
         path = Path(self.config.path).expanduser()
-        pattern = glob.escape(str(path)) if os.path.exists(path) else str(path)  # noqa: PTH110
-        matches: dict[PurePath, PurePath] = {}
+        pattern = glob.escape(str(path)) if os.path.exists(path) else str(path)
+        matches: dict[Path, Path] = {}
         errors: list[OSError] = []
-        # `Path.glob` takes no absolute pattern, and `Path`'s tests raise without permission.
-        for match in map(Path, sorted(glob.glob(pattern, recursive=True))):  # noqa: PTH207
-            is_folder = os.path.isdir(match)  # noqa: PTH112
+        for match in map(Path, sorted(glob.glob(pattern, recursive=True))):
+            is_folder = os.path.isdir(match)
             matches |= dict.fromkeys(_within(match, errors) if is_folder else [match], match)
-        found = choose_logs(matches, lambda file: LogFile(Path(file), self.config))
+        found = choose_logs(matches, self._log)
         found.warnings = [f"cannot read the folder {e.filename}: {e.strerror}" for e in errors]
         if not found.logs and any(error.filename == str(path) for error in errors):
             raise InputError(found.warnings[0])
         return found
+
+    def _log(self, file: Path) -> LogFile:
+        folder, name = os.path.split(file)
+        real = os.path.join(self._real_folder(folder), name)
+        return LogFile(file, self.config, os.path.realpath(real) if os.path.islink(real) else real)
 
     def probe(self, options: ReadOptions) -> Diagnosis:
         found = self.find()

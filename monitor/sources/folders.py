@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from itertools import islice
 from pathlib import PurePath
+from typing import TypeVar
 
 from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
@@ -27,8 +28,10 @@ _TRIAL_FOLDERS = {"agent", "artifacts", "verifier"}
 _SKIPPED = "skipped a file whose name is not that of a log"
 _RECORDS_TRIED = _FILES_TRIED = 100
 
+P = TypeVar("P", bound=PurePath)
 
-def choose_logs(matches: Mapping[PurePath, PurePath], make: Callable[[PurePath], Log]) -> Found:
+
+def choose_logs(matches: Mapping[P, P], make: Callable[[P], Log]) -> Found:
     """Pick the logs among files, each given with what the source's path matched to find it.
 
     A file that was matched itself is taken whatever its name.

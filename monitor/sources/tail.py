@@ -32,11 +32,9 @@ _BLOCK = 2**20
 class LogFile:
     """A file on this machine, or without a path standard input."""
 
-    def __init__(self, path: Path | None, settings: ReadingConfig) -> None:
-        self.path, self.settings, self.is_side = path, settings, False
-        self.name = one_line(str(path or "standard input"))
-        self.address = os.path.realpath(path) if path else "-"
-        self.time = None
+    def __init__(self, path: Path | None, settings: ReadingConfig, address: str = "-") -> None:
+        self.path, self.settings, self.address = path, settings, address
+        self.name, self.is_side, self.time = one_line(str(path or "standard input")), False, None
         with suppress(OSError):  # told when it is read
             if path and S_ISREG((stat := path.stat()).st_mode):
                 self.time = datetime.fromtimestamp(stat.st_mtime, UTC)
@@ -45,11 +43,8 @@ class LogFile:
     def signature(self) -> tuple[int, ...]:
         signature: tuple[int, ...] = ()
         with suppress(OSError, ValueError):
-            for file in (
-                str(self.path),
-                f"{self.path}-wal",
-            ):  # where SQLite keeps its latest changes
-                stat = Path(file).stat()
+            # The second is where SQLite keeps its latest changes.
+            for stat in map(os.stat, (self.address, f"{self.address}-wal")):
                 signature += (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         return signature
 

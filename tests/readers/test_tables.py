@@ -61,6 +61,7 @@ SAVED = {
     "titled": lambda: f"Runs, January,,\r\n,,,\r\n\r\n{as_csv()},,,,,,,\r\n\r\n".encode(),
     "with nulls": lambda: as_csv().replace("False,,", r"False,NULL,\N").encode(),
     "Python's literals": lambda: as_csv(nested=repr).encode(),
+    "spaced": lambda: as_csv("|").replace("|", "| ").encode(),
     "gzip": lambda: gzip.compress(as_csv().encode()),
     "by pandas": lambda: as_frame().to_csv().encode(),
     "normalised": lambda: (

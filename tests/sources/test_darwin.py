@@ -1,4 +1,8 @@
 import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -128,3 +132,17 @@ def test_a_source_that_failed_midway_is_tried_again(url, execute, command, monke
         patched.setattr(darwin, "read", lost)
         assert "closed the connection" in command("ingest").err
     assert command("ingest", "--json").json["runs"] == 2
+
+
+def test_a_database_in_wal_mode_is_read_from_a_folder_that_cannot_be_written(monkeypatch):
+    Path("mounted").mkdir()
+    with closing(sqlite3.connect("darwin.db")) as live:
+        live.executescript(
+            "pragma journal_mode = wal; create table experiments(id, agent_name, started_at);"
+            "insert into experiments values ('1', 'w', '2026-01-06 10:00:00')"
+        )
+        for name in ("darwin.db", "darwin.db-wal"):  # the row is still in the second
+            shutil.copy(name, "mounted")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # permissions would not stop root
+    assert [run.id for run in runs("mounted/darwin.db")] == ["1"]
+    assert not Path("mounted/darwin.db-shm").exists()
