@@ -13,9 +13,9 @@ import pytest
 import typer
 
 from monitor.config.settings import Config
-from monitor.detectors.gate import Gate
 from monitor.detectors.schema_subset import SubsetResult
 from monitor.detectors.verdict.calibration import Calibration
+from monitor.in_memory import Compared
 from monitor.jobs.cli.app import app
 from monitor.jobs.schedule.tick import Ticked
 from monitor.jobs.status.overview import Status, VersionOverview
@@ -40,7 +40,7 @@ SHAPES = {
     "coverage": Coverage,
     "evidence": Evidence,
     "finding": Finding,
-    "gate": Gate,
+    "gate": Compared,
     "profile": Profile,
     "rejected": Rejected,
     "report": Report,

@@ -12,10 +12,12 @@ from monitor.errors import InputError
 from monitor.intake.assembly import assemble
 from monitor.model.records import Event, Experiment, PromptVersion, Rejected
 from monitor.model.spans import Span
+from monitor.readers import tables
 from monitor.readers.coerce import fields
 from monitor.readers.compression import is_compressed
 from monitor.readers.documents import documents
 from monitor.readers.formats import Item
+from monitor.readers.native import nested
 from monitor.readers.parsing import parse_record
 from monitor.text.encoding import decode_file
 
@@ -67,12 +69,12 @@ def _items(body: bytes, source: str, options: ReadOptions) -> Iterator[Item]:
         return
     # A native record may leave out what the probe knows, and then is not recognised as one.
     known = dict.fromkeys(("startedAt", "ts", "createdAt"), options.default_time)
-    for found in documents(io.BytesIO(body), source):
+    stream = io.BytesIO(body)
+    for found in tables.rows(body[:4096], stream, source) or documents(stream, source):
         if isinstance(found, Rejected):
             yield from [found] if reading else ()
         elif reading or any(key in fields(found.value) for key in _SIGNS_OF_A_RUN):
-            row = {"trajectory": found.value} | found.value | known | {"agentName": source}
             try:
-                yield parse_record(row)
+                yield parse_record(nested(found.value) | known | {"agentName": source})
             except InputError as error:
                 yield Rejected(source, found.line, str(error), found.text)

@@ -1,5 +1,6 @@
 """Checks a set-up without sending anything, and says how to mend what is wrong."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from monitor import notify
+from monitor.config.probes import ProbeConfig
 from monitor.config.settings import Config
 from monitor.errors import ConfigError, DriftlineError, InputError
 from monitor.model.records import Value
@@ -16,8 +18,9 @@ from monitor.sources import source_of
 from monitor.store import Store
 from monitor.store.runs import agents
 from monitor.text.times import EPOCH
-from monitor.text.wording import listed, minute
+from monitor.text.wording import listed, minute, plural
 
+from ..probes.task_file import read_tasks
 from .health import next_due
 
 Status = Literal["ok", "warning", "failed", "skipped"]
@@ -53,9 +56,9 @@ def examine(
         Check("config", "ok", str(config_file or "the defaults; `driftline init` writes one"))
     ]
     exit_code = 0
-    for name, probe in _probes(config, open_store):
+    for name, check in _checks(config, open_store):
         try:
-            checks.append(Check(name, *probe()))
+            checks.append(Check(name, *check()))
         except DriftlineError as error:
             checks.append(Check(name, "failed", str(error)))
             exit_code = max(exit_code, error.exit_code)
@@ -66,7 +69,7 @@ def examine(
     return Examination(tuple(checks), due, exit_code)
 
 
-def _probes(
+def _checks(
     config: Config, open_store: Callable[[], Store]
 ) -> Iterator[tuple[str, Callable[[], _Result]]]:
     yield "store", partial(_store, open_store, config)
@@ -77,6 +80,7 @@ def _probes(
             "source",
             lambda: ("warning", "none is set; add [[sources]], or run `driftline ingest`"),
         )
+    yield from (("probe", partial(_probe, each)) for each in config.probes)
     yield "digest", partial(_digest_folder, Path(config.digest.dir))
     yield from ((name, each.probe) for name, each in notify.channels(config).items() if each.is_on)
     yield "recipients", partial(_recipients, config)
@@ -89,12 +93,23 @@ def _store(open_store: Callable[[], Store], config: Config) -> _Result:
     store = open_store()
     with store.write() as tx:
         known = agents.names(tx)
-    if known and (unknown := sorted(config.agents.keys() - known)):
+    probed = {name for probe in config.probes for name in (probe.agent, probe.name)}
+    if known and (unknown := sorted(config.agents.keys() - known - probed)):
         return (
             "warning",
             f"no run is of {listed(unknown)}, named under [agents]; check the spelling",
         )
     return "ok", store.location
+
+
+def _probe(probe: ProbeConfig) -> _Result:
+    tasks = plural(len(read_tasks(Path(probe.tasks))), "task")
+    program = probe.command[0] if probe.command else None
+    if program and not shutil.which(
+        Path(probe.cwd, program).absolute() if "/" in program else program
+    ):
+        raise InputError(f"the command of {probe.name} starts with no program that can be run")
+    return "ok", f"{probe.name} has {tasks} (not run)"
 
 
 def _digest_folder(folder: Path) -> _Result:

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from monitor.model.spans import Claim, Rank, Span
 from monitor.store import Store
 from tests import spans
 from tests.faults.processes import until
-from tests.parts import DRIFTLINE
+from tests.parts import DRIFTLINE, ROOT
 from tests.servers import DRIP, HANG
 
 
@@ -147,6 +148,8 @@ CHAT = [{"role": "user", "content": "hi"}, {"role": "assistant", "tool_calls": [
         (b"", [], None),
         ({"output": "Today.", "toolCalls": [{"tool": "look"}]}, ["look"], "Today."),
         (b'Loading...\n{"trajectory": {"toolCalls": [{"tool": "look"}]}}', ["look"], None),
+        (b"Calls, messages, and so on\nare kept.", [], "Calls, messages, and so on\nare kept."),
+        (b'output,toolCalls\nToday.,"[""look""]"\n', ["look"], "Today."),
         ({"messages": CHAT}, ["look"], None),
         (spans.batch(spans.root("other"), spans.tool(2, "look", {}, "ok")), ["look"], None),
     ],
@@ -246,3 +249,30 @@ def test_an_agent_without_a_probe_is_told_which_have_one(command, configure):
     configure("a")
     done = command("probe", "suport")
     assert (done.code, "there is one for support" in done.err) == (2, True)
+
+
+def test_doctor_checks_the_task_file_and_the_program_without_running_it(command, configure):
+    configure("a", command=["touch", "ran"])
+    assert "support.probe has 1 task" in command("doctor").out
+    configure("a", command=["./no-such-agent"])
+    assert (command("doctor").code, Path("ran").exists()) == (2, False)
+
+
+def test_the_docs_lead_from_a_task_file_to_a_failing_gate(command, monkeypatch):
+    page = (ROOT / "docs/probes.md").read_text()
+    tasks, config, script = (
+        re.search(rf"(?s)```{language}\n(.*?)```", page)[1] for language in ("json", "toml", "py")
+    )
+    Path("canary").mkdir()
+    Path("canary/support.jsonl").write_text(tasks)
+    Path("driftline.toml").write_text(config)
+    Path("run_agent.py").write_text(script)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    for version, tools in (("main", ["verify_identity", "refund"]), ("pr", ["refund"])):
+        calls = [CALL | {"id": t, "function": {"name": t, "arguments": "{}"}} for t in tools]
+        messages = [CHAT[0], {"role": "assistant", "tool_calls": calls}]
+        Path("my_app.py").write_text(f"def run_support_agent(task): return {messages}")
+        assert command("probe", "support", "--prompt-version", version).err == ""
+    done = command("compare", "support.probe", "main", "pr", "--exit-on-drift")
+    assert (done.code, "6 of 6 runs broke the rule" in done.out) == (1, True)
