@@ -5,7 +5,8 @@ them. So late runs give what timely ones would have.
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ from monitor.detectors.tool_health.episodes import PAST
 from monitor.detectors.tool_health.tallies import tally_day
 from monitor.model.days import Day, Episode, Standing
 from monitor.model.findings import TOOL_KINDS, Finding, Seen, Sighting, finding_id
+from monitor.model.records import Experiment
 from monitor.store import Store, Transaction
 from monitor.store.audits import daily, events, findings, sightings
 from monitor.store.canary import baselines
@@ -113,14 +115,14 @@ class _Audit:
         self.tallied = list(self._tally())
         self.days = [day for day in self.stored if day.start < self.tally_from] + self.tallied
 
-    def _tally(self) -> Iterator[Day]:
-        for span in self._days_with_runs(self.tally_from):
-            yield tally_day(daily.runs_in(self.tx, self.agent, span), span, self.config.zone)
+    def _runs(self, since: datetime, until: datetime) -> Iterator[Experiment]:
+        return daily.runs_in(self.tx, self.agent, Window(since, until))
 
-    def _days_with_runs(self, since: datetime) -> Iterator[Window]:
-        while first := daily.first_start(self.tx, self.agent, Window(since, self.as_of)):
-            day = day_of(first, self.config.zone)
-            yield Window(day.start, since := min(day.end, self.as_of))
+    def _tally(self) -> Iterator[Day]:
+        zone, read = self.config.zone, self._runs(self.tally_from, self.as_of)
+        for date, own in groupby(read, lambda run: run.started_at.astimezone(zone).date()):
+            day = day_of(datetime.combine(date, time(12), zone), zone)
+            yield tally_day(own, Window(day.start, min(day.end, self.as_of)), zone)
 
     def new_calls(self) -> Seen:
         def calls(days: Sequence[Day]) -> int:
@@ -158,15 +160,13 @@ class _Audit:
         faded = timedelta(seconds=before.lag_seconds * _LAG_FADES**days)
         if before.last_run_at is None:
             return faded
-        seemed_silent = Window(before.last_run_at + TICK, before.as_of)
-        late = daily.first_start(self.tx, self.agent, seemed_silent)
-        return max(faded, min(before.as_of - late, _LONGEST_LAG)) if late else faded
+        late = next(self._runs(before.last_run_at + TICK, before.as_of), None)
+        return max(faded, min(before.as_of - late.started_at, _LONGEST_LAG)) if late else faded
 
     def breaches(self) -> Iterator[Sighting]:
         if not self.rules:
             return
-        spans = self._days_with_runs(self.tally_from - rules.SESSION_MEMORY)
-        read = (run for span in spans for run in daily.runs_in(self.tx, self.agent, span))
+        read = self._runs(self.tally_from - rules.SESSION_MEMORY, self.as_of)
         for breach in rules.breaches(self.rules, read):
             if breach.run.started_at >= self.tally_from:
                 yield Sighting(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +11,7 @@ from monitor.config.schedule import Window
 from monitor.model.days import Day, Standing
 from monitor.model.records import Experiment
 from monitor.store.db.bulk import insert, insert_new
-from monitor.store.db.columns import to_json, to_micros
+from monitor.store.db.columns import by_bytes, to_json, to_micros
 from monitor.store.db.schema import daily_audits, day_tallies, experiments, prompt_versions
 from monitor.store.runs import agents
 from monitor.store.runs.agents import AGENT_ID
@@ -25,32 +24,15 @@ _decode_day = msgspec.json.Decoder(Day).decode
 _decode_standing = msgspec.json.Decoder(Standing).decode
 _decode_run = msgspec.json.Decoder(Experiment).decode
 
-# Both go through the index of version, whether there is a trace, and start.
 _runs, _versions = experiments.c, prompt_versions.c
-_IN_SPAN = (
+_ROWS = sa.select(_runs.id).where(
+    _runs.version_id.in_(sa.select(_versions.id).where(_versions.agent_id == AGENT_ID)),
+    _runs.traced.in_([sa.true(), sa.false()]),  # lets the index reach `started_at`
     _runs.started_at >= sa.bindparam("start"),
     _runs.started_at < sa.bindparam("end"),
     JUDGED,
 )
-_EITHER = (sa.true(), sa.false())
-_FIRST_STARTS = sa.select(
-    *(
-        sa.select(sa.func.min(_runs.started_at))
-        .where(_runs.version_id == _versions.id, _runs.traced == traced, *_IN_SPAN)
-        .scalar_subquery()
-        for traced in _EITHER
-    )
-).where(_versions.agent_id == AGENT_ID)
-_RUNS = (
-    sa.select(_runs.body)
-    .where(
-        _runs.version_id.in_(sa.select(_versions.id).where(_versions.agent_id == AGENT_ID)),
-        _runs.traced.in_(_EITHER),
-        *_IN_SPAN,
-    )
-    .order_by(_runs.started_at)
-    .execution_options(yield_per=1000)
-)
+_BODIES = sa.select(_runs.id, _runs.body).where(_runs.id.in_(sa.bindparam("rows", expanding=True)))
 
 
 class Turn(NamedTuple):
@@ -112,18 +94,12 @@ def days(tx: sa.Connection, agent: str, span: Window) -> list[Day]:
     return [_decode_day(body) for body in tx.scalars(query, {"agent": agent})]
 
 
-def first_start(tx: sa.Connection, agent: str, span: Window) -> datetime | None:
-    """Find when the agent's first stored run of a span started."""
-    starts = tx.execute(_FIRST_STARTS, _where(agent, span))
-    return min((start for row in starts for start in row if start), default=None)
-
-
 def runs_in(tx: sa.Connection, agent: str, span: Window) -> Iterator[Experiment]:
     """Stream the agent's runs of all versions, whole and oldest first."""
-    found = map(_decode_run, tx.scalars(_RUNS, _where(agent, span)))
-    for _, at_once in groupby(found, key=lambda run: run.started_at):
-        yield from sorted(at_once, key=lambda run: run.id)
-
-
-def _where(agent: str, span: Window) -> dict[str, object]:
-    return {"agent": agent, "start": max(span.start, EARLIEST), "end": span.end}
+    query = _ROWS.order_by(_runs.started_at, by_bytes(tx, _runs.key))
+    where = {"agent": agent, "start": max(span.start, EARLIEST), "end": span.end}
+    # The bodies are fetched apart, so that the database need not sort them.
+    with tx.scalars(query, where, execution_options={"yield_per": 500}) as found:
+        for rows in found.partitions():
+            bodies = {row.id: row.body for row in tx.execute(_BODIES, {"rows": rows})}
+            yield from (_decode_run(bodies[row]) for row in rows)
