@@ -29,13 +29,17 @@ def mark_changed(tx: sa.Connection, earliest: Mapping[tuple[int, str, int], int]
     """Mark streams, each by agent id, kind and id, as changed from a time in microseconds."""
     if not earliest:
         return
-    marks = ", ".join(["?" if tx.dialect.name == "sqlite" else "%s"] * 4)
-    tx.exec_driver_sql(
-        f"INSERT INTO streams (agent_id, kind, stream, changed_from) VALUES ({marks}) "
+    rows = [(*key, time) for key, time in earliest.items()]
+    statement = (
+        "INSERT INTO streams (agent_id, kind, stream, changed_from) {} "
         "ON CONFLICT (agent_id, kind, stream) DO UPDATE SET changed_from = excluded.changed_from "
-        "WHERE streams.changed_from IS NULL OR streams.changed_from > excluded.changed_from",
-        [(*key, time) for key, time in earliest.items()],
+        "WHERE streams.changed_from IS NULL OR streams.changed_from > excluded.changed_from"
     )
+    if tx.dialect.name == "sqlite":
+        tx.exec_driver_sql(statement.format("VALUES (?, ?, ?, ?)"), rows)
+    else:  # in one statement, not in one for each row
+        columns = "SELECT * FROM unnest(%s::int[], %s::text[], %s::bigint[], %s::bigint[])"
+        tx.exec_driver_sql(statement.format(columns), [tuple(map(list, zip(*rows, strict=True)))])
 
 
 def agents_to_audit(tx: sa.Connection, before: datetime) -> list[str]:

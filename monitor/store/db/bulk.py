@@ -8,6 +8,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 T = TypeVar("T")
 
+# Several times as quick as Postgres's default, while other writers wait. Not every server has it.
+_PREFER_LZ4 = (
+    "SELECT set_config(name, 'lz4', true) FROM pg_settings "
+    "WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY(enumvals)"
+)
+
 
 def insert(tx: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
@@ -67,6 +73,12 @@ def stream_into(
     with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
         for row in rows:
             copy.write_row(row)
+
+
+def compress_quickly(tx: sa.Connection) -> None:
+    """Prepare a transaction that writes many long values."""
+    if tx.dialect.name != "sqlite":
+        tx.exec_driver_sql(_PREFER_LZ4)
 
 
 def _listed(columns: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from monitor.model.findings import CallNote
 from monitor.model.records import Value
 from monitor.model.spans import Span
 from monitor.model.summary import AnswerShape
-from monitor.store.db.bulk import chunks, insert_new, update_all
+from monitor.store.db.bulk import chunks, compress_quickly, stream_into, update_all
 from monitor.store.db.columns import to_json, to_micros
 from monitor.store.db.schema import traces
 from monitor.store.runs.runs import key_of
@@ -55,5 +55,8 @@ def row_of(trace_id: str, trace: KeptTrace) -> Row:
 
 
 def save(tx: sa.Connection, new: Sequence[Row], known: Sequence[Row]) -> None:
-    insert_new(tx, traces, _COLUMNS, new)
+    if len(new) >= 20:
+        compress_quickly(tx)
+    if new:
+        stream_into(tx, traces.name, _COLUMNS, new)
     update_all(tx, traces, _COLUMNS, known, keys=1)
