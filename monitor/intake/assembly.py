@@ -1,6 +1,7 @@
 """Makes one run of a trace's spans, whatever order they came in."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -64,8 +65,8 @@ def assemble(spans: Iterable[Span], *, also_orphans: bool = False) -> Assembled 
     # What is said around the model's turns goes first, and a helper's turn says nothing.
     telling = [span for span in own.values() if span.kind != "model"] + main
     telling += [s for s in own.values() if s.kind == "model" and s.span_id not in helpers]
-    agent = _chosen(span.agent for span in outermost) or _agent(tree, list(own.values()))
-    version = _chosen(span.version for span in outermost) or _version(telling, main)
+    agent = _chosen("agent", outermost) or _agent(tree, list(own.values()))
+    version = _chosen("version", outermost) or _version(telling, main)
     answer = _answer_span(tree, outermost, calls.values())
     start, timed = start_of(tree.spans)
     end = max([span.end for span in tree.spans if span.end is not None], default=None)
@@ -105,10 +106,7 @@ def why_no_run(spans: Iterable[Span]) -> tuple[str, ...]:
 
 
 def _first(field: str, spans: Iterable[Span]) -> Any:
-    for span in spans:
-        if value := getattr(span, field):
-            return value
-    return None
+    return next(filter(None, map(attrgetter(field), spans)), None)
 
 
 def _without_sub_agents(tree: Tree, outermost: list[Span]) -> dict[str, Span]:
@@ -144,9 +142,10 @@ def _has_tools(turn: Span) -> bool:
     return bool(turn.tools or turn.calls)
 
 
-def _chosen(claims: Iterable[Claim | None]) -> Claim | None:
+def _chosen(field: str, spans: list[Span]) -> Claim | None:
     """The attribute that the user named counts wherever it is."""
-    return next((claim for claim in claims if claim and claim.rank == Rank.CHOSEN), None)
+    best = max(filter(None, map(attrgetter(field), spans)), key=attrgetter("rank"), default=None)
+    return best if best and best.rank == Rank.CHOSEN else None
 
 
 def _agent(tree: Tree, outermost: list[Span]) -> Claim | None:
@@ -156,7 +155,7 @@ def _agent(tree: Tree, outermost: list[Span]) -> Claim | None:
     if len(agents) > 1:
         busy = tree.above((s for s in tree.spans if s.kind in (*_WORK, "agent")), across_tools=True)
         agents.sort(key=lambda span: span.span_id not in busy)
-    return strongest(*(span.agent for span in agents + named))
+    return strongest(*[span.agent for span in agents + named])
 
 
 def _version(telling: list[Span], main: list[Span]) -> Claim | None:
@@ -164,7 +163,7 @@ def _version(telling: list[Span], main: list[Span]) -> Claim | None:
     last = [] if any(map(_has_tools, main)) else main[-1:]
     around = [span for span in telling if span.kind != "model"]
     around.sort(key=lambda span: span.is_helper)
-    return strongest(*(span.version for span in around + last + telling))
+    return strongest(*[span.version for span in around + last + telling])
 
 
 def _answer_span(tree: Tree, outermost: list[Span], calls: Iterable[ToolCall]) -> Span | None:
@@ -202,6 +201,8 @@ def _trace(tree: Tree, calls: tuple[ToolCall, ...]) -> Trace | None:
 
 
 def _usage(tree: Tree) -> TokenUsage | None:
+    if not _first("usage", tree.spans):
+        return None
     counted = tree.turns
     if not all(turn.usage for turn in counted):  # a wrapper may have what its turn lacks
         counted = tree.model_calls([span for span in tree.models if span.usage])

@@ -157,6 +157,7 @@ class _Batch:
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         self.file_of_trace: dict[str, _File] = {}  # the last to bring it a span
         self.traces: dict[str, traces.Rebuilt] = {}
+        self.new_traces: set[str] = set()  # those that have become a run
         self.events: list[tuple[_File, events.Origin, FiledFact]] = []
         self.versions: defaultdict[_File, list[PromptVersion]] = defaultdict(list)
         self.rejected: defaultdict[_File, list[Rejected]] = defaultdict(list)
@@ -222,6 +223,7 @@ class _Batch:
             self.prepare(tx)
         with store.write() as tx:
             self.write(tx)
+        self._count_traces()
 
     def prepare(self, tx: Transaction) -> None:
         """Do all the work that needs to read the store, but not to write to it."""
@@ -315,12 +317,14 @@ class _Batch:
         # Rebuilding these again here, in turn, means that no writer has to retry.
         raced = {trace_id: self.spans[trace_id] for trace_id in traces.outdated(tx, self.traces)}
         self.traces |= traces.rebuild(tx, raced, self.listings, self.config)
-        new = traces.save(tx, self.traces)
+        self.new_traces = traces.save(tx, self.traces)
+
+    def _count_traces(self) -> None:
         for trace_id, each in self.traces.items():
             file = self.file_of_trace[trace_id]
             for note in each.notes:
                 file.count(note)
             if each.run:
-                file.count(runs=trace_id in new, duplicates=not each.row)
+                file.count(runs=trace_id in self.new_traces, duplicates=not each.row)
                 if each.listing and each.row:
                     file.written.listed.add(each.run.agent_name)
