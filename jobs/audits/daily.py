@@ -96,13 +96,13 @@ class _Audit:
     ) -> None:
         self.tx, self.config, self.agent, self.as_of = tx, config, agent, as_of
         self.before, self.rules, zone = turn.standing, config.agent(agent).rules, config.zone
-        acceptances = (entry.acceptance for entry in baselines.entries(tx, agent))
+        accepted = [entry.acceptance for entry in baselines.entries(tx, agent) if entry.acceptance]
+        by_hand = [each for each in accepted if not each.is_recount]
         self.settings = episodes.Settings(
             config.canary_for(agent).false_alarm_rate,
             config.audits_for(agent).close_after,
-            tuple(
-                at for each in acceptances if each for at in (each.applies_after, each.accepted_at)
-            ),
+            tuple(at for each in by_hand for at in (each.applies_after, each.accepted_at)),
+            tuple(each.since for each in accepted if each.is_recount),
         )
         self.digest = digest_of(self.settings, self.rules, config.timezone)
         self.today = day_of(as_of, zone).start

@@ -24,6 +24,7 @@ from monitor.text.wording import listed, plural, quoted
 
 from ..alerts import night_incidents
 from ..environments import choose_environments
+from ..recount import recount, renamed
 from ..schedule.job_log import isolated
 from .daily import audit_days
 from .replay import replay_changes, server_states
@@ -61,7 +62,8 @@ def nightly(
     """Audit what happened before `as_of`, and open and close incidents to match."""
     audited = audit(store, config, as_of, now)
     with store.write() as tx:
-        enabled = (name for name in agents.names(tx) if config.agent(name).enabled)
+        gone = renamed(tx, as_of)
+        enabled = (n for n in agents.names(tx) if config.agent(n).enabled and n not in gone)
         night_incidents.follow_silences(tx, config, {n: daily.standing(tx, n) for n in enabled})
         night_incidents.follow_findings(tx, config, _open_findings(tx, config), as_of)
     return audited
@@ -76,6 +78,7 @@ def audit(
     is_rehearsal: bool = False,
 ) -> Audited:
     """Bring the findings up to `as_of`. After a rehearsal, the next audit may go back."""
+    recount(store, config, as_of)
     choose_environments(store, config)
     with store.write() as tx:
         planner.catch_up(tx)

@@ -21,6 +21,7 @@ from monitor.text.times import TICK
 from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_digest, announce_incidents
 from ..environments import choose_environments
+from ..recount import recount, renamed
 from ..schedule.job_log import isolated
 from .agent_report import judge_agent
 from .recovery import unproven_recoveries
@@ -149,10 +150,12 @@ def _judge(
     by_name: bool = False,
     histories: Mapping[str, VersionHistory] | None = None,
 ) -> Judged:
+    recount(store, config, as_of)
     choose_environments(store, config)
     corrections.revise_baselines(store)  # if the ingest that should have was cut short
     with store.read() as tx:
         names = [n for n in agents.names(tx) if config.agent(n).enabled] if only is None else only
+        names = names if by_name else sorted(set(names) - renamed(tx, as_of))
         standing = _reports_of_pruned(tx, config, names, as_of, method)
     judged: list[Report] = []
     failures: list[Failure] = []

@@ -46,12 +46,14 @@ def compare(
 
     from ..canary.compare import compare_as_gate
     from ..environments import choose_environments
+    from ..recount import recount
 
     if old == new:
         raise InputError(f"{old} would be compared with itself; name two versions")
     if as_json and form != "text":
         raise InputError("give --json or --format markdown, not both")
     session = session_of(context)
+    recount(session.store, session.config, session.now())
     choose_environments(session.store, session.config)
     with session.store.read() as tx:
         change, gate = compare_as_gate(tx, session.config, agent, old, new, session.now())

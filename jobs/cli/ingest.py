@@ -135,6 +135,7 @@ def _ingest(session: Session, store: "Store", config: Config, named: "Found | No
     from ..ingest.job import ingest
     from ..ingest.sources import ingest_sources, survey
     from ..schedule.job_log import journal
+    from ..status.unstable_names import unstable_names
 
     now = session.now()
     with journal(store, "ingest", now, session.now) as entry, _watching() as watcher:
@@ -145,6 +146,9 @@ def _ingest(session: Session, store: "Store", config: Config, named: "Found | No
             if config.sources == session.config.sources:
                 entry.error = record_sources(store, surveyed, session.config_file, now)
         entry.summary = done.outcome
+    if done.counts.runs:
+        with store.read() as tx:
+            done.warnings += unstable_names(tx)
     return done
 
 

@@ -22,6 +22,7 @@ from monitor.text.wording import listed, minute, plural
 
 from ..probes.task_file import read_tasks
 from .health import next_due
+from .unstable_names import unstable_names
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Result = tuple[Status, str]
@@ -92,7 +93,9 @@ def _checks(
 def _store(open_store: Callable[[], Store], config: Config) -> _Result:
     store = open_store()
     with store.write() as tx:
-        known = agents.names(tx)
+        known, unstable = agents.names(tx), unstable_names(tx)
+    if unstable:
+        return "warning", "; ".join(unstable[:3])
     probed = {name for probe in config.probes for name in (probe.agent, probe.name)}
     if known and (unknown := sorted(config.agents.keys() - known - probed)):
         return (

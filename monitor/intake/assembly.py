@@ -62,11 +62,11 @@ def assemble(spans: Iterable[Span], *, also_orphans: bool = False) -> Assembled 
     outermost = sorted(tree.spans, key=lambda span: tree.depth[span.span_id])
     own = _without_sub_agents(tree, outermost)
     main, helpers = _main_turns([turn for turn in tree.turns if turn.span_id in own])
-    # What is said around the model's turns goes first, and a helper's turn says nothing.
-    telling = [span for span in own.values() if span.kind != "model"] + main
-    telling += [s for s in own.values() if s.kind == "model" and s.span_id not in helpers]
+    around = [span for span in own.values() if span.kind != "model"]
+    models = sorted((s for s in tree.models if s.span_id in own), key=lambda span: span.is_helper)
+    prompted = main + [span for span in models if span.span_id not in helpers]
     agent = _chosen("agent", outermost) or _agent(tree, list(own.values()))
-    version = _chosen("version", outermost) or _version(telling, main)
+    version = _chosen("version", outermost) or _version(around, main, prompted)
     answer = _answer_span(tree, outermost, calls.values())
     start, timed = start_of(tree.spans)
     end = max([span.end for span in tree.spans if span.end is not None], default=None)
@@ -78,7 +78,7 @@ def assemble(spans: Iterable[Span], *, also_orphans: bool = False) -> Assembled 
         prompt_version=version.name if version else UNVERSIONED,
         started_at=from_nanos(start),
         completed_at=from_nanos(end) if end is not None and end >= start else None,
-        task=_first("task", telling),
+        task=_first("task", around + models),
         task_type=_first("task_type", outermost),
         output=answer.output if answer else None,
         environment=_first("environment", outermost),
@@ -158,12 +158,11 @@ def _agent(tree: Tree, outermost: list[Span]) -> Claim | None:
     return strongest(*[span.agent for span in agents + named])
 
 
-def _version(telling: list[Span], main: list[Span]) -> Claim | None:
-    """Where no turn has tools, the prompt that gave the answer is the agent's."""
+def _version(around: list[Span], main: list[Span], prompted: list[Span]) -> Claim | None:
+    """Of equal claims, one around the turns goes first. If no turn has tools, the last does."""
     last = [] if any(map(_has_tools, main)) else main[-1:]
-    around = [span for span in telling if span.kind != "model"]
-    around.sort(key=lambda span: span.is_helper)
-    return strongest(*[span.version for span in around + last + telling])
+    around = sorted(around, key=lambda span: span.is_helper)
+    return strongest(*[span.version for span in around + last + prompted])
 
 
 def _answer_span(tree: Tree, outermost: list[Span], calls: Iterable[ToolCall]) -> Span | None:

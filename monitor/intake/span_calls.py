@@ -58,6 +58,7 @@ def calls_of(tree: Tree) -> dict[Origin, ToolCall]:
         tool = each.call.tool
         is_second_hand_off = each.turn in handed_off and _HAND_OFF.match(tool)
         if not (each in matched or is_second_hand_off or (executions and tool == NOT_LOGGED)):
+            _add_refusal(tree, each)
             calls[order(each.span), each.index] = replace(each.call, turn=each.turn or 1)
     return {Origin(place[2], index): calls[place, index] for place, index in sorted(calls)}
 
@@ -240,6 +241,13 @@ def _add_failures_told(
             earlier = (each for each in reversed(requests) if order(each.span) < order(span))
             if request := next((each for each in earlier if each.id == call_id), None):
                 matched.get(request, request).fail(told.error_class, told.error_message)
+
+
+def _add_refusal(tree: Tree, request: _Report) -> None:
+    """Fail a call that never ran, if the step that asked for it ended in an error that names it."""
+    step = tree.parent.get(request.span.span_id)
+    if step and step.outcome == "error" and f"'{request.call.tool}'" in (step.error_message or ""):
+        request.fail(step.error_class, step.error_message)
 
 
 def _is_same_tool(one: str, other: str) -> bool:

@@ -44,7 +44,7 @@ class Rank(IntEnum):
 
     HINT = 1  # a service, a program, a root span, a release
     GUESS = 2  # a trace, a workflow, an agent's span
-    GIVEN = 3  # by the user, for where the log does not say
+    GIVEN = 3  # by the user, for where the log does not say; else in its metadata
     LOGGED = 4  # the agent's own name or version
     DERIVED = 5  # from the system prompt
     EXACT = 6  # the prompt's own version

@@ -47,6 +47,7 @@ class Acceptance(Value, frozen=True):
     accepted_at: datetime
     note: str = ""
     undone_at: datetime | None = None
+    is_recount: bool = False  # no one did: the runs before `since` were counted by other rules
 
 
 class Baseline(Value, frozen=True):

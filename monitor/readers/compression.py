@@ -12,18 +12,18 @@ else:
     from backports import zstd
 
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
-GZIP_MARK, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _LENGTH = 4  # bytes, before each frame that the Collector's file exporter writes
 _HEAD = 2**12
 
 
 def is_compressed(head: bytes) -> bool:
-    return head.startswith((GZIP_MARK, _ZSTD)) or head.startswith(_ZSTD, _LENGTH)
+    return head.startswith((_GZIP, _ZSTD)) or head.startswith(_ZSTD, _LENGTH)
 
 
 def unpacked(head: bytes, stream: IO[bytes]) -> IO[bytes]:
     """Unpack a compressed stream that begins with `head`. Reading it may raise `DAMAGE`."""
-    if head.startswith(GZIP_MARK):
+    if head.startswith(_GZIP):
         return cast(IO[bytes], gzip.GzipFile(fileobj=stream))
     frames = stream if head.startswith(_ZSTD) else io.BufferedReader(_Frames(stream))
     return cast(IO[bytes], zstd.ZstdFile(frames))

@@ -33,7 +33,7 @@ from monitor.readers.outcomes import Ending
 from monitor.text.times import parse_time
 
 MAX_NOTES = 50
-_OUTPUT_TOOL = "final_result"  # how pydantic-ai's models give a structured answer
+OUTPUT_TOOL = "final_result"  # how pydantic-ai's models give a structured answer
 _NEED_NO_OFFER = re.compile("^transfer_to_|_call$")  # hand-offs, and tools that the API hosts
 
 T = TypeVar("T")
@@ -105,7 +105,7 @@ class Context:
         """Pick the best name for the agent. `row` is where a named attribute is looked for."""
         chosen = row and claim(lookup_first(row, self.options.agent_attribute), Rank.CHOSEN)
         named = [each for each in claims if each and not is_instance_id(each.name)]
-        return chosen or strongest(*named, self._agent)
+        return chosen or strongest(self._agent, *named)
 
     def version(self, row: Any, *claims: Claim | None, system: str | None = None) -> Claim | None:
         chosen = row and claim(lookup_first(row, self.options.version_attribute), Rank.CHOSEN)
@@ -188,7 +188,7 @@ class Context:
         answers = {result.id: result for result in reply.results}  # of the tools that it hosts
         calls: list[tuple[ToolCall, str | None]] = []
         for asked in reply.calls:
-            if asked.tool.startswith(_OUTPUT_TOOL):
+            if asked.tool.startswith(OUTPUT_TOOL):
                 output = text(asked.args)
             elif result := answers.get(asked.id):
                 calls.append((self.answered(asked, result), asked.id))

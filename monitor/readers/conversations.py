@@ -62,7 +62,12 @@ def run_id(
     is_unique = any(is_random(each.id) for each in calls)
     rest: tuple[Any, ...] = ()
     if not is_unique:
-        rest = log.stamp, system, log.agent, log.version, [each.args for each in calls]
+        rest = (
+            log.stamp,
+            system,
+            *map(_as_hashed, (log.agent, log.version)),
+            [each.args for each in calls],
+        )
         if calls and not any(type(each) is int or is_random(each) for each in log.stamp):
             rest += (next((m.results[0].text for m in log.messages if m.results), None),)
     named = [(each.id, each.tool) for each in calls]
@@ -72,6 +77,18 @@ def run_id(
     return (
         f"{key}@{stable_hash(from_settings)[:8]}" if any(from_settings) and not is_unique else key
     )
+
+
+class _Verbatim(str):
+    __repr__ = str.__str__
+
+
+def _as_hashed(claim: Claim | None) -> _Verbatim | None:
+    """Spell a claim as it was spelled in the ids that stores hold, whatever its class is called."""
+    if claim is None:
+        return None
+    rank = f"<Standing.{claim.rank.name}: {claim.rank.value}>"
+    return _Verbatim(f"Claim(name={claim.name!r}, standing={rank})")
 
 
 def as_first_read(log: Conversation) -> Conversation:

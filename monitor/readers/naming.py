@@ -60,7 +60,7 @@ def is_helper(label: Any) -> bool:
 
 
 def agent_in(metadata: Fields) -> Claim | None:
-    return claim(first(metadata, "lc_agent_name", "agent_name"), Rank.LOGGED)
+    return claim(first(metadata, "lc_agent_name", "agent_name"), Rank.GIVEN)
 
 
 def version_in(metadata: Fields) -> Claim | None:

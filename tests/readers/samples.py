@@ -36,8 +36,8 @@ def span(number, parent, attributes=None, **more):
     } | more
 
 
-def request(*spans, service="shop"):
-    resource = {"attributes": pairs({"service.name": service})}
+def request(*spans, service="shop", resource=None):
+    resource = {"attributes": pairs({"service.name": service} | (resource or {}))}
     return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": list(spans)}]}]}
 
 
@@ -145,6 +145,15 @@ SAMPLES = {
         smith(1, None, "chain", inputs={"messages": [user("find it")]}),
         smith(2, 1, "llm", prompt_tokens=7, completion_tokens=2, outputs=asks("c")),
         smith(3, 1, "tool", name="search", inputs=ARGS, outputs={"output": "found"}),
+    ],
+    "mlflow": [
+        {
+            "trace_info": {"trace_id": "tr-1", "trace_metadata": {}},
+            "spans": [
+                flat(2, None, {"mlflow.spanType": '"LLM"'} | used(7, 2) | ASKED),
+                flat(3, 2, {"mlflow.spanType": "TOOL"} | CONTENT, name="search"),
+            ],
+        }
     ],
     "openai-chat": [
         {"messages": [user("find it"), asks("c"), answer("c")], "tools": [FUNCTION]} | COUNTED

@@ -121,6 +121,14 @@ def test_conversations_of_different_files_that_open_alike_have_different_ids():
     assert read(greeted[0]).run.id == read([*greeted[0], user("thanks"), says("Bye.")]).run.id
 
 
+def test_ids_are_those_that_the_first_release_stored():
+    row = {"agent": "a", "prompt_version": "1", "system": "Today is 2026-01-05."}
+    assert (
+        read(row | {"messages": [user("hi"), says("Hello.")]}).run.id
+        == "632a5430b86f38cf0996632b77180bec"
+    )
+
+
 def test_conversations_are_let_go_when_too_many_are_open(monkeypatch):
     log = [{"messages": [user(f"task {n % 3}"), asks("a")]} for n in range(9)]
     whole = read(*log).runs

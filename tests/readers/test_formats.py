@@ -10,6 +10,7 @@ import pytest
 from monitor import readers
 from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
+from monitor.readers.compression import zstd
 from tests.logs import FILE_TIME, NOON, at, lines, read, read_files
 from tests.readers.samples import ARGS, CHAT, SAMPLES, asks, flat, request, span, user
 
@@ -32,6 +33,10 @@ SAVED = {
     "mark": lambda log: lines(*log).decode().encode("utf-8-sig"),
     "UTF-16": lambda log: lines(*log).decode().replace("\n", "\r\n").encode("utf-16"),
     "gzip": lambda log: gzip.compress(lines(*log)),
+    "zstd": lambda log: zstd.compress(lines(*log)),
+    "zstd, by the Collector": lambda log: b"".join(
+        len(frame).to_bytes(4) + frame for frame in map(zstd.compress, map(lines, log))
+    ),
     "array": lambda log: json.dumps(log, indent=2).encode(),
     "indented": lambda log: "".join(f"\n{json.dumps(d, indent=1)}" for d in log).encode(),
     "joined": lambda log: "".join(json.dumps(d, ensure_ascii=False) for d in log).encode(),
@@ -149,7 +154,13 @@ def test_only_formats_whose_lines_stand_alone_are_resumable():
         readers.read(io.BytesIO(lines(*log)), "", ReadOptions()) for log in SAMPLES.values()
     ]
     resumable = {reading.format for reading in readings if reading.resumable}
-    assert resumable == {"native", "otlp", "spans", "langfuse", "langsmith"}
+    assert resumable == {"native", "otlp", "spans", "mlflow", "langfuse", "langsmith"}
+
+
+def test_zstd_that_is_cut_off_is_not_taken_for_the_end():
+    whole = zstd.compress(lines(*SAMPLES["native"]))
+    done = read_files(whole + whole[:-4])
+    assert (len(done.runs), "cut off" in done.rejected[0].cause) == (1, True)
 
 
 def test_a_slow_endless_pipe_is_read_lazily():

@@ -41,6 +41,7 @@ class Settings(Value, frozen=True):
     false_alarm_rate: float  # a week
     normal_after: timedelta  # an episode that does not alert becomes the normal
     accepted_at: Collection[datetime] = ()  # when someone accepted the agent's changes
+    recounted_at: Collection[datetime] = ()  # the calls before each were counted by other rules
 
 
 def rewound(episodes: Iterable[Episode], to: datetime) -> list[Episode]:
@@ -73,7 +74,9 @@ def follow(
                 recovered = _recovered(episode, past) if is_over else None
                 episodes[index] = recovered or _accepted(episode, past[-1], settings) or episode
         share = 1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE
-        found = _look(past, episodes, settings.false_alarm_rate * share / 7)
+        cuts = [at for at in settings.recounted_at if at < past[-1].end]
+        alike = [day for day in past if all(at <= day.start for at in cuts)]
+        found = _look(alike, episodes, settings.false_alarm_rate * share / 7) if alike else []
         episodes += [_accepted(each, past[-1], settings) or each for each in found]
     return episodes
 

@@ -115,3 +115,15 @@ def version_ids(
 
 def any_exists(tx: sa.Connection) -> bool:
     return tx.scalar(sa.select(agents.c.id).limit(1)) is not None
+
+
+def names_of_newest_runs(tx: sa.Connection, limit: int) -> list[tuple[str, str]]:
+    """List the agent and version of each of the runs that were stored last."""
+    runs = sa.select(experiments.c.version_id).order_by(experiments.c.id.desc()).limit(limit)
+    newest = runs.subquery()
+    query = (
+        sa.select(agents.c.name, prompt_versions.c.name)
+        .join_from(newest, prompt_versions, prompt_versions.c.id == newest.c.version_id)
+        .join(agents)
+    )
+    return [(agent, version) for agent, version in tx.execute(query)]

@@ -10,14 +10,16 @@ from msgspec.json import encode
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from monitor.config.settings import Config, ServeConfig
+from monitor.config.settings import Config, ReadingConfig, ReceiverConfig, ServeConfig
 from monitor.errors import StoreError
 from monitor.jobs.web import receiver
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
+from monitor.readers.compression import zstd
 from monitor.store.runs import runs as stored_runs
 from tests.builders import day, runs
 from tests.parts import DRIFTLINE
@@ -30,7 +32,9 @@ JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
 @pytest.fixture
 def post(store):
-    config = Config(serve=ServeConfig(token=TOKEN))
+    services = {"billing": ReadingConfig(agent_attribute="service.name")}
+    reading = ReceiverConfig(prompt_version="v7", services=services)
+    config = Config(serve=ServeConfig(token=TOKEN), receiver=reading)
     client = create_app(Backend(store, config, lambda: day(1))).test_client()
 
     def send(path, data, kind=JSON, **headers):
@@ -109,11 +113,35 @@ def test_limits_and_the_token_hold_on_both_routes(post, path, monkeypatch):
     large = gzip.compress(b" " * 1001)
     assert post(path, large, Content_Encoding="gzip").status_code == 413
     assert post(path, large).status_code == 413
+    assert post(path, zstd.compress(b" " * 1001), Content_Encoding="zstd").status_code == 413
+    assert post(path, zstd.compress(b"{}")[:-1], Content_Encoding="zstd").status_code == 400
     assert post(path, gzip.compress(large), Content_Encoding="gzip").status_code == 400
     assert post(path, b"{}", Content_Encoding="gzip").status_code == 400
     assert post(path, zlib.compress(b"{}")[:-2], Content_Encoding="deflate").status_code == 400
     assert post(path, b"{}", Content_Encoding="br").status_code == 415
     assert post(path, b"{}", Authorization="Bearer wrong").status_code == 401
+
+
+def test_a_service_has_its_own_settings_over_the_receivers(post, store):
+    groups = [batch(root(trace=n), service=name) for n, name in ((1, "billing"), (2, "shop"))]
+    body = encode({"resourceSpans": [each["resourceSpans"][0] for each in groups]})
+    assert post("/v1/traces", zstd.compress(body), Content_Encoding="zstd").json == {}
+    found = [(run["agentName"], run["promptVersion"]) for run in stored(store)]
+    assert found == [("billing", "v7"), ("bot", "v7")]
+
+
+def test_logs_and_metrics_are_declined_in_a_way_that_is_not_retried(post):
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{}, {}]}]}]}
+    reply = post("/v1/logs", encode(logs))
+    assert (reply.status_code, reply.json["partialSuccess"]["rejectedLogRecords"]) == (200, "2")
+    assert post("/v1/logs", b"{}").json == {}
+    metrics = metrics_service_pb2.ExportMetricsServiceRequest()
+    metrics.resource_metrics.add().scope_metrics.add().metrics.add().sum.data_points.add()
+    reply = post("/v1/metrics", metrics.SerializeToString(), PROTOBUF)
+    declined = metrics_service_pb2.ExportMetricsServiceResponse.FromString(reply.data)
+    assert declined.partial_success.rejected_data_points == 1
+    reply = post("/v1/metrics", b"\x0a\xff\xff", PROTOBUF)
+    assert (reply.status_code, "metrics" in Status.FromString(reply.data).message) == (400, True)
 
 
 def test_a_store_that_fails_asks_the_client_to_try_again(post, store, monkeypatch):
