@@ -3,13 +3,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-platforms lint format bench
+.PHONY: demo test test-frameworks test-platforms lint format bench
 
 demo: .venv/installed
 	$(BIN)/driftline demo
 
 test: lint
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+FRAMEWORKS ?= $(CURDIR)/.venv-frameworks
+
+# Outside CI: it installs whatever is newest.
+test-frameworks: .venv/installed-dev
+	$(PYTHON) -m venv $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/pip install --quiet --upgrade -r tests/frameworks/requirements.txt
+	FRAMEWORKS_PYTHON=$(FRAMEWORKS)/bin/python $(BIN)/pytest tests/frameworks
 
 PLATFORMS ?= $(CURDIR)/.venv-platforms
 
