@@ -150,8 +150,8 @@ SAMPLES = {
         {
             "trace_info": {"trace_id": "tr-1", "trace_metadata": {}},
             "spans": [
-                flat(2, None, {"mlflow.spanType": '"LLM"'} | used(7, 2) | ASKED),
-                flat(3, 2, {"mlflow.spanType": "TOOL"} | CONTENT, name="search"),
+                flat(2, None, pairs({"mlflow.spanType": "LLM"} | used(7, 2) | ASKED)),
+                flat(3, 2, pairs({"mlflow.spanType": "TOOL"} | CONTENT), name="search"),
             ],
         }
     ],
