@@ -64,8 +64,9 @@ class Bucket:
         """The file system, and the path in it."""
         import fsspec
 
-        # A process that stays must see new objects.
-        system, root = fsspec.url_to_fs(self.config.path, use_listings_cache=False)
+        # A process that stays must see new objects. Unlike s3fs, gcsfs would wait for ever.
+        limits = {"requests_timeout": 120} if _EXTRAS.get(self.scheme) == "gcs" else {}
+        system, root = fsspec.url_to_fs(self.config.path, use_listings_cache=False, **limits)
         return system, root
 
     @contextmanager

@@ -24,7 +24,7 @@ _PACKED = re.compile(r"(?i)\.(gz|zstd?)$")
 # What Claude Code, Harbor and Langfuse keep beside their logs.
 _SIDE_NAMES = re.compile(r"(?s).*\.meta\.json|(sessions-index|config|result|lock)\.json")
 _SIDE_FOLDERS = ("tool-results", "manifests", "scores")
-_TRIAL_FOLDERS = {"agent", "artifacts", "verifier"}
+_TRIAL_FILES, _TRIAL_FOLDERS = ("result.json", "lock.json"), ("agent", "artifacts", "verifier")
 _SKIPPED = "skipped a file whose name is not that of a log"
 _RECORDS_TRIED = _FILES_TRIED = 100
 
@@ -37,7 +37,7 @@ def choose_logs(matches: Mapping[P, P], make: Callable[[P], Log]) -> Found:
     A file that was matched itself is taken whatever its name.
     """
     found = Found()
-    trials = {file.parent for file in matches if file.name == "result.json"}
+    trials = {file.parent for file in matches if file.name in _TRIAL_FILES}
     for file, match in matches.items():
         if file == match or _LOG.fullmatch(file.name):
             found.logs.append(make(file))

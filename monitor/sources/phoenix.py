@@ -72,7 +72,7 @@ class Phoenix(Platform):
         if rows:
             reached = max(times([mark.start, rows[-1].get("start_time")]))
             last = {"token": rows[-1].get("id"), "last_seen": _span_id(rows[-1])}
-            mark = replace(mark, start=min(reached, now), **last)
+            mark = replace(mark, start=min(reached, now), rows=mark.rows + len(rows), **last)
         token = spans.next_cursor or mark.token
         return Page(rows), replace(mark, token=token, is_sweeping=bool(spans.next_cursor))
 

@@ -17,7 +17,7 @@ from monitor.store.runs.source_marks import Cursor
 
 Diagnosis = tuple[Literal["ok", "warning"], str]
 
-_SECRET_PARTS = re.compile(r"(?<=://)[^/]*@|\?[^/]*=.*")
+_SECRET_PARTS = re.compile(r"(?<=://)([^/]*:[^@]*|[^/]*)@|\?[^/]*=.*")
 
 
 class UnreachableError(InputError):

@@ -75,7 +75,7 @@ class Pull:
     is_repeatable = is_side = False
 
     def __init__(self, platform: Platform, what: str, step: Step) -> None:
-        self._platform, self._step = platform, step
+        self._platform, self._what, self._step = platform, what, step
         self.name, self.address = platform.api.name, f"{platform.address} {what}"
         self.settings: ReadingConfig = platform.config
 
@@ -149,6 +149,8 @@ class Pull:
         reading = readers.read(
             lines, self.name, dataclasses.replace(options, format=platform.format)
         )
+        if mark.is_first and not (mark.is_sweeping or mark.rows):
+            reading.notes[f"{self.name} has no {self._what} since {mark.since:%Y-%m-%d}"] += 1
 
         def linked() -> Iterator[Item]:
             for item in reading:

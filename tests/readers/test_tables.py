@@ -81,6 +81,46 @@ def test_a_table_reads_like_json_however_it_was_saved(way):
     assert (runs[0].id, runs[0].metric("qualityScore"), runs[1].task) == ("007", 0.5, "NULL")
 
 
+def exported(columns, *rows):
+    times = {"start_time": pd.Timestamp("2026-01-06 10:00"), "trace_id": "a" * 32}
+    return pd.DataFrame(rows, columns=columns.split()).assign(**times)
+
+
+EXPORTS = {
+    "langfuse": lambda: exported(
+        "id type parent_observation_id name level input usage_details tool_calls",
+        ("1", "AGENT", None, "support", "DEFAULT", "hi", "{}", "[]"),
+        ("2", "GENERATION", "1", "chat", "DEFAULT", None, '{"input": 12}', "[]"),
+        ("3", "TOOL", "1", "find", "ERROR", '{"q": 1}', "{}", "[]"),
+    ),
+    "langsmith": lambda: exported(
+        "id run_type parent_run_ids name error inputs prompt_tokens is_root",
+        ("1", "chain", [], "support", None, '{"input": "hi"}', None, True),
+        ("2", "llm", ["1"], "chat", None, "{}", 12, False),
+        ("3", "tool", ["1"], "find", "no", '{"q": 1}', None, False),
+    ),
+    "phoenix": lambda: exported(
+        "context.span_id span_kind parent_id name status_code attributes.input.value "
+        "attributes.llm.token_count.prompt",
+        ("1", "AGENT", None, "support", "OK", "hi", None),
+        ("2", "LLM", "1", "chat", "OK", None, 12),
+        ("3", "TOOL", "1", "find", "ERROR", '{"q": 1}', None),
+    ),
+}
+
+
+@pytest.mark.parametrize("platform", EXPORTS)
+def test_a_platforms_export_is_read_as_csv_and_as_parquet(command, platform):
+    EXPORTS[platform]().to_csv("export.csv")
+    EXPORTS[platform]().to_parquet("export.parquet")
+    for file in ("export.csv", "export.parquet"):
+        assert command("--db", f"{file}.db", "ingest", file).code == 0
+        run = json.loads(command("--db", f"{file}.db", "runs", "export").out)
+        (call,), tokens = run["trajectory"]["toolCalls"], run["trajectory"]["tokenUsage"]
+        assert (run["agentName"], run["task"], tokens["inputTokens"]) == ("support", "hi", 12)
+        assert (call["tool"], call["outcome"], call["args"]) == ("find", "error", {"q": 1})
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [

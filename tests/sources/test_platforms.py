@@ -170,6 +170,7 @@ def test_from_needs_no_config_and_shares_the_cursor_with_one(platform, command, 
     assert "LANGFUSE_PUBLIC_KEY" in command("ingest", "--from", "langfuse").err
     monkeypatch.setenv("LANGFUSE_PUBLIC_KEY", "pk")
     monkeypatch.setenv("LANGFUSE_SECRET_KEY", KEY)
+    assert "has no traces since" in command("--db", "other.db", "ingest", "--from", "langfuse").err
     for number, days in enumerate([30, 5], 1):
         platform.add(number, ago(days=days))
     assert command("ingest", "--from", "langfuse", "--since", "1w", "--json").json["runs"] == 1
