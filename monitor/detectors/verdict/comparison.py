@@ -12,7 +12,7 @@ from monitor.detectors.verdict.families import FAMILIES
 from monitor.detectors.verdict.permutation import Statistic, jointly
 
 _SIGNALS_A_TABLE = 16
-_CORE_SHARE = 0.5  # beside 1 for a family's other statistics
+_CORE_SHARE = 0.7  # beside 1 for a family's other statistics
 _WEIGHT_OF_ALL = 5  # beside the families' weights
 
 TableName = tuple[str, str]  # a family, and one of its tables

@@ -10,12 +10,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import tzinfo
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from monitor.detectors.verdict.behaviour import Run
 from monitor.detectors.verdict.requests import Terms, group_requests
 from monitor.model.records import Experiment
 
 GROUP_SIZE = 4
 _LONG_SESSION = 10
+_EVEN = 0.08  # between the sides' shares of weekend runs
 _TASK_TYPE = ""  # among the names of labels
 
 T = TypeVar("T")
@@ -102,12 +105,11 @@ def _by_request(units: list[Unit], least: int) -> Iterator[list[Unit]]:
 
 
 def _by_part_of_week(units: list[Unit], zone: tzinfo | None, least: int) -> list[list[Unit]]:
-    """Weekends are set apart only if the baseline has both them and weekdays."""
-    parts = _split(
-        units, lambda unit: zone and unit.first.started_at.astimezone(zone).weekday() > 4
-    )
-    is_known = all(sum(unit.side == 0 for unit in part) >= least for part in parts)
-    return parts if is_known else [units]
+    """Set weekends apart if the baseline has both parts, and the sides differ in their shares."""
+    parts = _split(units, lambda u: zone and u.first.started_at.astimezone(zone).weekday() > 4)
+    counts = np.array([np.bincount([unit.side for unit in part], minlength=2) for part in parts])
+    before, after = counts[0] / counts.sum(axis=0).clip(1)
+    return parts if counts[:, 0].min() >= least and abs(after - before) > _EVEN else [units]
 
 
 def _on_both_sides(units: Iterable[Unit]) -> bool:

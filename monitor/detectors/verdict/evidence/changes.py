@@ -51,7 +51,7 @@ _SIDE_EFFECTS = {
     "gap",
     "edge",
 }
-_BROKEN_ORDER = 1.6  # the effect of an order that held nearly always, and now hardly ever does
+_BROKEN_ORDER = 1.3  # the effect of an order that held nearly always, and now hardly ever does
 
 _LENGTH = {"turns", "calls", "streak", "repeats", "tool-repeats", "no-calls"}
 _TOOLS = {"new-tool", "tool-use"}

@@ -14,7 +14,7 @@ from monitor.detectors.verdict.permutation import Statistic, any_of, many_of, so
 
 _MAX_FAILING_TOOLS = 200
 _STREAKS = np.array([2, 3, 4, 5, 6, 8, 12])
-_CORE_TRAITS = 64
+_CORE_TRAITS = 128
 _TRAIT_DAMPING = 0.5
 _FAILURE_DAMPING = _ORDER_DAMPING = 0.3
 
@@ -47,19 +47,19 @@ def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
         return soft_maximum(_deviance(z, uses.mean, design.sizes) ** 0.5)
 
     return [
-        any_of(0.13, tables["measures"].weights()),
+        any_of(0.06, tables["measures"].weights()),
         many_of(0.1, tables["traits"].weights(_TRAIT_DAMPING)),
-        Statistic(0.4, _with_volume(tables["failures"]).weights(_FAILURE_DAMPING), soft_maximum),
-        Statistic(0.17, tables["streaks"].weights(), soft_maximum),
-        Statistic(0.1, uses.weights(), tool_use),
-        any_of(0.1, tables["order"].weights(_ORDER_DAMPING)),
+        Statistic(0.58, _with_volume(tables["failures"]).weights(_FAILURE_DAMPING), soft_maximum),
+        Statistic(0.12, tables["streaks"].weights(), soft_maximum),
+        Statistic(0.07, uses.weights(), tool_use),
+        any_of(0.07, tables["order"].weights(_ORDER_DAMPING)),
     ]
 
 
 def core(tables: dict[str, Contrast]) -> Floats:
     """Traits are many and thinly seen, so they are trusted less than measures."""
     traits = tables["traits"].weights(_TRAIT_DAMPING)[:, :_CORE_TRAITS]
-    return np.hstack([3 * tables["measures"].weights(), 0.6 * traits])
+    return np.hstack([2 * tables["measures"].weights(), 0.7 * traits])
 
 
 def _with_volume(failures: Contrast) -> Contrast:
