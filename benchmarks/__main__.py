@@ -20,6 +20,7 @@ BENCHMARKS = {
     "four_senders": "receiver",
     "weekly_history": "history",
     "nightly_history": "history",
+    "backfill_versions": "history",
     "hundred_agents": "nights",
     "thousand_agents": "fleet",
     "small_verdict": "verdict",

@@ -36,7 +36,7 @@ def nightly_history(new_database):
     yield ratio("nightly behind 50 days of events / behind 5", *times, at_most=1.3)
 
 
-def many_versions(new_database):
+def backfill_versions(new_database):
     """An agent that ships often: 30 declared versions a week, with three runs each."""
 
     def store_with(versions):
