@@ -53,7 +53,8 @@ def with_verdict(
     if len(candidates) > runs.MAX_SUMMARISED:
         judged = _judge_huge_window(tx, report.agent_name, judge, candidates, past)
     else:
-        judged = judge_with_past(judge, candidates, past, adds_up=not early)
+        is_probe = report.agent_name.endswith(PROBE_SUFFIX)
+        judged = judge_with_past(judge, candidates, past, adds_up=not early, widens=is_probe)
     verdict = judged.verdict
     if early and not verdict.drifted:
         return report  # it is not kept, so it needs no evidence

@@ -12,11 +12,12 @@ from msgspec import structs
 
 from monitor.config.probes import ProbeConfig
 from monitor.config.settings import Config, Method
-from monitor.errors import InputError, StoreError
+from monitor.errors import InputError, JobError, StoreError
 from monitor.model.results import Judged
 from monitor.notify.heartbeat import beat
 from monitor.store import Store
 from monitor.store.runs import agents
+from monitor.store.schedule import job_runs
 from monitor.store.schedule.slots import Slot
 
 from ..alerts import digest, incidents
@@ -92,6 +93,11 @@ class Runner:
         with self.job(probe.name, as_of, is_scheduled=is_scheduled) as entry:
             probed = run_probe(self.store, self.config, probe, as_of, self.stop, progress)
             entry.summary = probed.summary
+            with self.store.read() as tx:
+                is_new = job_runs.last_finished(tx, probe.name, only_done=True) is None
+            # Later, the verdict tells of this. But a baseline of failures would look steady.
+            if is_scheduled and is_new and len(probed.failures) == probed.runs:
+                raise JobError(f"every task of its first round failed: {probed.failures[0][1]}")
             return probed
 
     def write_digest(

@@ -92,7 +92,7 @@ def _run_apart(tick: Tick, jobs: Mapping[str, Job]) -> bool:
     def run(slot: Slot) -> Done | None:
         with runner.store.turn(f"{slot.job}-slot") as is_ours:  # or the last slot is still running
             with runner.store.write() as tx:
-                is_claimed = is_ours and slots.claim(tx, slot)
+                is_claimed = is_ours and not runner.stop.is_set() and slots.claim(tx, slot)
             return jobs[slot.job].run(runner, slot) if is_claimed else None
 
     with runner.store.read() as tx:

@@ -99,11 +99,20 @@ class Past:
 
 
 def judge_with_past(
-    judge: Judge, candidates: Sequence[Experiment], past: Past, *, adds_up: bool = True
+    judge: Judge,
+    candidates: Sequence[Experiment],
+    past: Past,
+    *,
+    adds_up: bool = True,
+    widens: bool = False,
 ) -> Judged:
-    """Give the shortest span that shows drift, or else the verdict on the window alone."""
+    """Give the shortest span that shows drift, or else the verdict on the window alone.
+
+    With `widens`, that too is against the widened baseline. A probe needs it: a task that has run
+    only once or twice before can hardly show a change.
+    """
     wander = cache(lambda: learn_wander(past.windows(), judge))
-    baseline = past.baseline.runs
+    baseline = past.reference(past.until) if widens else past.baseline.runs
     spans = _spans(past) if adds_up and len(candidates) < _BUSY else []
     first = judge.spending(1 - _SPANS_SHARE if spans else 1)
     verdict = judge_beyond_wander(first, baseline, candidates, wander)

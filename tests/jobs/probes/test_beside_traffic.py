@@ -1,8 +1,11 @@
 """What a probe says of drift in its agent's traffic."""
 
-import pytest
+from itertools import chain
 
-from tests.builders import run, varied, write_lines
+import pytest
+from msgspec.structs import replace
+
+from tests.builders import day, run, trace, varied, write_lines
 
 
 def rounds(*paths, on=6.25):
@@ -28,3 +31,12 @@ def test_the_probe_tells_a_changed_agent_from_changed_traffic(command, probe, sa
     suspects = report["evidence"]["suspects"]
     assert [each["kind"] for each in suspects] == ["probe"] * bool(said)
     assert not said or said in suspects[0]["text"]
+
+
+def test_after_some_quiet_weeks_a_few_changed_tasks_show_at_once(command):
+    *usual, last = (rounds(*["verify refund"] * 7)[n : n + 20] for n in range(0, 140, 20))
+    last[-4:] = [replace(each, trajectory=trace("refund")) for each in last[-4:]]
+    command("ingest", write_lines("runs.jsonl", [*chain(*usual), *last]))
+    (report,) = command("weekly", "--as-of", day(49).isoformat(), "--json").json["reports"]
+    named = [each["task"] for each in report["evidence"]["tasks"]]
+    assert named == [f"task {n}" for n in range(16, 20)]

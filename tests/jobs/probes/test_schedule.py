@@ -107,6 +107,12 @@ def test_a_probe_that_cannot_start_alerts_in_the_same_tick(command, configure, m
     assert "`driftline probe support`" in mail_server.mails[-1].text
 
 
+def test_a_probe_that_has_never_worked_is_a_failed_job_and_not_a_steady_agent(command, configure):
+    configure("a", command=["false"])
+    codes = [command("tick", "--as-of", sunday(week).isoformat()).code for week in (1, 2)]
+    assert codes == [3, 3]
+
+
 def test_a_slow_probe_holds_up_no_other_job(configure, web_server):
     sent, judged, now = threading.Event(), threading.Event(), sunday(1)
 
