@@ -35,7 +35,7 @@ def opened(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     for _ in range(2):  # a download may have packed a packed file
         if is_compressed(replay.head):
             replay = _Replay(unpacked(replay.head, io.BufferedReader(replay)))
-    return replay.head, io.BufferedReader(replay)
+    return replay.head, io.BytesIO(replay.head) if replay.is_whole else io.BufferedReader(replay)
 
 
 class _Frames(io.RawIOBase):
@@ -66,6 +66,7 @@ class _Replay(io.RawIOBase):
         except DAMAGE as error:
             self._damage = error  # raised where it lies, after the bytes that are sound
         self._unread = self.head
+        self.is_whole = len(self.head) < _HEAD and not self._damage
 
     def readable(self) -> bool:
         return True

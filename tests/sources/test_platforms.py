@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import pytest
 
 from monitor.jobs.schedule import steps
 from monitor.sources import api, pull
+from tests.parts import ROOT
 from tests.servers import DRIP
 from tests.sources.platforms import KEY, KINDS, PROJECT_ID, TENANT, Platform, ago
 
@@ -182,6 +184,20 @@ def test_from_needs_no_config_and_shares_the_cursor_with_one(platform, command, 
         == command("ingest", "x", "--from", "mlflow").code
         == 2
     )
+
+
+def test_the_readmes_three_commands_give_a_judged_history(platform, command, monkeypatch):
+    Path("driftline.toml").unlink()
+    for name, value in (("BASE_URL", platform.url), ("PUBLIC_KEY", "pk"), ("SECRET_KEY", KEY)):
+        monkeypatch.setenv(f"LANGFUSE_{name}", value)
+    for number in range(1, 170):
+        platform.add(number, ago(hours=4 * number))
+    lines = (ROOT / "README.md").read_text().partition("pip install .\n")[2].partition("```")[0]
+    assert [command(*shlex.split(step, comments=True)[1:]).code for step in lines.splitlines()] == [
+        0,
+        0,
+    ]
+    assert "ok" in [each["status"] for each in command("reports", "list", "--json").json["reports"]]
 
 
 def test_other_settings_correct_what_was_pulled(platform, command):
