@@ -130,13 +130,14 @@ def _follow_runs(tx: Transaction, agent: str, now: datetime) -> None:
     """Give each frozen baseline its runs as they are now, or give it up if some are gone."""
     for entry in baselines.entries(tx, agent):
         if entry.frozen and entry.end:
-            keys = {runs.key_of(run.id) for run in baselines.load(tx, entry).runs}
+            run_ids = [run.id for run in baselines.load(tx, entry).runs]
+            keys = set(map(runs.key_of, run_ids))
             span = Window(EPOCH, entry.end)
             stored = runs.stubs(tx, agent, entry.prompt_version, span, everywhere=True)
             same = runs.load(tx, [stub for stub in stored if stub.key in keys])
             if len(same) == len(keys):
                 baselines.revise(tx, entry, same)
-            else:
+            elif same or not any(runs.each_of(tx, agent, run_ids)):  # else all are on a new version
                 later = Window(entry.end, max(now, entry.end))
                 first = runs.nth_trace_at(tx, agent, entry.prompt_version, later, 1)
                 _start_afresh(tx, agent, first or entry.end, now, entry.prompt_version)

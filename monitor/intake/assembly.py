@@ -169,19 +169,15 @@ def _answer_span(tree: Tree, outermost: list[Span], calls: Iterable[ToolCall]) -
     """Find the outermost span that returned an answer, or else the last turn if it was one."""
     outside = [span for span in outermost if span.span_id not in tree.within_tool]
     around = (span for span in outside if span.kind == "agent" or span.parent_id is None)
-    if returned := [span for span in around if span.kind not in _WORK and _has_answer(span)]:
+    if returned := [span for span in around if span.kind not in _WORK and span.output]:
         return min(reversed(returned), key=lambda span: tree.depth[span.span_id])
     turns = [turn for turn in tree.turns if turn.span_id not in tree.within_tool]
     called_in = {call.turn for call in calls}
     last_unnamed = [turn for turn in turns if not turn.is_helper][-1:]
     for turn in _main_turns(turns)[0][-1:] + last_unnamed:
-        if _has_answer(turn) and tree.turn_of(turn) not in called_in:
+        if turn.output and tree.turn_of(turn) not in called_in:
             return turn
     return None
-
-
-def _has_answer(span: Span) -> bool:
-    return bool(span.output)
 
 
 def _trace(tree: Tree, calls: tuple[ToolCall, ...]) -> Trace | None:
@@ -240,8 +236,12 @@ def _errors(tree: Tree) -> tuple[TurnError, ...]:
 def _success(tree: Tree, answer: Span | None) -> bool | None:
     """Take the root's word, unless the run ended in a turn or an agent that failed."""
     outside = [span for span in tree.spans if span.span_id not in tree.within_tool]
-    work = [span for span in outside if span.kind == "model" and not span.is_helper]
-    last = next(reversed(work or [span for span in outside if span.kind == "agent"]), None)
+    work = [span for span in outside if span.kind in ("agent", "model") and not span.is_helper]
+    last = max(
+        work,
+        key=lambda span: (span.start or 0, tree.depth[span.span_id], span.position),
+        default=None,
+    )
     is_answered_anyway = answer and answer.kind != "model"
     if last and not is_answered_anyway:
         around = (span for span in tree.ancestors(last) if span.parent_id is not None)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -158,21 +159,26 @@ def _fold_repeated_ids(reports: dict[str, _Report], requests: list[_Report]) -> 
         first = latest.setdefault((report.id, report.call.tool), report)
         if first is report:
             continue
-        turns = asked_in[report.id]
-        if len(turns) == 1 and is_random(report.id):
-            is_same = True
-        elif first.turn or report.turn:
-            is_same = first.turn == report.turn and turns.count(report.turn) < 2
-        else:
-            is_opening = (
-                first.call.result_summary is None and report.call.result_summary is not None
-            )
-            is_same = is_random(report.id) or is_opening
-        if is_same and not _args_differ(first.call, report.call):
+        if _is_same_request(first, report, asked_in[report.id]):
             first.absorb(reports.pop(key))
             first.span = replace(first.span, end=report.span.end)
         else:
             latest[report.id, report.call.tool] = report
+
+
+def _is_same_request(first: _Report, second: _Report, asked_in: list[int]) -> bool:
+    """Whether two spans with one call id are one call. Some servers use an id again and again."""
+    if _args_differ(first.call, second.call):
+        return False
+    if is_random(first.id) and first.id != first.call.tool and len(asked_in) < 2:
+        return True
+    if first.turn != second.turn:
+        return False
+    if times_asked := asked_in.count(first.turn):
+        return times_asked == 1
+    is_instant = first.span.start == first.span.end
+    awaits_result = first.call.result_summary is None and second.call.result_summary is not None
+    return is_instant or awaits_result or (second.span.start or 0) < (first.span.end or 0)
 
 
 def _match(
@@ -197,7 +203,7 @@ def _match(
             if not own:
                 left.append(execution)
                 continue
-            request = min(own, key=lambda each: _distance(each, execution))
+            request = _nearest(own, execution)
             candidates[key].remove(request)
             matched[request] = execution
             if request.call.tool.endswith(f".{execution.call.tool}"):  # with its namespace
@@ -224,10 +230,10 @@ def _may_have_asked(tree: Tree, request: _Report, execution: _Report) -> bool:
     return (request.span.span_id in within) == (execution.span.span_id in within)
 
 
-def _distance(request: _Report, execution: _Report) -> tuple[bool, int, bool]:
-    """The nearest request before an execution is likeliest, and of these one with its arguments."""
-    turns = execution.turn - request.turn
-    return turns < 0, abs(turns), request.call.args != execution.call.args
+def _nearest(requests: list[_Report], execution: _Report) -> _Report:
+    """Pick from the last turn before an execution, and of its requests one with its arguments."""
+    earlier = list(takewhile(lambda each: each.turn <= execution.turn, requests)) or requests[:1]
+    return max(earlier, key=lambda each: (each.turn, each.call.args == execution.call.args))
 
 
 def _add_failures_told(

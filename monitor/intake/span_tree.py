@@ -84,7 +84,7 @@ class Tree:
 
 
 def twins(spans: list[Span], is_same: Callable[[Span, Span], bool]) -> Iterator[tuple[Span, Span]]:
-    """Pair the spans that two instrumentors made of one call: one lies within the other's time.
+    """Pair the spans that two instrumentors made of one call: they run at much the same time.
 
     Spans of one instrumentor are never twins, however alike: those are calls made in parallel.
     """
@@ -96,8 +96,8 @@ def twins(spans: list[Span], is_same: Callable[[Span, Span], bool]) -> Iterator[
             continue
         running = [each for each in running if (each[0].end or 0) > span.start]
         for first, emitters in running:
-            is_within = span.end <= (first.end or 0) or span.start == first.start
-            if is_within and span.emitter not in emitters and is_same(first, span):
+            is_together = 2 * (first.end or 0) > span.start + span.end or span.start == first.start
+            if is_together and span.emitter not in emitters and is_same(first, span):
                 emitters.add(span.emitter)
                 yield first, span
                 break

@@ -15,9 +15,10 @@ _SIGNALS = (
 )
 _CONTROL_FLOW = re.compile(
     rf"[(\[]?(?:<class ')?(?:\w+\.)*(?:{'|'.join(_SIGNALS)})(?:[(:']|$)"
-    # What Claude Code answers when a person stops a call or refuses it.
+    # What Claude Code, LangChain, OpenAI Agents and ADK answer for a call that is not approved.
     r"|\[Request interrupted by user|The user doesn't want to (?:proceed|take this action)"
-    r"|Claude requested permissions to "
+    r"|Claude requested permissions to |User rejected the tool call|Tool execution was not approved"
+    r'|(?:\{"error": ")?This tool call (?:requires confirmation|is rejected)'
 )
 _EXIT_CODES = ("exit_code", "returncode", "return_code", "exit_status")
 _STREAMS = {"stdout", "stderr", "output", "aggregated_output", "command"}

@@ -162,6 +162,7 @@ def test_two_instrumentors_report_one_turn(second, turns):
         "langgraph.errors.ParentCommand: Command(goto='billing')",
         "ApprovalRequired: ",
         "CallDeferred",
+        "Tool execution was not approved.",
     ],
 )
 def test_control_flow_is_no_failure(signal):
@@ -234,6 +235,25 @@ def test_a_start_and_a_finish_are_one_call_but_an_id_used_again_is_another():
         calls(read(in_a_run(*first, span(5, 1, CHAT | asked), span(6, 1, call))))
         == "search! search"
     )
+
+
+@pytest.mark.parametrize(
+    ("first_result", "expected"), [(None, "search"), ("none", "search search")]
+)
+def test_two_whole_calls_with_a_counted_id_stay_two(first_result, expected):
+    def call(number, result):
+        stated = {"gen_ai.tool.call.id": "c", "gen_ai.tool.call.result": result}
+        return span(number, 1, TOOL | stated)
+
+    assert (
+        calls(read(in_a_run(span(2, 1, CHAT), call(3, first_result), call(4, "found")))) == expected
+    )
+
+
+def test_an_agent_that_crashes_after_a_hand_off_is_the_runs_end():
+    first = span(2, 1, AGENT), span(3, 2, CHAT)
+    log = request(span(1, None, status={"code": 1}), *first, span(4, 1, AGENT, status={"code": 2}))
+    assert ending(read(log)) == (True, 1)
 
 
 def test_two_instrumentors_report_one_call():
