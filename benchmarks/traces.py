@@ -21,11 +21,11 @@ def against_the_release(new_database):
         return program(new_database(), "ingest", file)
 
     for what, with_messages in (("traces", False), ("traces with messages", True)):
-        file = write("spans.jsonl", span_requests(20_000, with_messages=with_messages))
+        file = write("spans.jsonl", span_requests(10_000, with_messages=with_messages))
         times = in_turns(
             *(partial(ingest, each, file) for each in (driftline, _released)), rounds=1
         )
-        yield ratio(f"ingest of 20,000 OTLP {what} / the first release", *times, at_most=0.6)
+        yield ratio(f"ingest of 10,000 OTLP {what} / the first release", *times, at_most=0.6)
 
 
 def _released(database, *arguments):

@@ -31,6 +31,7 @@ _EXACT_METRICS, _NUMBERS = frozenset(METRICS.values()), frozenset((int, float))
 _OBJECTS = {"trajectory", "toolcalls", "errors", "tokenusage", "metrics", "labels"}
 _TRACE_KEYS = {"turncount", "errors", "tokenusage"}
 _TOKEN_KEYS = set(map(fold, TokenUsage.__struct_fields__))
+_NESTING = frozenset((dict, list))
 _exact_run = msgspec.json.Decoder(Experiment).decode
 _plain = msgspec.json.Decoder().decode
 
@@ -131,7 +132,7 @@ def decode(line: str) -> Any:
         run = _exact_run(line)
     except msgspec.ValidationError:
         return _without_other_keys(_plain(line), line)
-    return _with_exact_times(run, line) if _needs_no_tidying(run, line) else _plain(line)
+    return _with_exact_times(run, line) if _needs_no_tidying(run) else _plain(line)
 
 
 def _with_exact_times(run: Experiment, line: str) -> Experiment:
@@ -147,39 +148,32 @@ def _without_other_keys(row: Any, line: str) -> Any:
     if type(row) is dict and "trajectory" in row:
         read = {key: value for key, value in row.items() if fold(key) in _READ_KEYS}
         with suppress(msgspec.ValidationError):
-            if _needs_no_tidying(run := msgspec.convert(read, Experiment), line):
+            if _needs_no_tidying(run := msgspec.convert(read, Experiment)):
                 return _with_exact_times(run, line)
     return row
 
 
-def _needs_no_tidying(run: Experiment, line: str) -> bool:
-    # One character is found many times faster than a word, and most lines have no backslash.
-    if run.completed_at and run.completed_at.year not in YEARS:
+def _needs_no_tidying(run: Experiment) -> bool:
+    if run.started_at.year not in YEARS or (run.completed_at or run.started_at).year not in YEARS:
         return False
-    if run.started_at.year not in YEARS or ("\\" in line and "\\u0000" in line):
-        return False
-    if (
-        run.agent_name.isspace()
-        or run.prompt_version.isspace()
-        or (run.environment or "").isspace()
-    ):
-        return False
+    for label in (run.agent_name, run.prompt_version, run.environment or ""):
+        if label.isspace() or "\0" in label:
+            return False
     for key, value in run.metrics.items() if run.metrics else ():
         if key in _EXACT_METRICS:
             if value is not None and not (type(value) in _NUMBERS and abs(value) <= MAX_COUNT):
                 return False
         elif fold(key) in METRICS or _deeper_than(MAX_DEPTH - 1, value):
             return False
-    calls = run.trajectory.tool_calls if run.trajectory else ()
-    for call in calls:
-        if call.args is not None:
-            has_few_brackets = line.count("{") + line.count("[") <= MAX_DEPTH
-            return has_few_brackets or not any(_deeper_than(MAX_DEPTH, c.args) for c in calls)
+    for call in run.trajectory.tool_calls if run.trajectory else ():
+        if "\0" in call.tool or (call.args is not None and _deeper_than(MAX_DEPTH, call.args)):
+            return False
     return True
 
 
 def _deeper_than(limit: int, value: Any) -> bool:
-    if not isinstance(value, dict | list):
+    if type(value) not in _NESTING:
         return False
-    items = value.values() if isinstance(value, dict) else value
-    return limit == 0 or any(_deeper_than(limit - 1, item) for item in items)
+    items = value.values() if type(value) is dict else value
+    is_flat = _NESTING.isdisjoint(map(type, items))
+    return limit == 0 or (not is_flat and any(_deeper_than(limit - 1, item) for item in items))

@@ -33,13 +33,14 @@ from monitor.text.times import EPOCH, TICK
 LAST_HOUR = 2**32
 # Clients often list the tools just after a run has started.
 LISTING_DELAY = timedelta(minutes=1)
+_HOUR = timedelta(hours=1)
 _QUERY_SHOWN = 200
 
 Asked = TypeVar("Asked", Recalled, Searched)
 
 
 def hour_of(time: datetime) -> int:
-    return (time - EPOCH) // timedelta(hours=1)
+    return (time - EPOCH) // _HOUR
 
 
 def start_of_hour(hour: int) -> datetime:

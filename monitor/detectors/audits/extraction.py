@@ -63,8 +63,8 @@ def event_in(
             session_id=session_id,
             ts=ts,
             engine=call.tool,
-            query=_query(call.args, search.query),
             hits=_search_hits(result, search),
+            query=_query(call.args, search.query),
         )
     except (_Unreadable, RecursionError, ValueError):  # ValueError: a number too long to print
         return None
@@ -148,10 +148,10 @@ def _search_hits(result: str, config: SearchConfig) -> tuple[Hit, ...]:
     if isinstance(found, list) and len(found) == 1 and isinstance(found[0], str):
         found = found[0]
     if isinstance(found, str):
-        if prose.says_it_failed(found):
-            raise _Unreadable
         hits = prose.linked_hits(found)
         empty = not hits and prose.says_nothing_found(found)
+        if (hits or empty) and prose.says_it_failed(found):
+            raise _Unreadable
     else:
         hits = [hit for item in found if (hit := _hit(item, config))]
         empty = not found
