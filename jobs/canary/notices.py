@@ -16,10 +16,18 @@ from .baselines import evenly
 
 
 def against_baseline(
-    report: Report, baseline: Sequence[Experiment], candidates: Sequence[Experiment], config: Config
+    tx: Transaction,
+    report: Report,
+    baseline: Sequence[Experiment],
+    candidates: Sequence[Experiment],
+    config: Config,
 ) -> Report:
     """Add the notices of a version that has a baseline of its own. A large fall alerts."""
     rate = config.canary_for(report.agent_name).false_alarm_rate
+    if len(candidates) > runs.MAX_SUMMARISED:  # these were loaded without their requests
+        span = Window(candidates[0].started_at, report.window_end)
+        stubs = runs.stubs(tx, report.agent_name, candidates[0].prompt_version, span)
+        candidates = runs.load(tx, evenly(stubs))
     found = notices(baseline, evenly(candidates), false_alarm_rate=rate)
     return replace(report, notices=(*found, *report.notices))
 

@@ -134,6 +134,17 @@ def test_examples_come_after_the_onset_and_beside_a_like_request_without_the_cha
         assert [call.tool for call in by_id[example.beside].trace.tool_calls] == ["check", "pay"]
 
 
+def test_chats_that_repeat_their_first_request_are_no_change_of_tasks():
+    def chats(start, path):
+        names = [f"chat {start} {n // 4}" for n in range(80)]
+        return [
+            run(start + n / 12, path, task=name, session_id=name) for n, name in enumerate(names)
+        ]
+
+    evidence = evidence_for(chats(0, "search read"), chats(7, "search read!"))
+    assert (evidence.drifted, evidence.suspects) == (True, ())
+
+
 def test_the_most_unusual_runs_come_first():
     odd, failed = run(path="browse click pay"), run(path="search read!")
     unusual = evidence_for(runs(50), [*runs(300), failed, odd]).unusual

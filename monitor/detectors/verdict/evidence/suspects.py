@@ -18,7 +18,9 @@ _Labels = tuple[Counter[str], Counter[str]]
 
 def find_suspects(before: list[Run], after: list[Run]) -> tuple[Suspect, ...]:
     sides = [[run.record for run in side] for side in (before, after)]
-    types, tasks = _count(sides, lambda run: run.task_type), _count(sides, lambda run: run.task)
+    # A request that a session logs on every turn was still made only once.
+    asked = [list({(r.session_id or id(r), r.task): r for r in side}.values()) for side in sides]
+    types, tasks = _count(asked, lambda run: run.task_type), _count(asked, lambda run: run.task)
     mix = _task_mix(types) or _new_tasks(tasks) or _task_mix(tasks)
     return tuple(filter(None, (model_suspect(sides[0], sides[1]), mix)))
 
