@@ -117,10 +117,10 @@ def write_records(store: Store, records: Any, config: Config) -> Counts:
     """Store one native record or many, from Python. None is stored unless all can be read."""
     if hasattr(records, "columns"):  # a DataFrame; pandas is slow to import
         records = map(native.nested, tables.frame_rows(records))
+    elif isinstance(records, Mapping | Record):
+        records = [records]
     parsed = []
-    for number, record in enumerate(
-        [records] if isinstance(records, Mapping | Record) else records, 1
-    ):
+    for number, record in enumerate(records, 1):
         try:
             # A value that was built by hand has not been checked yet, either.
             plain = msgspec.to_builtins(record) if isinstance(record, Record) else record
@@ -325,6 +325,7 @@ class _Batch:
             for note in each.notes:
                 file.count(note)
             if each.run:
-                file.count(runs=trace_id in self.new_traces, duplicates=not each.row)
+                note = _UNSET_CLOCK if each.run.started_at < EARLIEST else ""
+                file.count(note, runs=trace_id in self.new_traces, duplicates=not each.row)
                 if each.listing and each.row:
                     file.written.listed.add(each.run.agent_name)

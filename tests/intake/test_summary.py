@@ -6,11 +6,13 @@ from msgspec.structs import replace
 from monitor.config.schedule import Window
 from monitor.config.settings import Config
 from monitor.intake.batches import write_all
+from monitor.jobs.canary.weekly import weekly
 from monitor.model.records import ToolCall, Trace
 from monitor.model.spans import Claim, Rank, Span, to_nanos
 from monitor.model.summarise import summarised
 from monitor.privacy.redact import PrivacyConfig
 from monitor.store import Store
+from monitor.store.canary import baselines
 from monitor.store.runs import runs, traces
 from tests.builders import day, run
 
@@ -89,3 +91,13 @@ def test_spans_that_come_one_by_one_give_the_shapes_of_the_whole_values(setting,
         with store.read() as tx:
             kept = repr(traces.load(tx, ["t"]))
     assert ("Marguerite" in kept, "hunter22" in kept) == (setting != "no content", False)
+
+
+def test_a_frozen_baseline_keeps_the_shapes_without_the_content():
+    config = Config(privacy=SETTINGS["no content"])
+    with Store("store.db", config) as store:
+        store.add([replace(WHOLE, id=f"{n}", started_at=day(n / 5)) for n in range(40)])
+        weekly(store, config, day(14))
+        with store.read() as tx:
+            frozen = baselines.load(tx, baselines.entries(tx, "bot")[0]).runs
+    assert [shapes(each) for each in frozen] == [shapes(summarised(WHOLE))] * 35
