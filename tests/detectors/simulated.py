@@ -1,9 +1,12 @@
 """Simulated agents, whose runs vary as real ones do: by task, and by luck."""
 
+import json
 from itertools import count
 from random import Random
 
-from tests.builders import run, trace
+from monitor import parse_experiment
+from monitor.model.summarise import summarised
+from tests.builders import day, run, trace
 
 
 class Agent:
@@ -49,3 +52,64 @@ def adding(tool, share):
 
 def grinding(steps, random):
     return steps + steps[-1:] * 4 if random.random() < 0.5 else steps
+
+
+TOPICS = {
+    "refund": ("Please refund my order of the {}", "verify lookup refund"),
+    "track": ("Where is the parcel with my {} now", "lookup track"),
+    "advice": ("Which {} would you recommend for a beginner", "search search read"),
+    "invoice": ("Send accounting a copy of last quarter's bill, item {}", "billing export mail"),
+}
+THINGS = ["lamp", "kettle", "bicycle", "tent", "printer", "guitar", "helmet", "mirror", "blender"]
+
+
+def shop(number, start=0, topics=("refund", "track", "advice"), *, change=None, **fields):
+    """A week of a shop's agent, with content. `change(record, random)` edits a native record."""
+    random = Random(f"{number} {start} {topics}")
+    made = []
+    for i in range(number):
+        request, path = TOPICS[random.choice(topics)]
+        thing, tools = random.choice(THINGS), path.split()[: random.randint(2, 3)]
+        calls = [
+            {
+                "tool": tool,
+                "outcome": "success",
+                "args": {"query": random.choice(THINGS), "limit": random.randint(1, 50)},
+                "resultSummary": json.dumps({"rows": random.sample(THINGS, random.randint(2, 4))}),
+            }
+            for tool in tools
+        ]
+        usage = {"inputTokens": random.randint(950, 1050), "outputTokens": random.randint(90, 110)}
+        record = {
+            "id": f"{start}-{i}",
+            "agentName": "bot",
+            "promptVersion": "v1",
+            "startedAt": day(start + 7 * (i + 0.5) / number).isoformat(),
+            "task": f"{request.format(thing)}, ticket {random.getrandbits(30)}",
+            "output": f"I have checked the {thing} for you, and it is all in order.",
+            "trajectory": {"turnCount": len(calls) + 1, "toolCalls": calls, "tokenUsage": usage},
+            **fields,
+        }
+        if change:
+            change(record, random)
+        made.append(summarised(parse_experiment(record)))
+    return made
+
+
+def in_calls(edit, tool=None):
+    """A change for `shop` that replaces keys of each call, or of one tool's, by `edit(call)`."""
+
+    def change(record, random):
+        for call in record["trajectory"]["toolCalls"]:
+            if tool in (None, call["tool"]):
+                call.update(edit(call))
+
+    return change
+
+
+def bullets(share):
+    def change(record, random):
+        if random.random() < share:
+            record["output"] += "\n- checked\n- confirmed"
+
+    return change

@@ -4,7 +4,7 @@ from monitor.detectors.verdict import Judge
 from monitor.detectors.verdict.calibration import Rate, calibrate
 from monitor.errors import InputError
 from tests.builders import runs
-from tests.detectors.simulated import Agent
+from tests.detectors.simulated import Agent, shop
 
 
 def test_faults_are_caught_and_quiet_splits_are_not():
@@ -36,3 +36,18 @@ def test_an_agent_without_tools_has_only_a_false_alarm_rate():
 def test_too_few_runs_are_refused():
     with pytest.raises(InputError, match="take 100 traced runs, and there are 99"):
         calibrate(runs(99), baseline_size=60, window_size=40)
+
+
+def test_each_story_that_the_runs_allow_is_told():
+    found = calibrate(shop(200), baseline_size=40, window_size=40, trials=2)
+    assert {each.name: each.drift.rate for each in found.stories} == {
+        **dict.fromkeys(["random", "by-time", "new-mix"], 0),
+        **dict.fromkeys(["broken-tool", "grinding", "empty-results", "lost-argument"], 1),
+        **dict.fromkeys(["double-tokens", "new-layout"], 1),
+    }
+
+
+def test_a_change_over_time_shows_only_in_splits_by_time():
+    given = runs(40) + runs(40, 7, 14, "search browse")
+    stories = calibrate(given, baseline_size=40, window_size=40, trials=3).stories
+    assert [(each.name, each.drift.rate) for each in stories[:2]] == [("random", 0), ("by-time", 1)]
