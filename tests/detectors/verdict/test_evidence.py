@@ -128,7 +128,8 @@ def test_examples_come_after_the_onset_and_beside_a_like_request_without_the_cha
     baseline, candidates = week(0, 7), week(7, 9)
     by_id = {each.id: each for each in baseline + candidates}
     evidence = evidence_for(baseline, candidates)
-    assert (len(evidence.examples), evidence.changes[0].tool) == (3, "check")
+    assert len(evidence.examples) == 3
+    assert evidence.changes[0].text.startswith("`pay` follows `check` in 11 of 42 runs")
     for example in evidence.examples:
         assert (example.tools, example.started_at >= evidence.onset.at) == (("pay",), True)
         assert [call.tool for call in by_id[example.beside].trace.tool_calls] == ["check", "pay"]

@@ -16,8 +16,8 @@ from tests.detectors.simulated import bullets, in_calls, shop
 BASELINE = shop(60)
 
 
-def message(before, after, **settings):
-    return headline(explain(before, after, judge(before, after, **settings)), same_version=True)
+def message(before, after):
+    return headline(explain(before, after, judge(before, after)))
 
 
 def tokens(factor):
@@ -72,8 +72,7 @@ CAUGHT = {
     "bullet lists": (
         "answer",
         bullets(1),
-        "100% of answers now have bullet lists (baseline 0%), with no new prompt version. "
-        "The model may have been updated.",
+        "100% of answers now have bullet lists (baseline 0%).",
     ),
     "another opening": ("answer", answer(lambda text: f"Certainly {text}"), "now open with `"),
 }
@@ -87,7 +86,7 @@ def test_a_change_is_worded_by_its_family_and_unseen_if_that_is_not_watched(fami
 
 
 HARMLESS = {
-    "other values": in_calls(lambda call: {"args": {"query": "anorak", "limit": 10_000}}),
+    "other values": in_calls(lambda call: {"args": {"query": "anorak", "limit": id(call)}}),
     "somewhat larger results": in_calls(lambda c: {"resultSummary": c["resultSummary"] + " " * 15}),
     "a context a fifth longer": tokens(1.2),
     "answers three times as long": answer(lambda text: " ".join([text[:-1]] * 3) + "."),

@@ -90,6 +90,7 @@ def test_a_huge_week_is_judged_on_the_summaries_of_a_sample(store, monkeypatch):
     store.add([*shop(60), *shop(600, 7, change=bullets(0.7))])
     report = judge(store, 2)
     assert "of answers now have bullet lists" in report.message
+    assert "with no new prompt version. The model may have been updated." in report.message
     assert report.evidence.candidate_runs == 600
 
 

@@ -140,6 +140,8 @@ def _tellable(signals: tuple[Signal, ...]) -> list[Signal]:
 def _strength(signal: Signal) -> float:
     if signal.kind == "follows" and signal.effect <= -_BROKEN_ORDER:
         return abs(signal.z) + 1
+    if signal.family in ("arguments", "results") and not signal.tool:
+        return abs(signal.z) - 1  # pooled over all tools, and better told of one
     bonus = _FOR_THE_WORSE.get(signal.kind, 0) if signal.z > 0 else 0
     return abs(signal.z) + _PREFERENCE.get(signal.kind, 0) + bonus
 
@@ -156,7 +158,7 @@ def _with_outage(clear: list[Signal]) -> list[Signal]:
 
 def _is_told(change: Change, told: list[Change], sides: Sides) -> bool:
     alike = [each for each in told if each.kind == change.kind]
-    if len(alike) == _MAX_OF_A_KIND or any(each.tool == change.tool for each in alike):
+    if len(alike) == _MAX_OF_A_KIND or any(change.tool in (each.tool, None) for each in alike):
         return True
     if any(each.kind in _FOLLOWS_FROM.get(change.kind, ()) for each in told):
         return True
