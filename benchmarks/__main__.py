@@ -17,6 +17,7 @@ BENCHMARKS = {
     "lock_share": "traces",
     "large_trace": "traces",
     "tenfold_input": "ingest",
+    "small_files": "ingest",
     "four_senders": "receiver",
     "weekly_history": "history",
     "nightly_history": "history",

@@ -25,8 +25,7 @@ from monitor.text.wording import plural
 
 from .reread import Correction, reading_of
 
-# Small files are stored together, and marked as read after at most this many files or records.
-_FILES_A_COMMIT, _RECORDS_A_COMMIT = 2000, 20_000
+_RECORDS_A_COMMIT = 10_000  # small files are stored together, and then marked as read
 
 
 @dataclass(frozen=True)
@@ -133,14 +132,12 @@ class Ingest:
     def read(self, task: Task, deadline: float | None = None) -> None:
         """Take in a log's records from its cursor on. An error is noted, not raised."""
         log = task.log
-        request = self._request(log, log.settings)
-        progress = partial(self.watcher.progress, log.name)
         request = replace(
-            request,
+            self._request(log, log.settings),
             follows=bool(task.key),
             cursor=task.cursor,
             deadline=deadline,
-            progress=progress,
+            progress=partial(self.watcher.progress, log.name),
         )
         self.unfinished.add(log.address)
         try:
@@ -149,10 +146,7 @@ class Ingest:
                 self._mark(task, cursor=part.cursor)
                 if part.is_last:
                     self.unfinished.discard(log.address)
-                is_full = (
-                    len(self._taken) >= _FILES_A_COMMIT or self._uncommitted >= _RECORDS_A_COMMIT
-                )
-                if is_full or not log.is_repeatable:
+                if self._uncommitted >= _RECORDS_A_COMMIT or not log.is_repeatable:
                     self._commit()
         except OSError as error:
             self.problems[log.address] = f"cannot read {log.name}: {error.strerror}"
@@ -165,7 +159,10 @@ class Ingest:
         corrections.revise_baselines(self.store)
         for log, may_repeat, unlisted in self._doubts.values():
             if may_repeat or unlisted & self._listed:
-                self._store_missed(log)
+                try:
+                    self._store_missed(log)
+                except (InputError, OSError):  # it has just changed or gone; next time will tell
+                    self._marks.pop(log.address, None)
         self._doubts.clear()
         self._commit()
         return self.done
@@ -299,9 +296,8 @@ class Ingest:
         if log.is_repeatable and (may_repeat or written.unlisted):
             self._doubts[log.address] = _Doubt(log, bool(may_repeat), written.unlisted)
         # Spans that only add to a known run show in no count.
-        adds_to_runs = has_spans and not (
-            written.notes and written.notes.keys() <= {NO_RUN, ORPHANS}
-        )
+        makes_no_run = written.notes and written.notes.keys() <= {NO_RUN, ORPHANS}
+        adds_to_runs = has_spans and not makes_no_run
         if written.counts == Counts() and not adds_to_runs and EMPTY_PAGE not in part.notes:
             self.empty.append(log.name)
         else:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from monitor.config.reading import ReadOptions
 from monitor.errors import InputError
-from monitor.model.records import Record, Rejected
+from monitor.model.records import Experiment, Record, Rejected
 from monitor.model.spans import Span
 from monitor.readers import (
     atif,
@@ -110,14 +110,18 @@ def read(
     if options.format in (None, "otlp") and otlp_protobuf.recognises(head):
         return Reading("otlp", False, context.notes, otlp_protobuf.read(stream, context))
 
-    decode: Callable[[str], Any] = msgspec.json.decode
+    # Voting on a small file would cost more than reading it.
+    is_exact = not options.names_attributes and _opens_with_a_run(head)
+    name = options.format or ("native" if is_exact else None)
+    decode: Callable[[str], Any] = (
+        native.decode if is_exact and name == "native" else msgspec.json.decode
+    )
     table = tables.rows(head, stream, source) if may_be_table else None
     found = table or _without_pages(documents(stream, source, lambda line: decode(line)), context)
-    sample = list(islice(found, 1)) if options.format else []
-    name = options.format or _choose(found, sample, source, is_table=bool(table))
-    if name == "native" and not (options.names_attributes or table):
+    sample = list(islice(found, 1)) if name else []
+    name = name or _choose(found, sample, source, is_table=bool(table))
+    if name == "native" and not options.names_attributes:
         decode = native.decode
-        sample = list(map(_decoded_again, sample))  # of a small file, that is all
     chosen = FORMATS[name or "native"]
     in_array = any(isinstance(each, Document) and each.array is not None for each in sample)
     resumable = chosen.resumable and name is not None and not (in_array or table)
@@ -125,12 +129,11 @@ def read(
     return Reading(name or "native", resumable, context.notes, items)
 
 
-def _decoded_again(document: Document | Rejected) -> Document | Rejected:
-    """Decode a native record in the quick way, now that it is known to be one."""
-    if type(document) is Document:
-        with suppress(ValueError, RecursionError):
-            return replace(document, value=native.decode(document.text))
-    return document
+def _opens_with_a_run(head: bytes) -> bool:
+    """Tell whether the first line is a run in the exact native spelling."""
+    with suppress(ValueError, RecursionError):
+        return type(native.decode(head.partition(b"\n")[0].decode())) is Experiment
+    return False
 
 
 def _without_pages(found: Documents, context: Context) -> Iterator[Document | Rejected]:

@@ -1,7 +1,6 @@
 """Reads one file: whole, or from where it was left if it has only grown since."""
 
 import dataclasses
-import io
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +10,7 @@ from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 from stat import S_ISREG
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from msgspec.structs import replace
 
@@ -108,7 +107,7 @@ def _has_grown(stream: IO[bytes], place: Place) -> bool:
     return is_longer and place.fingerprint == _fingerprint(stream, place.offset)
 
 
-class _Rest(io.RawIOBase):
+class _Rest:
     """The bytes from an offset to the present end, however the file grows meanwhile."""
 
     def __init__(self, stream: IO[bytes], offset: int, progress: Callable[[float], None]) -> None:
@@ -122,17 +121,13 @@ class _Rest(io.RawIOBase):
         """They end lines too, so lines could not be found again by counting newlines."""
         return self._returns > self.newlines
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(min(len(buffer), self._left))
-        buffer[: len(data)] = data
+    def read(self, size: int) -> bytes:
+        data = self._stream.read(min(size, self._left))
         self._left -= len(data)
         self.newlines += data.count(b"\n")
         self._returns += data.count(b"\r")
         self._progress(1 - self._left / (self.end or 1))
-        return len(data)
+        return data
 
 
 def _fingerprint(stream: IO[bytes], end: int) -> str:
