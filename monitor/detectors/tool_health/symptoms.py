@@ -9,7 +9,7 @@ from monitor.model.days import Day, Share, Symptom, ToolDay
 from monitor.model.findings import ToolKind
 
 _LARGE_RISE = 0.4  # enough from any level
-_TIMES = 3  # how often a smaller rise must multiply the rate, and slowness the median
+_TIMES = 3  # how often a smaller rise must multiply the odds, and slowness the median
 _SLOW_FROM_MS = 250
 
 
@@ -87,9 +87,8 @@ def is_large_rise(symptom: Symptom, before: Share, after: Share) -> bool:
     measure, rise = _MEASURES[symptom.kind], after.rate - before.rate
     if before.rate > measure.usual_at_most:
         return False
-    return rise >= _LARGE_RISE or (
-        rise >= measure.least_rise and after.rate >= _TIMES * before.rate
-    )
+    odds_multiplied = after.rate * (1 - before.rate) >= _TIMES * before.rate * (1 - after.rate)
+    return rise >= _LARGE_RISE or (rise >= measure.least_rise and odds_multiplied)
 
 
 def usual_novelty(days: Sequence[ToolDay]) -> Share:

@@ -120,10 +120,13 @@ def test_a_rare_tool_is_seen_in_a_busy_agent(db):
     assert [each.subject for each in night(db, 34)] == ["orders"]
 
 
-def test_a_busy_tool_needs_only_a_small_rise(db):
-    usual = calling(0, 4, "tool-failing", a_day=400, share=0.01)
-    db.add(usual + calling(4, 5, "tool-failing", a_day=400, share=0.1))
-    assert [each.kind for each in night(db, 5)] == ["tool-failing"]
+@pytest.mark.parametrize(
+    ("usual", "now", "found"), [(0.01, 0.1, True), (0.2, 0.5, True), (0.2, 0.33, False)]
+)
+def test_a_busy_tool_needs_only_a_rise_that_triples_the_odds(db, usual, now, found):
+    db.add(calling(0, 3, "tool-failing", a_day=300, share=usual))
+    db.add(calling(3, 4, "tool-failing", a_day=300, share=now))
+    assert [each.kind for each in night(db, 4)] == ["tool-failing"] * found
 
 
 def test_one_session_that_retries_is_one_witness(db):
