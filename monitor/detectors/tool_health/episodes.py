@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from monitor.detectors.tool_health import significance
 from monitor.detectors.tool_health.symptoms import (
+    LARGE_RISE,
     could_matter,
     is_large_rise,
     lacking,
@@ -31,6 +32,8 @@ PAST = timedelta(weeks=6)  # how far a look reads back
 _LONGEST_SPAN = 8  # in days on which the tool was called, so that a rare one is seen too
 # Of the false alarms that are allowed: for failures, and for the look at a day that is not over.
 _FAILURES_SHARE, _TODAYS_SHARE = 0.7, 0.1
+_DAYS_FOR_A_SMALL_RISE = 3  # fewer do not show how much the tool's days differ anyway
+_BLIP, _HABITUAL_FROM = timedelta(weeks=1), 2
 _SESSIONS_TO_RECOVER, _P_TO_RECOVER = 3, 0.01
 
 
@@ -100,6 +103,9 @@ class _Test(NamedTuple):
         """Whether the rise is large, and lasts into the last day."""
         if not is_large_rise(self.symptom, self.before, self.during):
             return False
+        is_small = self.during.rate - self.before.rate < LARGE_RISE
+        if is_small and len(self.days) - self.span < _DAYS_FOR_A_SMALL_RISE:
+            return False
         if self.shares[-1].rate < (self.before.rate + self.during.rate) / 2:
             return False
         return self.symptom.kind != "tool-replies-changed" or is_large_rise(
@@ -149,15 +155,17 @@ def _significant(
 
 
 def _tests(symptom: Symptom, days: Sequence[Day], episodes: Iterable[Episode]) -> Iterator[_Test]:
-    """Set up a test for each span. The days of earlier episodes are left out, unless accepted."""
+    """Set up a test for each span. Earlier episodes' days are left out, unless they are normal."""
     same = (symptom.kind, symptom.subject)
     today, well_since = days[-1], days[0].start
-    for earlier in (each for each in episodes if (each.symptom.kind, each.symptom.subject) == same):
+    own = [each for each in episodes if (each.symptom.kind, each.symptom.subject) == same]
+    blips = [each for each in own if _is_blip(each) and each.found >= today.start - PAST]
+    for earlier in own:
         if earlier.ended is None:
             return
         if earlier.ending == "accepted":
             days = [day for day in days if day.start >= earlier.began]
-        else:
+        elif earlier not in blips or len(blips) < _HABITUAL_FROM:
             days = [day for day in days if not earlier.began <= day.start < earlier.ended]
         well_since = earlier.ended
     known = [(day, share) for day in days if (share := share_on(day, symptom)).sessions]
@@ -170,6 +178,13 @@ def _tests(symptom: Symptom, days: Sequence[Day], episodes: Iterable[Episode]) -
             during = total((during, shares[-span]))
             before = Share(max(0, whole.hits - during.hits), whole.sessions - during.sessions)
             yield _Test(symptom, days, shares, span, before, during)
+
+
+def _is_blip(episode: Episode) -> bool:
+    """Whether it was short, and no outage. Such days are the tool's habit if they keep coming."""
+    rise = episode.during.rate - episode.before.rate
+    is_outage = episode.symptom.kind == "tool-failing" and rise >= LARGE_RISE
+    return not is_outage and episode.ended is not None and episode.ended - episode.began <= _BLIP
 
 
 def _episode(test: _Test) -> Episode:

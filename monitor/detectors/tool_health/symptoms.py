@@ -8,7 +8,7 @@ from monitor.detectors.tool_health.tallies import Observed
 from monitor.model.days import Day, Share, Symptom, ToolDay
 from monitor.model.findings import ToolKind
 
-_LARGE_RISE = 0.4  # enough from any level
+LARGE_RISE = 0.4  # enough from any level
 _TIMES = 3  # how often a smaller rise must multiply the odds, and slowness the median
 _SLOW_FROM_MS = 250
 
@@ -47,7 +47,7 @@ _MEASURES: dict[ToolKind, _Measure] = {
         0.25,
     ),
     "tool-slow": _Measure(
-        _slow, lambda call, limit: (call.duration_ms or 0) >= float(limit), _LARGE_RISE
+        _slow, lambda call, limit: (call.duration_ms or 0) >= float(limit), LARGE_RISE
     ),
 }
 
@@ -88,7 +88,7 @@ def is_large_rise(symptom: Symptom, before: Share, after: Share) -> bool:
     if before.rate > measure.usual_at_most:
         return False
     odds_multiplied = after.rate * (1 - before.rate) >= _TIMES * before.rate * (1 - after.rate)
-    return rise >= _LARGE_RISE or (rise >= measure.least_rise and odds_multiplied)
+    return rise >= LARGE_RISE or (rise >= measure.least_rise and odds_multiplied)
 
 
 def usual_novelty(days: Sequence[ToolDay]) -> Share:
