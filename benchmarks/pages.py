@@ -94,7 +94,8 @@ def _fill(store, weeks):
     steady, drifted = (judge_agent(store, Config(), "agent-0000", day(on)) for on in (14, 21))
     for back in reversed(range(weeks)):
         end = day(21) - timedelta(weeks=back)
-        window = {"window_start": end - timedelta(weeks=1), "window_end": end}
+        start = end - timedelta(weeks=1)
+        window = {"window_start": start, "candidates_from": start, "window_end": end}
         copies = [
             replace(
                 steady if (n + back) % 50 else drifted,
