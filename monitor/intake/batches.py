@@ -116,7 +116,7 @@ def assemble_waiting(store: Store, config: Config) -> None:
 def write_records(store: Store, records: Any, config: Config) -> Counts:
     """Store one native record or many, from Python. None is stored unless all can be read."""
     if hasattr(records, "columns"):  # a DataFrame; pandas is slow to import
-        records = map(native.nested, tables.frame_rows(records))
+        records = tables.frame_rows(records)
     elif isinstance(records, Mapping | Record):
         records = [records]
     parsed = []
@@ -124,6 +124,7 @@ def write_records(store: Store, records: Any, config: Config) -> Counts:
         try:
             # A value that was built by hand has not been checked yet, either.
             plain = msgspec.to_builtins(record) if isinstance(record, Record) else record
+            plain = native.nested(plain) if type(plain) is dict else plain
             parsed.append(parse_record(plain, timezone=config.zone))
         except InputError as error:
             raise InputError(f"record {number}: {error}") from None

@@ -1,5 +1,6 @@
 """driftline's own records."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -32,6 +33,7 @@ _OBJECTS = {"trajectory", "toolcalls", "errors", "tokenusage", "metrics", "label
 _TRACE_KEYS = {"turncount", "errors", "tokenusage"}
 _TOKEN_KEYS = set(map(fold, TokenUsage.__struct_fields__))
 _NESTING = frozenset((dict, list))
+_LIKE_CALLS = re.compile("call|step|action|message", re.IGNORECASE)
 _exact_run = msgspec.json.Decoder(Experiment).decode
 _plain = msgspec.json.Decoder().decode
 
@@ -80,7 +82,7 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
 
 def nested(row: dict[str, Any]) -> dict[str, Any]:
     """Put a warehouse's row in the native shape: its objects may be text, and its trace flat."""
-    keys = {fold(key): key for key in row}
+    keys = {fold(str(key)): key for key in row}
     row = row | {keys[each]: parsed(row[keys[each]]) for each in _OBJECTS & keys.keys()}
     trace = row.get(keys.get("trajectory", ""))
     if type(trace) is dict:
@@ -102,11 +104,11 @@ def _flat_call(call: Any) -> Any:
 
 
 def _check_calls_are_readable(trace: dict[str, Any]) -> None:
-    folded = {fold(key): value for key, value in trace.items()}
+    folded = {fold(str(key)): value for key, value in trace.items()}
     if "toolcalls" in folded or str(folded.get("version", 1)) != "1":
         return
     for key, value in trace.items():
-        if fold(key) != "errors" and type(value) is list and dict in map(type, value):
+        if type(value) is list and value and _LIKE_CALLS.search(str(key)):
             raise InputError(f"trajectory: it has {key[:40]!a}, but its calls belong in toolCalls")
 
 

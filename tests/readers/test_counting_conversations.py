@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from monitor.store import Store
+from monitor.store.runs import runs
 from tests.logs import SCHEMA, at, lines, read, read_files
 from tests.readers.samples import (
     ARGS,
@@ -228,6 +230,13 @@ def test_a_flat_row_has_its_trace_at_the_top_or_as_text():
         assert (done.run.trace.turn_count, done.tokens) == (2, (9, None))
     assert read(head | {"trajectory": '{"toolCalls": [{"tool": "a"}]}'}).calls == [("a", "unknown")]
     assert read(head | {"tool_calls": 3}).run.trajectory is None
+
+
+def test_a_flat_row_from_python_keeps_its_calls():
+    with Store("test.db") as store:
+        store.add({"id": "r", "agentName": "a", "startedAt": at(0), "tool_calls": ["search"]})
+        with store.read() as tx:
+            assert runs.get(tx, "a", "r").trace.tool_calls[0].tool == "search"
 
 
 @pytest.mark.parametrize(
