@@ -30,6 +30,8 @@ def drift(
     basis = f"{plural(drifted.evaluated, 'run')}, {window}"
     if drifted.method == "rule":
         basis += ", by the fixed-threshold rule"
+    elif evidence and drifted.baseline and evidence.baseline_runs > drifted.baseline.profile.runs:
+        basis += f", against {evidence.baseline_runs:,} of the baseline and of quiet weeks since"
     elif drifted.baseline:
         before = phrases.span(drifted.baseline.start, drifted.baseline.end, zone)
         basis += f", against {plural(drifted.baseline.profile.runs, 'baseline run')}, {before}"

@@ -23,6 +23,7 @@ from monitor.reports.series import (
 from monitor.reports.trend import Row
 
 _LOWEST_TOP = 0.1  # or one stray error would fill a chart
+_OF_USE = ("new-tool", "tool-use", "tool-share", "tool-repeats")  # kinds of change
 _MEASURES: dict[str, Measure] = {
     "Turns per run": lambda profile: profile.turns,
     "Errors per turn": lambda profile: profile.error_rate,
@@ -59,7 +60,7 @@ def on_version(row: Row, version: str | None) -> Row:
 def _of_shifted_tool(report: Report) -> dict[str, Measure]:
     """A failing tool shows in the errors; one that is used more or less would show nowhere."""
     changes = report.evidence.changes if report.evidence else ()
-    if not changes or not (tool := changes[0].tool) or changes[0].kind == "tool-failures":
+    if not changes or not (tool := changes[0].tool) or changes[0].kind not in _OF_USE:
         return {}
     is_of_runs = changes[0].kind in ("new-tool", "tool-use")  # as the change's sentence is
     if is_of_runs and report.profile and report.profile.uses:
