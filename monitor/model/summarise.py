@@ -96,7 +96,7 @@ def call_shape(args: Any, result: str | None) -> CallShape:
     arguments, digest, cut_arguments = None, 0, False
     if args is not None:
         written = str(args)
-        digest, cut_arguments = crc32(written.encode(errors="replace")) & 0xFFFF, _is_cut(written)
+        digest, cut_arguments = crc32(written.encode(errors="replace")) & 0xFF, _is_cut(written)
         if isinstance(args, str) and args.startswith("{"):
             args = _parsed(args)
         found: list[Argument] = []

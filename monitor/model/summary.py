@@ -117,7 +117,7 @@ class CallShape(_Shape, frozen=True):
     version: int
     arguments: tuple[Argument, ...] | None
     result: ResultShape | None
-    digest: int  # a short hash of the arguments, which tells the same call made twice
+    digest: int  # tells the same call made twice; a hash of one byte, so it gives no value away
     # Only a cut or masked copy was left to make the shape from.
     cut_arguments: bool = False
     cut_result: bool = False

@@ -4,8 +4,7 @@ Each window is compared with the next, whatever its verdict was, and medians are
 change, which shows in one pair, teaches nothing; and creep teaches only its small weekly step.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from statistics import median_low
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from monitor.detectors.verdict.behaviour import Feature, observe
 from monitor.detectors.verdict.comparison import Comparison, TableName, Wander, compare
+from monitor.detectors.verdict.contrast import Contrast
 from monitor.detectors.verdict.decision import Judge, Verdict
 from monitor.detectors.verdict.design import like_with_like
 from monitor.detectors.verdict.permutation import p_value
@@ -57,17 +57,11 @@ def learn_wander(windows: Sequence[Sequence[Experiment]], judge: Judge) -> Wande
 
 
 def _variances(pairs: list[Comparison]) -> Wander:
-    seen: dict[TableName, dict[Feature | None, list[float]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    """No feature is taken to be steadier than its table is as a whole."""
+    seen: dict[TableName, dict[Feature | None, list[float]]] = {}
     for name, table in (each for pair in pairs for each in pair.tables()):
-        if table.features and name != _NEVER:
-            table = table.only(np.flatnonzero(table.precision >= 1))
-            squares = table.z**2
-            seen[name][None].append(float((squares - 1).sum() / max(1, table.precision.sum())))
-            excess = (squares / _MEDIAN_SQUARE - 1) / table.precision
-            for feature, value in zip(table.features, excess.tolist(), strict=True):
-                seen[name][feature].append(value)
+        for feature, excess in _excesses(table) if name != _NEVER else ():
+            seen.setdefault(name, {}).setdefault(feature, []).append(excess)
     return {
         name: {
             feature: _MARGIN * max(0, median_low(values), median_low(features[None]))
@@ -76,3 +70,12 @@ def _variances(pairs: list[Comparison]) -> Wander:
         }
         for name, features in seen.items()
     }
+
+
+def _excesses(table: Contrast) -> Iterator[tuple[Feature | None, float]]:
+    """Estimate the variance between two windows beyond chance: the table's, and each feature's."""
+    table = table.only(np.flatnonzero(table.precision >= 1))
+    squares = table.z**2
+    yield None, float((squares - 1).sum() / max(1, table.precision.sum()))
+    each = (squares / _MEDIAN_SQUARE - 1) / table.precision
+    yield from zip(table.features, each.tolist(), strict=True)

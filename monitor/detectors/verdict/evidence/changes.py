@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from monitor.model.records import Experiment
 
 _MAX_CHANGES = 4
 _MAX_OF_A_KIND = 2
+_TRIED_A_FAMILY = 6
 _CLEAR = 3.3  # about one in a thousand, as a hundred features are looked at
 _MIN_EFFECT = 0.25
 _BORNE_OUT = 0.7  # of the z-score
@@ -75,7 +77,7 @@ _FOLLOWS_FROM = {
 
 def find_changes(verdict: Verdict, sides: Sides) -> list[Described]:
     """Strongest first, and never none."""
-    ranked = sorted(_tellable(verdict.signals), key=_strength, reverse=True)
+    ranked = _shortlist(sorted(_tellable(verdict.signals), key=_strength, reverse=True))
     # The test may be sure of the whole while no single part is clear: then name the clearest.
     bar = min(_CLEAR, 0.9 * _strength(ranked[0])) if ranked else _CLEAR
     if verdict.provisional:
@@ -135,6 +137,12 @@ def _tellable(signals: tuple[Signal, ...]) -> list[Signal]:
         for each in signals
         if each.kind != "streak-band" and (each.kind != "fails" or (each.z and is_borne_out(each)))
     ]
+
+
+def _shortlist(ranked: list[Signal]) -> list[Signal]:
+    """Keep a few of each family but the path: they echo each other, and wording reads every run."""
+    places = {signal.family: count(1) for signal in ranked}
+    return [s for s in ranked if s.family == "path" or next(places[s.family]) <= _TRIED_A_FAMILY]
 
 
 def _strength(signal: Signal) -> float:

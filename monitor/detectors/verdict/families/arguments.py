@@ -32,8 +32,8 @@ def _observe(run: Run) -> Iterator[Seen]:
         if shape.arguments is None or shape.cut_arguments:
             continue
         passed = [f"passes:{_part(each)}" for each in shape.arguments]
-        is_repeat = (call.tool, shape.digest) in made
-        made.add((call.tool, shape.digest))
+        is_repeat = (same := (call.tool, shape.digest, shape.arguments)) in made
+        made.add(same)
         yield Seen((call.tool, _CALL), (*passed, "again") if is_repeat else tuple(passed))
         for each in shape.arguments:
             tagged = _tags(each.kind, each.marks, each.size == 0)

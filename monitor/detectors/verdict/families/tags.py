@@ -79,36 +79,37 @@ def tabulate(seen: list[list[Seen]], least_ratio: float) -> dict[str, Table]:
     kept = [each for run in seen for each in run if each.place in numbers]
     rows = np.repeat(np.arange(len(seen)), [sum(e.place in numbers for e in run) for run in seen])
     at = np.array([numbers[each.place] for each in kept], np.intp)
-    size = np.array([each.size for each in kept], float)
-    shape = len(seen), len(places)
-
-    names = sorted({tag for each in kept for tag in each.tags})
-    codes = {tag: code for code, tag in enumerate(names)}
-    owner = np.repeat(np.arange(len(kept)), [len(each.tags) for each in kept])
-    tagged = at[owner] * len(names) + np.array([codes[t] for e in kept for t in e.tags], np.intp)
-    pairs, pair, counts = np.unique(tagged, return_inverse=True, return_counts=True)
-    place, tag = np.divmod(pairs, max(1, len(names)))
-    variety = np.minimum(counts, np.bincount(at, minlength=len(places))[place] - counts)
-    best = np.argsort(-variety, kind="stable")[: min(_MAX_COLUMNS, (variety > 0).sum())]
-    column = np.full(len(pairs), len(best))  # a spare column takes all the others
-    column[best] = np.arange(len(best))
-    hits = _totals((len(seen), len(best) + 1), rows[owner], column[pair])[:, :-1]
-
-    features = [(names[tag[i]], *places[place[i]]) for i in best]
-    shares = Table(features, _ratio(hits, _totals(shape, rows, at)[:, place[best]]))
-    logs = _ratio(
-        *(
-            _totals(shape, rows, at, each)
-            for each in (np.log(size + _SLACK) * (size > 0), size.clip(0, 1))
-        )
-    )
-    sizes = Table([(SIZE, *each) for each in places], logs, log(least_ratio))
+    shares = _shares(kept, rows, at, places, len(seen))
+    size, shape = np.array([each.size for each in kept], float), (len(seen), len(places))
+    logs = _totals(shape, rows, at, np.log(size + _SLACK) * (size > 0))
+    means = _ratio(logs, _totals(shape, rows, at, size.clip(0, 1)))
+    sizes = Table([(SIZE, *each) for each in places], means, log(least_ratio))
     return {
         "tags": shares,
         "pooled tags": _pooled(shares),
         "sizes": sizes,
         "pooled size": _pooled(sizes),
     }
+
+
+def _shares(seen: list[Seen], rows: Indices, at: Indices, places: list[Place], runs: int) -> Table:
+    """A column for each tag at each place, if it is among those that vary most.
+
+    `rows` and `at` give the run and the place of each thing seen.
+    """
+    names = sorted({tag for each in seen for tag in each.tags})
+    codes = {tag: code for code, tag in enumerate(names)}
+    owner = np.repeat(np.arange(len(seen)), [len(each.tags) for each in seen])
+    tagged = at[owner] * len(names) + np.array([codes[t] for e in seen for t in e.tags], np.intp)
+    pairs, pair, counts = np.unique(tagged, return_inverse=True, return_counts=True)
+    place, tag = np.divmod(pairs, max(1, len(names)))
+    variety = np.minimum(counts, np.bincount(at, minlength=len(places))[place] - counts)
+    best = np.argsort(-variety, kind="stable")[: min(_MAX_COLUMNS, (variety > 0).sum())]
+    column = np.full(len(pairs), len(best))  # a spare column takes all the others
+    column[best] = np.arange(len(best))
+    hits = _totals((runs, len(best) + 1), rows[owner], column[pair])[:, :-1]
+    chances = _totals((runs, len(places)), rows, at)[:, place[best]]
+    return Table([(names[tag[i]], *places[place[i]]) for i in best], _ratio(hits, chances))
 
 
 def statistics(tables: dict[str, Contrast]) -> list[Statistic]:
