@@ -45,9 +45,12 @@ def judge_beyond_wander(
 
 def learn_wander(windows: Sequence[Sequence[Experiment]], judge: Judge) -> Wander:
     """Empty unless most of the last windows differ from their neighbours by more than chance."""
-    recent = [evenly(runs, RUNS_A_WINDOW) for runs in windows[-REMEMBERED_WINDOWS:]]
+    full = (runs for runs in windows[-REMEMBERED_WINDOWS:] if len(runs) >= _LEAST_RUNS)
+    recent = [evenly(runs, RUNS_A_WINDOW) for runs in full]
+    if len(recent) <= _LEAST_PAIRS:
+        return {}
     pairs, unlike = [], 0
-    for earlier, later in pairwise(runs for runs in recent if len(runs) >= _LEAST_RUNS):
+    for earlier, later in pairwise(recent):
         before, after = observe(earlier, later)
         rng = generator(before + after)
         design = like_with_like(sample(before, after, rng), judge.zone, rng)
