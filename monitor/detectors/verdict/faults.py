@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import astuple, replace
 from numpy.random import Generator
 
+from monitor.detectors.tasks import users_of_tools
 from monitor.model.records import Experiment, TokenUsage, ToolCall
 from monitor.model.summarise import answer_shape, call_shape
 from monitor.text.wording import clip
@@ -28,7 +29,7 @@ class Fault(NamedTuple):
 
 def most_used_tool(runs: Sequence[Experiment]) -> tuple[str | None, int]:
     """The tool that most runs call, and how many do."""
-    users = Counter(tool for run in runs for tool in dict.fromkeys(c.tool for c in _calls(run)))
+    users = users_of_tools(runs)
     return users.most_common(1)[0] if users else (None, 0)
 
 
