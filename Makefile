@@ -8,7 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 demo: .venv/installed
 	$(BIN)/driftline demo
 
+# The tests start hundreds of processes, which must not each compile the source.
 test: lint
+	$(BIN)/python -m compileall -q monitor jobs migrations
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 FRAMEWORKS ?= $(CURDIR)/.venv-frameworks
