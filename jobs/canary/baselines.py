@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from monitor.config.schedule import Window
 from monitor.detectors.verdict import sampling
 from monitor.errors import InputError
+from monitor.model.findings import TOOL_KINDS
 from monitor.model.incidents import Note
 from monitor.model.records import Experiment
+from monitor.model.results import Report
 from monitor.model.versions import (
     BASELINE_RUNS,
     BASELINE_SPAN,
@@ -21,6 +23,7 @@ from monitor.model.versions import (
     BaselineEntry,
 )
 from monitor.store import Store, Transaction
+from monitor.store.audits import findings
 from monitor.store.canary import baselines, reports
 from monitor.store.runs import agents, environments, runs
 from monitor.text.times import EPOCH, TICK
@@ -95,11 +98,15 @@ def accept(
         newest = reports.newest(tx, reports.Filter(agent=agent, configured=True))
         if newest is None:
             raise InputError(f"{agent} has no report to accept yet; run `driftline weekly` first")
-        version = version or (*newest.drifting, newest)[0].prompt_version or ""
+        drifted = [
+            *newest.drifting,
+            *reports.early(tx, reports.Filter(agent, after=newest.window_end)),
+        ]
+        version = version or (*drifted, newest)[0].prompt_version or ""
         agents.require_version(tx, agent, version)
-        judged = newest.on_version(version)
-        onset = judged.evidence.onset if judged and judged.evidence else None
-        since = since or (onset.at if onset else newest.window_start)
+        since = since or _change_began(
+            tx, newest, [r for r in drifted if r.prompt_version == version]
+        )
         if not runs.nth_trace_at(tx, agent, version, Window(since, max(now, newest.window_end)), 1):
             raise InputError(
                 f"{agent} has no traced run on {version} since {since:%Y-%m-%d %H:%M} UTC; "
@@ -111,6 +118,16 @@ def accept(
         if found.should_freeze:
             found.freeze(tx)
         return baselines.entries(tx, agent)[-1]
+
+
+def _change_began(tx: Transaction, newest: Report, drifted: Sequence[Report]) -> datetime:
+    """Date the change by the first of these reports, or else by the newest finding on a tool."""
+    if drifted:
+        onset = drifted[0].evidence and drifted[0].evidence.onset
+        return onset.at if onset else drifted[0].window_start
+    found = findings.find(tx, findings.Filter(newest.agent_name, "open"))
+    onsets = [each.first_seen for each in found if each.kind in TOOL_KINDS and each.alerts]
+    return max([newest.window_start, *onsets])
 
 
 def _entry_for(

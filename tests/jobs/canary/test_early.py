@@ -49,6 +49,14 @@ def test_drift_is_told_within_days_and_the_weekly_report_follows_the_incident(co
     assert morning(28) == ["Resolved: bot recovered"]
 
 
+def test_accepting_early_drift_makes_the_new_runs_the_baseline(command, morning):
+    ingest(command, varied(320, 0, 16), varied(240, 16, 28, **SWAPPED))
+    assert len(morning(14) + morning(18)) == 1
+    assert command("baseline", "accept", "bot").code == 0
+    morning(19), morning(21), morning(28)
+    assert [each["ending"] for each in incidents(command)] == ["accepted"]
+
+
 def test_the_early_look_can_be_turned_off(command, morning):
     with Path("driftline.toml").open("a") as config:
         config.write("[canary]\nearly_warning = false")
