@@ -26,7 +26,7 @@ from monitor.store import Store, Transaction
 from monitor.store.audits import daily, events, findings, sightings
 from monitor.store.canary import baselines
 from monitor.store.retention import horizon
-from monitor.store.runs import runs
+from monitor.store.runs import recounts, runs
 from monitor.text.hashing import digest_of
 from monitor.text.times import EPOCH, TICK
 from monitor.text.wording import quoted
@@ -59,10 +59,10 @@ def audit_days(
         audit = _Audit(tx, config, agent, turn, as_of)
         standing, breaches = audit.standing(), list(audit.breaches())
         described = list(audit.findings(standing.episodes))
+    if is_rehearsal:  # no one was watching at its time
+        standing = replace(standing, is_rehearsal=True, watched_from=turn.standing.watched_from)
     with store.write() as tx:
-        done = turn._replace(
-            tallied_until=audit.today, standing=replace(standing, is_rehearsal=is_rehearsal)
-        )
+        done = turn._replace(tallied_until=audit.today, standing=standing)
         if not daily.finish(tx, done, audit.tally_from, audit.tallied):
             return Seen()
         sightings.forget(tx, agent, [_RULE_CHECKS], audit.tally_from)
@@ -96,14 +96,8 @@ class _Audit:
     ) -> None:
         self.tx, self.config, self.agent, self.as_of = tx, config, agent, as_of
         self.before, self.rules, zone = turn.standing, config.agent(agent).rules, config.zone
-        accepted = [entry.acceptance for entry in baselines.entries(tx, agent) if entry.acceptance]
-        by_hand = [each for each in accepted if not each.is_recount]
-        self.settings = episodes.Settings(
-            config.canary_for(agent).false_alarm_rate,
-            config.audits_for(agent).close_after,
-            tuple(at for each in by_hand for at in (each.applies_after, each.accepted_at)),
-            tuple(each.since for each in accepted if each.is_recount),
-        )
+        self.watched_from = min(self.before.watched_from or as_of, as_of)
+        self.settings = _settings(tx, config, agent, self.watched_from)
         self.digest = digest_of(self.settings, self.rules, config.timezone)
         self.today = day_of(as_of, zone).start
         is_current = self.digest == self.before.settings and turn.tallied_until > EPOCH
@@ -111,7 +105,8 @@ class _Audit:
         pruned = horizon.get(tx)  # the tally of a day that has lost runs stands
         whole_from = day_of(pruned.cut - TICK, zone).end if pruned else EPOCH
         self.tally_from = max(self.look_from, whole_from)
-        self.stored = daily.days(tx, agent, Window(max(EPOCH, self.look_from - PAST), as_of))
+        self.read_from = max(EPOCH, self.look_from - PAST)
+        self.stored = daily.days(tx, agent, Window(self.read_from, as_of))
         self.tallied = list(self._tally())
         self.days = [day for day in self.stored if day.start < self.tally_from] + self.tallied
 
@@ -142,13 +137,12 @@ class _Audit:
             self.as_of - _LAG_MARGIN * lag,
             self.config.zone,
         )
-        watched_from = min(self.before.watched_from or self.as_of, self.as_of)
-        was_running = last_run_at is not None and last_run_at > watched_from - _FRESH
+        was_running = last_run_at is not None and last_run_at > self.watched_from - _FRESH
         return Standing(
             as_of=self.as_of,
             settings=self.digest,
             episodes=tuple(found),
-            watched_from=watched_from,
+            watched_from=self.watched_from,
             last_run_at=last_run_at,
             lag_seconds=lag.total_seconds(),
             is_silent=is_silent and was_running,
@@ -158,7 +152,7 @@ class _Audit:
         """How late runs come, as shown by those that fill what the last audit saw as a silence."""
         before, days = self.before, max(0, (self.as_of - self.before.as_of) / timedelta(days=1))
         faded = timedelta(seconds=before.lag_seconds * _LAG_FADES**days)
-        if before.last_run_at is None:
+        if before.last_run_at is None or before.as_of > self.as_of:
             return faded
         late = next(self._runs(before.last_run_at + TICK, before.as_of), None)
         return max(faded, min(before.as_of - late.started_at, _LONGEST_LAG)) if late else faded
@@ -182,10 +176,30 @@ class _Audit:
         """Describe the newest episode on each subject, unless it was over before these looks."""
         for episode in {(each.symptom.kind, each.symptom.subject): each for each in found}.values():
             is_old = episode.closed is not None and episode.closed < self.look_from
-            if not is_old and (
-                each := describe(self.tx, self.config, self.agent, episode, self.days)
-            ):
+            if is_old or not describing.telling_days(episode, self.days):
+                continue
+            older = daily.days(self.tx, self.agent, Window(episode.began - PAST, self.read_from))
+            if each := describe(self.tx, self.config, self.agent, episode, older + self.days):
                 yield each
+
+
+def _settings(
+    tx: Transaction, config: Config, agent: str, watched_from: datetime
+) -> episodes.Settings:
+    accepted_at, recounted_at = [], []
+    for each in filter(None, (entry.acceptance for entry in baselines.entries(tx, agent))):
+        if each.is_recount:
+            recounted_at.append(each.since)
+        else:  # an episode is dated by its day, and may have begun later on the day of this
+            that_day = day_of(each.accepted_at, config.zone).start
+            accepted_at += [each.applies_after, max(that_day, each.since + TICK)]
+    return episodes.Settings(
+        config.canary_for(agent).false_alarm_rate,
+        config.audits_for(agent).close_after,
+        tuple(accepted_at),
+        tuple(recounted_at),
+        upgraded_at=min(recounts.last_old_run_at(tx, agent) or EPOCH, watched_from),
+    )
 
 
 def _save_findings(

@@ -113,7 +113,7 @@ def _tally_days(store: Store, config: Config, until: datetime, now: datetime) ->
         behind = [name for name in agents.names(tx) if not daily.is_tallied(tx, name, until)]
     for agent in behind:
         if config.agent(agent).enabled:
-            audit_days(store, config, agent, until, now)
+            audit_days(store, config, agent, until, now, is_rehearsal=True)
 
 
 class _Prune:

@@ -79,13 +79,14 @@ class Episode(Value, frozen=True, kw_only=True):
     found: datetime
     version: str | None = None  # the prompt version that an argument was lost with
     usual_ms: float | None = None  # the median duration before it
+    is_old_news: bool = False  # it is from before an upgrade, and no outage
     ended: datetime | None = None  # the first day that was well again
     closed: datetime | None = None  # the day that showed it
     ending: Literal["cause-gone", "accepted"] | None = None
 
     @property
     def alerts(self) -> bool:
-        return self.symptom.kind != "tool-slow" and self.version is None
+        return self.symptom.kind != "tool-slow" and self.version is None and not self.is_old_news
 
 
 class Standing(Value, frozen=True):
@@ -98,4 +99,4 @@ class Standing(Value, frozen=True):
     last_run_at: datetime | None = None
     lag_seconds: float = 0  # how late its runs have been arriving
     is_silent: bool = False
-    is_rehearsal: bool = False  # of old logs, by `backfill`
+    is_rehearsal: bool = False  # of old logs, by `backfill` or before a prune

@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 from statistics import median
 from typing import NamedTuple
 
+from monitor.config.schedule import day_of
 from monitor.detectors.tool_health.symptoms import lacking, share_on, shows, total
 from monitor.detectors.tool_health.tallies import observe
 from monitor.model.days import Day, Episode
@@ -96,6 +97,8 @@ def finding_of(
     symptom, words = episode.symptom, _WORDS[episode.symptom.kind]
     telling = telling_days(episode, days)
     first_seen, examples, quote = _evidence(episode, runs)
+    if first_seen is None or first_seen >= day_of(episode.began, zone).end:
+        first_seen = episode.began  # that day's runs have been pruned
     last_seen = max(telling[-1].start, examples[0].at if examples else episode.began)
     before, now = _figures(episode, days)
     names = {"tool": quoted(symptom.tool), "argument": quoted(symptom.detail), "now": now}
@@ -113,9 +116,7 @@ def finding_of(
         alerts=episode.alerts,
         count=round(total(share_on(day, symptom) for day in days_of(episode, days)).hits),
         saved=0,
-        first_seen=first_seen
-        if first_seen and telling[0].start == episode.began
-        else episode.began,
+        first_seen=first_seen,
         last_seen=last_seen,
         message=message,
         advice=words.advice,

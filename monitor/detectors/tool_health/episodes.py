@@ -26,6 +26,7 @@ from monitor.detectors.tool_health.symptoms import (
 )
 from monitor.model.days import Day, Episode, Share, Symptom, ToolDay
 from monitor.model.records import Value
+from monitor.text.times import EPOCH
 
 PAST = timedelta(weeks=6)  # how far a look reads back
 
@@ -45,6 +46,7 @@ class Settings(Value, frozen=True):
     normal_after: timedelta  # an episode that does not alert becomes the normal
     accepted_at: Collection[datetime] = ()  # when someone accepted the agent's changes
     recounted_at: Collection[datetime] = ()  # the calls before each were counted by other rules
+    upgraded_at: datetime = EPOCH  # from a release that did not look at tool health
 
 
 def rewound(episodes: Iterable[Episode], to: datetime) -> list[Episode]:
@@ -80,6 +82,8 @@ def follow(
         cuts = [at for at in settings.recounted_at if at < past[-1].end]
         alike = [day for day in past if all(at <= day.start for at in cuts)]
         found = _look(alike, episodes, settings.false_alarm_rate * share / 7) if alike else []
+        if past[-1].end <= settings.upgraded_at:
+            found = [replace(each, is_old_news=not _is_outage(each)) for each in found]
         episodes += [_accepted(each, past[-1], settings) or each for each in found]
     return episodes
 
@@ -182,9 +186,13 @@ def _tests(symptom: Symptom, days: Sequence[Day], episodes: Iterable[Episode]) -
 
 def _is_blip(episode: Episode) -> bool:
     """Whether it was short, and no outage. Such days are the tool's habit if they keep coming."""
+    is_short = episode.ended is not None and episode.ended - episode.began <= _BLIP
+    return is_short and not _is_outage(episode)
+
+
+def _is_outage(episode: Episode) -> bool:
     rise = episode.during.rate - episode.before.rate
-    is_outage = episode.symptom.kind == "tool-failing" and rise >= LARGE_RISE
-    return not is_outage and episode.ended is not None and episode.ended - episode.began <= _BLIP
+    return episode.symptom.kind == "tool-failing" and rise >= LARGE_RISE
 
 
 def _episode(test: _Test) -> Episode:

@@ -33,6 +33,12 @@ def every(tx: sa.Connection) -> list[Recount]:
     return [Recount(*row) for row in tx.execute(query.order_by(_table.agent_id))]
 
 
+def last_old_run_at(tx: sa.Connection, agent: str) -> datetime | None:
+    query = sa.select(_table.last_run_at).where(_table.agent_id == AGENT_ID)
+    at: datetime | None = tx.scalar(query, {"agent": agent})
+    return at
+
+
 def save(tx: sa.Connection, recount: Recount) -> None:
     values = {"last_run_at": recount.last_run_at, "stage": recount.stage}
     agent = {"agent": recount.agent}

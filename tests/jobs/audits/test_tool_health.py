@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from monitor.config.settings import AgentConfig, Config
 from monitor.jobs.audits import daily as daily_job
-from monitor.jobs.audits.nightly import nightly
+from monitor.jobs.audits.nightly import audit, nightly
+from monitor.jobs.canary.baselines import accept
 from monitor.jobs.canary.weekly import weekly
 from monitor.jobs.retention.prune import prune
 from monitor.model.records import ToolCall, ToolDefinition, Tools, Trace
@@ -16,6 +17,7 @@ from monitor.privacy.redact import PrivacyConfig
 from monitor.store import Store
 from monitor.store.alerts import incidents
 from monitor.store.audits import daily, findings
+from monitor.store.runs import recounts
 from tests.builders import day, run, runs
 from tests.parts import shared
 
@@ -149,6 +151,17 @@ def test_a_long_outage_never_becomes_normal_and_a_second_one_is_a_new_incident(d
     assert len(all_incidents(db)) == 2
 
 
+def test_a_long_outage_keeps_its_onset_and_figures_also_after_a_prune(db):
+    harmed = calling(7, 60, "tool-failing", a_day=3)
+    db.add(calling(0, 7) + harmed)
+    night(db, 9), night(db, 58)
+    (finding,) = night(db, 59)
+    assert (finding.first_seen, finding.count) == (harmed[0].started_at, 3 * 52)
+    weekly(db, CONFIG, day(49)), weekly(db, CONFIG, day(56))
+    assert prune(db, CONFIG, day(35), day(59.5)).runs
+    assert [each.first_seen for each in night(db, 60)] == [day(7)]
+
+
 def test_a_tool_that_is_given_up_on_has_not_recovered(db):
     db.add(calling(0, 7) + calling(7, 8, "tool-failing") + runs(60, 8, 60))
     assert [len(night(db, on)) for on in (8, 40, 60)] == [1, 1, 0]
@@ -180,6 +193,40 @@ def test_accepting_a_change_makes_it_the_normal(driftline, store):
     assert driftline("baseline", "accept", "bot").code == 0
     assert night(store, 15) == night(store, 21) == ()
     assert [each.ending for each in all_incidents(store)] == ["accepted"]
+
+
+def test_an_outage_that_begins_on_the_day_of_an_acceptance_is_not_accepted(db):
+    db.add(calling(0, 14.5) + calling(14.5, 16, "tool-failing", a_day=24))
+    weekly(db, CONFIG, day(14))
+    accept(db, "bot", day(14.4))
+    assert [each.kind for each in night(db, 16)] == ["tool-failing"]
+
+
+@pytest.mark.parametrize("now", [16.9, 17.4])
+def test_accepting_a_tools_change_of_this_week_starts_the_baseline_there(db, now):
+    changed = calling(16, 20, "tool-replies-changed")
+    db.add(calling(0, 16) + changed)
+    weekly(db, CONFIG, day(14))
+    assert nightly(db, CONFIG, day(now)).findings
+    assert accept(db, "bot", day(now)).acceptance.since == changed[0].started_at
+    assert night(db, 20) == ()
+
+
+@pytest.mark.parametrize(
+    ("kind", "began", "alerts"),
+    [
+        ("tool-replies-changed", 7, []),
+        ("argument-lost", 20, [False]),
+        ("argument-lost", 25, [True]),
+        ("tool-failing", 7, [True]),
+    ],
+)
+def test_of_what_tools_did_before_an_upgrade_only_a_lasting_outage_alerts(db, kind, began, alerts):
+    db.add(calling(0, began, a_day=6) + calling(began, 27, kind, a_day=6))
+    with db.write() as tx:
+        recounts.save(tx, recounts.Recount("bot", day(24.9), "done"))
+    assert [each.alerts for each in night(db, 27)] == alerts
+    assert len(all_incidents(db)) == sum(alerts)
 
 
 def test_agents_that_share_a_broken_tool_name_each_other_and_share_a_cause(db):
@@ -273,8 +320,18 @@ def test_an_agent_with_no_rhythm_is_left_to_the_weekly_report(db):
     assert quiet_nights(db, range(26, 34)) == []
 
 
-def test_an_export_that_is_some_days_old_is_no_silence(db):
+def test_an_audit_under_a_fast_clock_does_not_make_later_runs_look_late(db):
     db.add(runs(240, 0, 10))
+    night(db, 375)
+    db.add(runs(48, 10, 12))
+    assert quiet_nights(db, (12, 13)) == [13]
+
+
+@pytest.mark.parametrize("is_backfilled", [False, True])
+def test_an_export_that_is_some_days_old_is_no_silence(db, is_backfilled):
+    db.add(runs(240, 0, 10))
+    if is_backfilled:
+        audit(db, CONFIG, day(10), day(13), is_rehearsal=True)
     assert quiet_nights(db, (13, 14)) == []
 
 
