@@ -17,19 +17,22 @@ _MONTH = (
 )
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b"
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?\b", r"20\d\d"
-_TIME = r"[0-2]?\d(?::[0-5]\d){1,2}(?:[.,]\d+)?(?: ?[ap]\.?m\b)?(?:z|[+-]\d\d:?\d\d)?|\d\d? ?[ap]m"
+_ZONE = r"z|[+-]\d\d:?\d\d| (?:(?:a[ce]|nz|[ecmp])[sd]t|[cew]es?t|bst|gmt)\b"  # summer changes it
+_CLOCK = r"[0-2]?\d(?::[0-5]\d){1,2}(?:[.,]\d+)?(?: ?[ap]\.?m\b)?|\d\d? ?[ap]m"
+_TIME = rf"(?:{_CLOCK})(?:{_ZONE})?"
 _DATES = (
     rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?(?:t(?:{_TIME}))?",
     rf"{_YEAR}[01]\d[0-3]\d(?:t\d{{4,6}}z?)?",
-    rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d/\d\d/\d\d",
+    rf"\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d/\d\d/\d\d|\d\d?/\d\d?/[23]\d",
     rf"{_MONTH} +(?:{_DAY}(?:,? {_YEAR})?|{_YEAR})",
-    rf"{_DAY}\.? (?:of )?{_MONTH},? {_YEAR}",
+    rf"{_DAY}\.?[ -](?:of )?{_MONTH},?[ -]{_YEAR}",
     rf"{_YEAR}年\d\d?月\d\d?日",
 )
 _VARYING = re.compile(
     rf"x-anthropic-billing-header:.*|(?<![0-9a-z])(?:{_UUID}"
-    rf"|(?:{_WEEKDAY},? (?:the )?)?(?:{'|'.join(_DATES)})(?:,? \(?{_WEEKDAY}\)?)?|{_TIME}"
-    rf"|today is {_WEEKDAY}(?!,? \w* ?\d)"
+    rf"|(?:{_WEEKDAY},? (?:the )?)?(?:{'|'.join(_DATES)})(?:,? \(?{_WEEKDAY}\)?)?"
+    rf"|(?:{_WEEKDAY},? (?:at )?)?{_TIME}"
+    rf"|(?:today is|(?:today|current day|day of (?:the )?week):) {_WEEKDAY}(?!,? \w* ?\d)"
     r"|1[5-9]\d{8}(?:\d{3}|\.\d+)?"  # seconds or milliseconds since 1970
     r"|(?:nonce|(?:request|session|trace|run|conversation)[ _-]?id)\"? ?[:=] ?\"?[\w-]+"
     r"|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}|(?=\d*[a-z])(?=(?:[a-z]*\d){2})[0-9a-z]{20,}"
