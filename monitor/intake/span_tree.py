@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from monitor.model.spans import Span, merge
+from monitor.model.spans import UNNAMED, Span, merge
+from monitor.privacy.redact import is_whole
 
 TOOLS = ("tool", "mcp")
 
@@ -113,8 +114,17 @@ def _replies_differ(first: Span, second: Span) -> bool:
 
 
 def _is_same_model_call(one: Span, other: Span) -> bool:
-    if not (one.usage and other.usage) or (one.response_id and other.response_id):
-        return False
     shorter, longer = sorted((one.model or "", other.model or ""), key=len)
-    tokens = {(span.input_tokens, span.output_tokens) for span in (one.usage, other.usage)}
-    return len(tokens) == 1 and shorter in longer
+    if (one.response_id and other.response_id) or shorter not in longer:
+        return False
+    if one.usage and other.usage:
+        return len({(u.input_tokens, u.output_tokens) for u in (one.usage, other.usage)}) == 1
+    # Some instrumentors count no tokens for a streamed reply.
+    if one.output and is_whole(one.output):
+        return one.output == other.output
+    return bool(asked := _calls_asked(one)) and asked == _calls_asked(other)
+
+
+def _calls_asked(span: Span) -> list[tuple[str, str]]:
+    calls = zip(span.calls, span.call_ids, strict=True)
+    return [(call.tool, call_id) for call, call_id in calls if call_id and call.tool != UNNAMED]

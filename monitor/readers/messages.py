@@ -34,6 +34,8 @@ _ROLES: dict[str, Role] = {
 _TEXT_BLOCKS = ("", "text", "input_text", "output_text")
 _STATUSES: dict[str, Outcome] = {"success": "success", "error": "error"}
 _WRAPPERS = ("messages", "generations", "choices", "candidates", "message", "output")
+# OpenLLMetry's envelope, a LangGraph command, and LangChain's two ways to serialise.
+_AROUND_A_MESSAGE = ("output", "update", "messages", "data", "kwargs")
 _ANSWERS = ("output", "final_output", "answer", "response", "result")
 _BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
 _ABOUT_A_CALL = re.compile("tool|function")
@@ -257,13 +259,15 @@ def tool_output(value: Any) -> Result:
     """Unwrap what a traced tool returned from the message that frameworks often put it in."""
     if type(value) is str and '"tool_call_id"' not in value and not value.startswith('[{"text"'):
         return Result(None, text(value))
-    row = fields(value)
-    row = fields(first(row, "data", "kwargs")) if "tool_call_id" not in row else row
-    if "tool_call_id" not in row:
-        return Result(None, content(parsed(value)))
-    return Result(
-        identifier(row["tool_call_id"]), content(row.get("content")), _stated_outcome(row)
-    )
+    inner = value = parsed(value)
+    for _ in range(5):
+        row = fields(inner[0] if type(inner) is list and len(inner) == 1 else inner)
+        if "tool_call_id" in row:
+            call_id = identifier(row["tool_call_id"])
+            return Result(call_id, content(row.get("content")), _stated_outcome(row))
+        if not (inner := first(row, *_AROUND_A_MESSAGE)):
+            break
+    return Result(None, content(value))
 
 
 def system_and_task(found: Iterable[Message]) -> tuple[str | None, str | None]:

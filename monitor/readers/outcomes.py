@@ -15,6 +15,7 @@ _SIGNALS = (
 )
 _CONTROL_FLOW = re.compile(
     rf"[(\[]?(?:<class ')?(?:\w+\.)*(?:{'|'.join(_SIGNALS)})(?:[(:']|$)"
+    r"|Command\((?:graph|update|goto)="  # a ParentCommand's message
     # What Claude Code, LangChain, OpenAI Agents and ADK answer for a call that is not approved.
     r"|\[Request interrupted by user|The user doesn't want to (?:proceed|take this action)"
     r"|Claude requested permissions to |User rejected the tool call|Tool execution was not approved"
@@ -22,6 +23,10 @@ _CONTROL_FLOW = re.compile(
 )
 _EXIT_CODES = ("exit_code", "returncode", "return_code", "exit_status")
 _STREAMS = {"stdout", "stderr", "output", "aggregated_output", "command"}
+# Frameworks and tracers put a result in an object of their own, with nothing else of substance.
+_INSIDE = ("output", "result", "response", "value")
+_ENVELOPE = {*_INSIDE, "type", "kwargs", "id", "name"}
+_STRUCTURED = re.compile(r'\s*"?[{\[]')
 _MAY_HOLD_A_FLAG = re.compile("rror|xit|eturn_?[cC]ode|timeout")
 _SHELL_HEADER = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)\s*$", re.MULTILINE)
 _FAILED_REPR = re.compile(r"\b(?:isError|is_error)=True\b|tool_call_id='[^']*',? status='error'")
@@ -43,6 +48,8 @@ class Ending(NamedTuple):
 
 def is_control_flow(error_class: str | None, message: str | None) -> bool:
     """Whether what was logged as an error is an interrupt, approval, deferral or hand-off."""
+    if message and message.startswith("Traceback"):
+        message = message.rstrip().rpartition("\n")[2]
     return any(_CONTROL_FLOW.match(each) for each in (error_class, message) if each)
 
 
@@ -67,16 +74,24 @@ def reports_failure(result: str) -> bool:
     """Whether a result says in a structured way that its call failed. Prose never does."""
     if result.startswith(("CallToolResult(", "ToolMessage(", "meta=", "content=")):
         return bool(_FAILED_REPR.search(result))
-    if not result.startswith(("{", "[")):
+    if not _STRUCTURED.match(result):
         return of_command(result) == "error"
-    value = arguments(result) if _MAY_HOLD_A_FLAG.search(result) else None
+    return bool(_MAY_HOLD_A_FLAG.search(result)) and _is_flagged(arguments(result))
+
+
+def _is_flagged(value: Any) -> bool:
     if type(value) is list:  # one for each command; any other list is data
         return any(_command_failed(fields(each)) for each in value if type(each) is dict)
-    row = fields(value)
+    row = fields(value) if type(value) is dict else {}
     if "jsonrpc" in row:
-        row = fields(row.get("result")) or {"is_error": "error" in row}
-    is_flagged = "tool_use_id" in row and word(row.get("status")) == "error"
-    return is_flagged or bool(flag(row.get("is_error"))) or _command_failed(row)
+        return "error" in row or _is_flagged(row.get("result"))
+    if row.keys() >= {"type", "value"} and row["type"] in ("error-text", "error-json"):  # AI SDK
+        return True
+    if row.keys() <= _ENVELOPE and any(_is_flagged(row[key]) for key in _INSIDE if key in row):
+        return True
+    is_message = "content" in row or "tool_use_id" in row
+    has_status = is_message and word(row.get("status")) == "error"
+    return has_status or bool(flag(row.get("is_error"))) or _command_failed(row)
 
 
 def _command_failed(row: Fields) -> bool:

@@ -24,6 +24,7 @@ from tests.readers.samples import (
 from tests.readers.stories import agent, model, plain, read_everywhere, tool
 
 UUID = "0b9d6f0e-55f1-4a4e-9d0c-3f6f1c2b7a11"
+FAILED = answer("c", "down") | {"status": "error"}
 MCP = {"mcp.method.name": "tools/call"}
 
 
@@ -53,7 +54,16 @@ def names(done):
         ({"content": [{"type": "text", "text": "down"}], "isError": True}, "search!"),
         ("meta=None content=[TextContent(text='down')] isError=True", "search!"),
         ({"jsonrpc": "2.0", "id": 1, "error": {"code": -32602}}, "search!"),
-        ({"type": "tool", "data": answer("c", "down") | {"status": "error"}}, "search!"),
+        ({"type": "tool", "data": FAILED}, "search!"),
+        ({"output": {"lc": 1, "kwargs": FAILED}, "kwargs": {"tags": []}}, "search!"),
+        ({"update": {"messages": [FAILED]}, "goto": []}, "search!"),
+        ({"output": FAILED | {"content": "User rejected the tool call"}}, "search"),
+        ({"messages": [FAILED, says("Found it anyway.")]}, "search"),
+        ({"content": "down", "status": "error"}, "search!"),
+        ({"result": {"content": [], "isError": True}}, "search!"),
+        ('\n{\n "isError": true\n}', "search!"),
+        ({"type": "error-text", "value": "down"}, "search!"),
+        ({"build": 7, "result": {"is_error": True}}, "search"),
         ({"stdout": "", "exitCode": 2}, "search!"),
         ({"stdout": "", "exit_code": 0}, "search"),
         ({"content": [], "isError": False}, "search"),
@@ -156,10 +166,28 @@ def test_two_instrumentors_report_one_turn(second, turns):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "turns"),
+    [
+        (says("Done."), says("Done."), 1),
+        (asks("a"), asks("a"), 1),
+        (says("Done."), says("Nearly."), 2),
+        (asks("a"), asks("b"), 2),
+        (None, None, 2),
+    ],
+)
+def test_an_instrumentor_that_counts_no_tokens_is_told_by_the_reply(first, second, turns):
+    steps = model(2, first, until=9), model(3, second, name="ChatCompletion", until=8, tokens=100)
+    found = agreed(lambda done: (done.run.trace.turn_count, done.tokens[0]), agent(), *steps)
+    assert found == (turns, 100)
+
+
+@pytest.mark.parametrize(
     "signal",
     [
         "GraphInterrupt((Interrupt(value='Refund it?'),))",
         "langgraph.errors.ParentCommand: Command(goto='billing')",
+        "Command(graph='__parent__', goto='billing')",
+        "Traceback (most recent call last):\n  …\nlanggraph.errors.GraphInterrupt: ()\n",
         "ApprovalRequired: ",
         "CallDeferred",
         "Tool execution was not approved.",
