@@ -7,22 +7,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from monitor.privacy.secrets import masked
-from monitor.sources.protocol import UnreachableError, public_url
+from monitor.sources.protocol import PassingError, UnreachableError, public_url
 from monitor.text.encoding import parse_json
 from monitor.text.wording import one_line
 
 SECONDS = 30.0  # for one request, in all
+_RATE_LIMIT_WAIT = 4.0  # seconds, if a 429 names none; three outlast LangSmith's window of 10
 
 T = TypeVar("T")
 Row = dict[str, Any]
-
-
-class PassingError(UnreachableError):
-    """The platform is busy, down or out of reach, which may well pass."""
-
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after  # in seconds, if the platform said
 
 
 class RefusedError(UnreachableError):
@@ -90,7 +83,9 @@ class Api:
             raise PassingError(self._without_secrets(str(error))) from None
         answered = f"{self.name} answered {reply.status_line}"
         if reply.status in (408, 429) or reply.status >= 500:
-            wait = reply.retry_after or 0
+            wait = reply.retry_after
+            if wait is None:
+                wait = _RATE_LIMIT_WAIT if reply.status == 429 else 0
             raise PassingError(f"{answered}; if that lasts, check its status and your plan", wait)
         text = reply.body.decode(errors="replace")
         if not reply.ok:

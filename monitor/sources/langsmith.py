@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from monitor.config.settings import SourceConfig
 from monitor.readers.coerce import fields
-from monitor.sources.api import Api, RefusedError, Row, from_environment
+from monitor.sources.api import Api, RefusedError, Row, T, from_environment
 from monitor.sources.paging import Page, Query
-from monitor.sources.protocol import UnreachableError
+from monitor.sources.protocol import PassingError, UnreachableError
 from monitor.sources.pull import Platform, scores, times
 
 _KEYS = "api_key and workspace (or LANGSMITH_API_KEY and LANGSMITH_WORKSPACE_ID)"
@@ -74,17 +74,28 @@ class LangSmith(Platform):
     def _project(self) -> _Project:
         if not self._key:
             raise UnreachableError("LangSmith needs api_key (or LANGSMITH_API_KEY)")
-        path = f"{self._prefix}/sessions"
         if _UUID.fullmatch(self._name):
             try:
-                return self.api.call(f"{path}/{self._name}", _Project)
-            except RefusedError:  # only links need it; the query says what is wrong
+                return self._sessions(f"/{self._name}", _Project)
+            except PassingError:
+                raise
+            except UnreachableError:  # only links need it; the query says what is wrong
                 return _Project(self._name, self._workspace or None)
-        if found := self.api.call(path, list[_Project], query={"name": self._name, "limit": 1}):
+        if found := self._sessions("", list[_Project], {"name": self._name, "limit": 1}):
             return found[0]
         raise UnreachableError(
             f"{self.api.name} has no project {self._name!r}; check its name, and the workspace"
         )
+
+    def _sessions(self, path: str, shape: type[T], query: Row | None = None) -> T:
+        """Ask about projects. A self-hosted server has them below a prefix that a URL may lack."""
+        try:
+            return self.api.call(f"{self._prefix}/sessions{path}", shape, query=query)
+        except UnreachableError as error:
+            is_refused = isinstance(error, RefusedError) and error.status != 404
+            if self._prefix or is_refused or isinstance(error, PassingError):
+                raise
+        return self.api.call(f"/api/v1/sessions{path}", shape, query=query)
 
 
 def _variable(name: str) -> str:

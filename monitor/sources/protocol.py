@@ -17,11 +17,20 @@ from monitor.store.runs.source_marks import Cursor
 
 Diagnosis = tuple[Literal["ok", "warning"], str]
 
+TRIES = 3  # failed readings in a row, before a tick calls a passing error a failure
 _SECRET_PARTS = re.compile(r"(?<=://)([^/]*:[^@]*|[^/]*)@|\?[^/]*=.*")
 
 
 class UnreachableError(InputError):
     """A log cannot be read just now. It is tried again, even if it does not change."""
+
+
+class PassingError(UnreachableError):
+    """A server is busy, down or out of reach, which may well pass."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # in seconds, if the server asks for a wait
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -19,9 +20,17 @@ from monitor.errors import InputError
 from monitor.model.spans import Span
 from monitor.readers.formats import Item
 from monitor.readers.langsmith import ROOTS_ONLY
-from monitor.sources.api import Api, PassingError, RefusedError
+from monitor.sources.api import Api, RefusedError
 from monitor.sources.paging import OVERLAP, Page, Query, Step, by_time
-from monitor.sources.protocol import Diagnosis, Found, Part, Request, UnreachableError
+from monitor.sources.protocol import (
+    TRIES,
+    Diagnosis,
+    Found,
+    Part,
+    PassingError,
+    Request,
+    UnreachableError,
+)
 from monitor.store.runs.source_marks import Bookmark, Cursor
 from monitor.text.times import parse_time
 
@@ -29,7 +38,7 @@ log = logging.getLogger("driftline")
 
 BACKOFF = (0.5, 1.0, 2.0)  # seconds before each new try, unless the platform says
 _PATIENCE = 75.0  # seconds for all the tries of a page, where the request has no deadline
-_FAILED_PULLS = 3  # in a row, before a tick calls a passing error a failure
+_SAME_TOKEN = 3  # times; a page that is empty for now may give its own cursor back
 _LONG_WAIT = timedelta(minutes=15)
 
 
@@ -91,7 +100,7 @@ class Pull:
                 raise UnreachableError(mark.problem)
             yield Part(self._platform.format, (), cursor=mark, is_last=not mark.is_sweeping)
             return
-        saved_token = mark.token
+        saved_token, given = mark.token, Counter[tuple[datetime, str | None]]()
         while True:
             try:
                 page, after = self._with_retries(mark, now, request.deadline)
@@ -105,7 +114,8 @@ class Pull:
                     raise
                 log.warning("%s", error)
                 return
-            if after.is_sweeping and after.token and after.token == mark.token:
+            given[place := (after.start, after.token)] += bool(after.token)
+            if after.is_sweeping and given[place] > _SAME_TOKEN:
                 raise UnreachableError(f"{self.name} gives the same page again and again")
             mark = replace(after, failures=0, problem=None)
             yield self._part(page, mark, request.options)
@@ -178,7 +188,7 @@ def _after_failure(mark: Bookmark, error: UnreachableError, *, is_watched: bool)
     passing = error if isinstance(error, PassingError) else None
     wait = timedelta(seconds=min(passing.retry_after, OVERLAP.total_seconds()) if passing else 0)
     failures = mark.failures + 1
-    is_lasting = not passing or failures >= _FAILED_PULLS or wait > _LONG_WAIT
+    is_lasting = not passing or failures >= TRIES or wait > _LONG_WAIT
     return replace(
         mark,
         failures=failures,

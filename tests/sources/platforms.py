@@ -62,6 +62,7 @@ class Platform:
         self.kind, self.spans, self.scores = kind, [], {}
         self.requests, self.faults, self.rows_sent = [], [], 0
         self.page_size, self.has_empty_pages, self.sorts = 1000, False, True
+        self.sessions = "/sessions"
         self.on_request = lambda: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.platform = self
@@ -85,7 +86,7 @@ class Platform:
             ("langfuse", "/api/public/projects"): lambda _: {
                 "data": [{"id": "p1", "name": "shop"}]
             },
-            ("langsmith", "/sessions"): self._sessions,
+            ("langsmith", self.sessions): self._sessions,
             ("langsmith", "/api/v2/runs/query"): self._runs,
             ("phoenix", "/v1/projects/shop/spans"): self._phoenix_spans,
             ("phoenix", "/v1/projects/shop/span_annotations"): self._annotations,

@@ -162,8 +162,26 @@ def test_passing_errors_are_waited_out(platform, command, monkeypatch):
     waits = []
     monkeypatch.setattr(time, "sleep", waits.append)
     platform.add(1, ago(minutes=5))
-    platform.faults = [503, (429, {"Retry-After": "42"}), 500]
-    assert len(pulled(command)) == 1 and waits == [0, 42, 0]
+    platform.faults = [503, (429, {"Retry-After": "42"}), 429]
+    assert len(pulled(command)) == 1 and waits == [0, 42, 4]
+
+
+@pytest.mark.parametrize(("cursors", "code"), [("aa", 0), ("a" * 9, 2), ("ab" * 9, 2)])
+def test_a_cursor_may_come_again_but_not_for_ever(platform, command, monkeypatch, cursors, code):
+    configure(platform, project="", since="1d")
+    pages = iter(cursors)
+    monkeypatch.setattr(
+        platform, "answer", lambda *_: {"data": [], "meta": {"cursor": next(pages, None)}}
+    )
+    done = command("ingest")
+    assert (done.code, "the same page" in done.err) == (code, bool(code))
+
+
+@pytest.mark.parametrize("platform", ["langsmith"], indirect=True)
+def test_a_self_hosted_langsmith_may_be_named_without_its_prefix(platform, command):
+    platform.sessions = "/api/v1/sessions"
+    platform.add(1, ago(minutes=5))
+    assert len(pulled(command)) == 1
 
 
 def test_from_needs_no_config_and_shares_the_cursor_with_one(platform, command, monkeypatch):
