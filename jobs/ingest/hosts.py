@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from monitor.sources.protocol import TRIES
 from monitor.store import Store
 from monitor.store.runs import source_marks
 from monitor.store.runs.source_marks import SourceState
@@ -39,13 +40,16 @@ def record_sources(
         for each in surveyed:
             key = digest_of(ascii(each.source.address), machine if each.source.is_local else "")
             known = before.get(key) or SourceState(machine, file, now)
+            if each.outage and not each.outages:  # a tick may record its survey twice
+                each.outages = TRIES if known.problem else known.outages + 1
             own[key] = replace(
                 known,
                 machine=machine,
                 config_file=file,
                 seen_at=known.seen_at if abs(now - known.seen_at) < _REFRESH else now,
                 problem=each.breakdown and escape_surrogates(each.breakdown),
-                is_behind=each.is_behind,
+                is_behind=each.is_behind or bool(each.outage),
+                outages=each.outages,
                 agents=frozenset([*each.agents, *known.agents][:_MAX_AGENTS]),
             )
         states = {key: state for key, state in before.items() if is_anothers(state)} | own

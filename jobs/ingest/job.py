@@ -16,7 +16,7 @@ from monitor.model.records import Experiment, Rejected
 from monitor.model.spans import DEFAULT_AGENT, NO_RUN, Span
 from monitor.model.versions import Activation
 from monitor.readers.formats import EMPTY_PAGE, Item, UnknownFormatError
-from monitor.sources.protocol import Found, Log, Part, Request, UnreachableError
+from monitor.sources.protocol import Found, Log, Part, PassingError, Request, UnreachableError
 from monitor.store import Counts, Store
 from monitor.store.runs import agents, source_marks, versions
 from monitor.store.runs.source_marks import Bookmark, Cursor, Mark, Place
@@ -115,6 +115,7 @@ class Ingest:
         self.done = Ingested()
         self.problems: dict[str, str] = {}
         self.skipped: dict[str, str] = {}  # side files, and why
+        self.unfetched: set[str] = set()  # files whose problem may pass
         self.unfinished: set[str] = set()  # not read to their ends
         self.agents: defaultdict[str, set[str]] = defaultdict(set)
         self.empty: list[str] = []  # the names of logs that gave nothing
@@ -181,6 +182,8 @@ class Ingest:
         log, problem = task.log, escape_surrogates(str(error))
         if isinstance(error, UnreachableError) or isinstance(error.__cause__, ImportError):
             self.problems[log.address] = problem
+            if isinstance(error, PassingError) and log.is_repeatable:  # a pull counts its own tries
+                self.unfetched.add(log.address)
             return
         self.unfinished.discard(log.address)
         if isinstance(error, UnknownFormatError) and log.is_side:

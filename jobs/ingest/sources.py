@@ -8,11 +8,12 @@ from monitor import readers
 from monitor.config.settings import Config, ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.sources import source_of
-from monitor.sources.protocol import Found, Log, Source
+from monitor.sources.protocol import TRIES, Found, Log, PassingError, Source
 from monitor.store import Store
 from monitor.store.runs import source_marks
 from monitor.store.runs.source_marks import Mark
 from monitor.text.hashing import digest_of
+from monitor.text.times import EPOCH
 
 from .job import Ingest, Ingested, Task, Watcher
 from .reread import reading_of
@@ -30,10 +31,14 @@ class Surveyed:
     unmatched: str | None = None  # if it has never had a file
     agents: set[str] = field(default_factory=set)
     is_behind: bool = False
+    outage: str | None = None  # why it gives nothing new, if that may pass
+    outages: int = 0  # readings in a row that met one, with this one
 
     @property
     def breakdown(self) -> str | None:
         """Why it gives nothing at all. One bad file among good ones is only a warning."""
+        if self.outage:
+            return self.outage if self.outages >= TRIES else None
         useless = self.problems | self.skipped
         needed = [
             log for log in self.found.logs if not log.is_repeatable and log.address in useless
@@ -67,6 +72,7 @@ def _listed(store: Store, config: SourceConfig) -> Surveyed:
         each.found = source.find()
     except InputError as error:
         each.problems[source.address] = str(error)
+        each.outage = str(error) if isinstance(error, PassingError) else None
         return each
     key, name = digest_of(ascii(source.address)), config.path if source.is_local else source.address
     with store.read() as tx:
@@ -126,11 +132,22 @@ def ingest_sources(
         each.skipped |= {key: job.skipped[key] for key in own if key in job.skipped}
         each.agents = {agent for key in own for agent in job.agents.get(key, ())}
         each.is_behind = any(key in job.unfinished and key not in job.problems for key in own)
+        each.outage = each.outage or _why_newest_is_unfetched(each, job)
         problems += (each.unmatched, *each.problems.values(), each.breakdown)
         done.notes += each.found.notes
         done.warnings += each.found.warnings
     done.problems = list(dict.fromkeys(filter(None, problems)))
     return done
+
+
+def _why_newest_is_unfetched(each: Surveyed, job: Ingest) -> str | None:
+    """Old objects that were read long ago must not hide that the new ones cannot be."""
+    if not job.unfetched:
+        return None
+    waiting = job.unfinished - job.unfetched
+    tried = (log for log in each.found.logs if log.address not in waiting)
+    newest = max(tried, key=lambda log: (log.time or EPOCH, log.address), default=None)
+    return job.problems[newest.address] if newest and newest.address in job.unfetched else None
 
 
 def _reading_key(source: SourceConfig, config: Config) -> str:

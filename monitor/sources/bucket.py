@@ -15,7 +15,15 @@ from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.errors import InputError
 from monitor.privacy.secrets import masked
 from monitor.sources.folders import choose_logs, probe_newest
-from monitor.sources.protocol import Diagnosis, Found, Part, Request, UnreachableError, public_url
+from monitor.sources.protocol import (
+    Diagnosis,
+    Found,
+    Part,
+    PassingError,
+    Request,
+    UnreachableError,
+    public_url,
+)
 from monitor.sources.tail import read_file
 from monitor.text.hashing import digest_of
 from monitor.text.times import parse_time
@@ -36,7 +44,7 @@ class Bucket:
         self.scheme = config.path.partition("://")[0].rpartition("::")[2]
 
     def find(self) -> Found:
-        with self.plain_errors(self.address):
+        with self.plain_errors(self.address, lasting=(FileNotFoundError, PermissionError)):
             listed = {
                 PurePosixPath(key): (match, key, info) for match, key, info in self._listing()
             }
@@ -70,7 +78,8 @@ class Bucket:
         return system, root
 
     @contextmanager
-    def plain_errors(self, name: str) -> Iterator[None]:
+    def plain_errors(self, name: str, lasting: tuple[type[OSError], ...] = ()) -> Iterator[None]:
+        """Word any error as one line without a secret. It may pass, unless it is `lasting`."""
         try:
             yield
         except ImportError as error:
@@ -78,16 +87,17 @@ class Bucket:
             package = f"'driftline[{extra}]'" if extra else "fsspec"
             cure = f"pip install {package}" if extra or error.name == "fsspec" else error
             raise UnreachableError(f"reading {self.address} needs a package: {cure}") from None
-        except FileNotFoundError:
-            raise UnreachableError(f"{name} does not exist; check the path") from None
         except Exception as error:  # each file system raises its own
+            failure = UnreachableError if isinstance(error, lasting) else PassingError
+            if isinstance(error, FileNotFoundError):
+                raise failure(f"{name} does not exist; check the path") from None
             cause = str(error) or type(error).__name__
             with suppress(ValueError):
                 url = urlsplit(self.config.path)
                 for secret in filter(None, (url.password, url.query)):
                     cause = cause.replace(secret, "[masked]")
             cause = one_line(masked(cause))[:300]
-            raise UnreachableError(
+            raise failure(
                 f"cannot read {name}: {cause}; check the path and the credentials"
             ) from None
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 from moto.server import ThreadedMotoServer
 from msgspec.json import Encoder
 from s3fs import S3FileSystem
@@ -70,6 +71,24 @@ def test_a_tick_that_is_out_of_time_leaves_objects_for_the_next(command, monkeyp
         monkeypatch.setattr(steps, "SECONDS_A_SOURCE", seconds)
         assert command("tick").code == 0
         assert len(list(map(json.loads, command("runs", "export").out.splitlines()))) == stored
+
+
+@pytest.mark.parametrize("step", ["glob", "open"])
+def test_only_an_error_that_lasts_fails_a_tick(command, monkeypatch, tmp_path, step):
+    def fail(*_, **__):
+        raise TimeoutError
+
+    def failures(ticks):
+        with monkeypatch.context() as patch:
+            patch.setattr(LocalFileSystem, step, fail)
+            return [command("tick").code != 0 for _ in range(ticks)]
+
+    Path("driftline.toml").write_text(f"[[sources]]\npath = '{tmp_path.as_uri()}/*.jsonl'")
+    for name, expected in (("a", [False, False]), ("b", [False, False, True, True])):
+        Path(f"{name}.jsonl").write_bytes(lines(runs(2)))
+        assert failures(len(expected)) == expected
+        assert command("tick").code == 0
+    assert len(command("runs", "export").out.splitlines()) == 4
 
 
 def test_a_missing_extra_is_one_line_with_the_command(command, monkeypatch):

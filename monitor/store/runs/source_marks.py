@@ -64,6 +64,7 @@ class SourceState(Value, frozen=True):
     seen_at: datetime
     problem: str | None = None
     is_behind: bool = False  # it holds more than there was time to read
+    outages: int = 0  # readings in a row that met an error which may pass
     agents: frozenset[str] = frozenset()  # those that it has named
 
 
