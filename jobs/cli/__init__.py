@@ -41,7 +41,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     # Imported here, so that an early Ctrl-C is handled too.
     import typer
 
-    from .app import app
+    from .app import command_line
 
     # Bytes that are not text arrive as lone surrogates, which no store or JSON takes.
     arguments = [
@@ -49,7 +49,10 @@ def _dispatch(arguments: Sequence[str]) -> int:
         for each in arguments
     ]
     try:
-        code = app(arguments or ["--help"], prog_name="driftline", standalone_mode=False) or 0
+        code = (
+            command_line()(arguments or ["--help"], prog_name="driftline", standalone_mode=False)
+            or 0
+        )
     except typer.TyperException as error:
         context: Any = getattr(error, "ctx", None)
         command = getattr(context, "command_path", "driftline")

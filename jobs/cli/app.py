@@ -1,9 +1,10 @@
 """The `driftline` command: its global options, and its table of commands."""
 
 import os
+from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -76,3 +77,9 @@ def _start(
 ) -> None:
     context.obj = session = Session(config, db, os.environ, log_format)
     context.call_on_close(session.close)
+
+
+@cache
+def command_line() -> Any:
+    """Build the commands from their signatures, once for a program that runs many."""
+    return typer.main.get_command(app)
