@@ -23,7 +23,7 @@ def client(driftline, store):
     recall = {"type": "recall", "agentName": ODD, "sessionId": "s", "ts": day(27)}
     records = [
         *runs(60, 0, 21),
-        *runs(20, 21, 28, "search! search! search! search! write"),
+        *runs(20, 21, 28, "search search search search write"),
         *runs(80, 0, 28, agent=ODD),
         *({**recall, "query": each, "topMemoryId": "@m"} for each in ("refund", "ship", "price")),
     ]
