@@ -7,6 +7,7 @@ corrected that way nor were read again are left out of comparisons, which start 
 import logging
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -54,6 +55,20 @@ def renamed(tx: Transaction, as_of: datetime) -> set[str]:
         kept.span.agent for each in traces.load(tx, newest).values() for kept in each.spans.values()
     )
     return idle & {claim.name for claim in claims if claim}
+
+
+def counted_alike(
+    tx: Transaction, agent: str, sides: list[list[Experiment]]
+) -> list[list[Experiment]]:
+    """Where old counts would meet new ones, cut each side after its last run with old counts."""
+    if not any(_is_recounted(run) for side in sides for run in side):
+        return sides
+    upgrade = next((each.last_run_at for each in recounts.every(tx) if each.agent == agent), EPOCH)
+
+    def is_alike(run: Experiment) -> bool:
+        return _is_recounted(run) or run.started_at > upgrade
+
+    return [list(takewhile(is_alike, reversed(side)))[::-1] for side in sides]
 
 
 def _assemble_again(store: Store, config: Config, recount: Recount, now: datetime) -> None:

@@ -17,6 +17,7 @@ from monitor.store.retention import horizon
 from monitor.store.runs import agents, runs, versions
 from monitor.text.wording import date, plural
 
+from ..recount import AFRESH, counted_alike
 from .verdict import calibrated_verdict
 
 
@@ -54,7 +55,11 @@ def _compared(
                 f"{version} of {agent} has {plural(len(sides[-1]), 'traced run')}{gone}, and "
                 f"comparing takes {needed}; ingest more runs with their tool calls"
             )
-    old_runs, new_runs = sides
+    old_runs, new_runs = counted_alike(tx, agent, sides)
+    if not old_runs or len(new_runs) < settings.min_candidates:
+        raise TooFewRunsError(
+            f"{new} and {old} of {agent} cannot be compared: {AFRESH}; ingest their logs again"
+        )
     verdict = calibrated_verdict(old_runs, new_runs, settings)
     evidence = replace(explain(old_runs, new_runs, verdict, zone=config.zone), onset=None)
     declared = {each.version: each for each in versions.of_agent(tx, agent, (old, new))}

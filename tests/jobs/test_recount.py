@@ -97,3 +97,17 @@ def test_rows_that_get_another_key_or_agent_are_not_stored_twice(released, comma
     runs = command("runs", "export", "--json").json["runs"]
     tools = sorted([call["tool"] for call in run["trajectory"]["toolCalls"]] for run in runs)
     assert tools == [[], [], ["crm.search"], ["search"], ["search"]]
+
+
+def test_old_counts_are_not_compared_with_a_new_versions(released, command):  # noqa: F811
+    rng = random.Random(0)
+    for week, version in enumerate(("v1", "v2")):
+        rows = (chat("chat", 7 * week + n / 2, rng) for n in range(10))
+        write_lines(f"{version}.jsonl", [row | {"prompt_version": version} for row in rows])
+    released("ingest v1.jsonl")
+    command("ingest", "v2.jsonl")
+    gate = "compare", "chat", "v1", "v2", "--exit-on-drift"
+    refused = command(*gate)
+    assert refused.code == 2 and "ingest their logs again" in refused.err
+    command("ingest", "v1.jsonl")
+    assert command(*gate).code == 0
