@@ -7,7 +7,7 @@ COPY jobs jobs
 COPY migrations migrations
 COPY templates templates
 RUN python -m venv /opt/driftline \
-    && /opt/driftline/bin/pip install --no-cache-dir -c constraints.txt '.[postgres]'
+    && /opt/driftline/bin/pip install --no-cache-dir -c constraints.txt '.[parquet,postgres,s3]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/driftline /opt/driftline
