@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from monitor.config.schedule import day_of
-from monitor.detectors.tool_health.symptoms import lacking, share_on, shows, total
+from monitor.detectors.tool_health.symptoms import is_large_rise, lacking, share_on, shows, total
 from monitor.detectors.tool_health.tallies import observe
 from monitor.model.days import Day, Episode
 from monitor.model.findings import Finding, Sighting, ToolKind, finding_id
@@ -84,10 +84,16 @@ def days_of(episode: Episode, days: Iterable[Day]) -> list[Day]:
 
 def telling_days(episode: Episode, days: Iterable[Day]) -> list[Day]:
     """Pick the first and the last day that show the symptom clearly, for their runs."""
-    least = (episode.before.rate + episode.during.rate) / 2
+
+    def is_clear(day: Day) -> bool:
+        share = share_on(day, episode.symptom)
+        has_only_eased = not episode.closed and is_large_rise(
+            episode.symptom, episode.before, share
+        )
+        return has_only_eased or share.rate >= (episode.before.rate + episode.during.rate) / 2
+
     own = [day for day in days_of(episode, days) if share_on(day, episode.symptom).hits]
-    clear = [day for day in own[1:] if share_on(day, episode.symptom).rate >= least]
-    return own[:1] + clear[-1:]
+    return own[:1] + list(filter(is_clear, own[1:]))[-1:]
 
 
 def finding_of(

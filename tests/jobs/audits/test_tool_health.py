@@ -162,6 +162,12 @@ def test_a_long_outage_keeps_its_onset_and_figures_also_after_a_prune(db):
     assert [each.first_seen for each in night(db, 60)] == [day(7)]
 
 
+def test_an_outage_that_only_eases_does_not_expire(db):
+    eased = calling(8, 52, "tool-failing", a_day=4) + calling(8, 52, a_day=7)
+    db.add(calling(0, 7) + calling(7, 8, "tool-failing") + eased)
+    assert [len(night(db, on)) for on in (8, 52)] == [1, 1]
+
+
 def test_a_tool_that_is_given_up_on_has_not_recovered(db):
     db.add(calling(0, 7) + calling(7, 8, "tool-failing") + runs(60, 8, 60))
     assert [len(night(db, on)) for on in (8, 40, 60)] == [1, 1, 0]
