@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from monitor.config.settings import Config
 from monitor.store import Store
+from monitor.store.audits import events
 from monitor.store.runs import environments, run_writes
 
 _PRODUCTION = {"production", "prod"}
@@ -25,6 +26,7 @@ def choose_environments(store: Store, config: Config) -> None:
         with store.write() as tx:
             for each in changed:
                 environments.set_judged(tx, each, judged=not each.judged)
+                events.revisit_runs(tx, each)
             run_writes.mark_changed(tx, ((each.agent_id, 0) for each in changed))
 
 

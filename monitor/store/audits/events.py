@@ -129,6 +129,15 @@ def revisit_calls(tx: sa.Connection, agent: str, first_hour: int, last_hour: int
     streams.mark_changed(tx, {(agent_id, "calls", hour): ts for agent_id, hour, ts in found})
 
 
+def revisit_runs(tx: sa.Connection, environment: environments.Environment) -> None:
+    """Have the streams replayed that an environment's runs have a part in."""
+    is_its = sa.exists().where(*_OF_ITS_RUN, experiments.c.environment_id == environment.id)
+    stream = _table.agent_id, _table.kind, _table.stream
+    query = sa.select(*stream, sa.func.min(in_micros(_table.ts))).group_by(*stream)
+    found = tx.execute(query.where(_table.agent_id == environment.agent_id, is_its))
+    streams.mark_changed(tx, {row[:3]: row[3] for row in found})
+
+
 def listings(tx: sa.Connection, agent: str, span: Window) -> list[Offered]:
     """Each server's listing at the start of a span, and those within it; oldest first."""
     found = []

@@ -75,3 +75,5 @@ def test_the_audits_follow(store, environment, findings):
     (stuck,) = runs(1, environment=environment)
     store.add([*runs(3, environment="prod"), replace(stuck, trajectory=Trace(tool_calls=recalls))])
     assert len(nightly(store, Config(), day(7)).findings) == findings
+    only_staging = Config(canary=CanaryConfig(environments=("staging",)))
+    assert len(nightly(store, only_staging, day(8)).findings) == 1 - findings
