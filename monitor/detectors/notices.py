@@ -71,7 +71,8 @@ def moves(
         if not old or not new:
             continue
         was, now = fmean(old), fmean(new)
-        if abs(now - was) <= _LEAST_MOVE * abs(was) or not (like := shift(before, after, measure)):
+        has_moved = abs(now - was) > _LEAST_MOVE * abs(was)
+        if not (has_moved and (like := shift(before, after, measure, rate))):
             continue
         # A new mix of work moves the plain mean too, so only what like requests show counts.
         size = min(abs(now - was), like.difference if now > was else -like.difference)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.detectors.verdict.behaviour import Behaviour, Run
-from monitor.detectors.verdict.design import like_with_like
+from monitor.detectors.verdict.design import Floats, like_with_like
 from monitor.detectors.verdict.sampling import generator, sample
 from monitor.model.records import Experiment
 
-_FIRST_SHUFFLES, _SHUFFLES = 199, 4999
+_FIRST_SHUFFLES, _SHUFFLES, _BATCH = 199, 4999, 250
 _PLAINLY_CHANCE = 20  # of the first shuffles go as far
 _NO_PATH = Behaviour((), (), None, 0)
 
@@ -27,8 +27,12 @@ def shift(
     before: Sequence[Experiment],
     after: Sequence[Experiment],
     measure: Callable[[Experiment], float | None],
+    rate: float,
 ) -> Shift | None:
-    """Give `None` where no like runs on both sides have the figure. Runs need no trace."""
+    """Give `None` where no like runs on both sides have the figure. Runs need no trace.
+
+    The shuffling stops once neither p-value can be as low as `rate`, so higher ones are rough.
+    """
     old, new = (
         [Run(run, _NO_PATH) for run in side if measure(run) is not None] for side in (before, after)
     )
@@ -44,10 +48,17 @@ def shift(
     units, candidates = design.block_sizes
     centred = of_units - (np.bincount(design.block, of_units) / units)[design.block]
     found = round(float(design.is_candidate @ centred), 9)
-    by_chance = (design.shuffles(_FIRST_SHUFFLES, rng) @ centred).round(9)
-    if min((by_chance >= found).sum(), (by_chance <= found).sum()) < _PLAINLY_CHANCE:
-        by_chance = (design.shuffles(_SHUFFLES, rng) @ centred).round(9)
-    p_rise, p_fall = (
-        (1 + int(n.sum())) / (1 + len(n)) for n in (by_chance >= found, by_chance <= found)
-    )
+
+    def as_far(shuffles: int) -> Floats:
+        """Count the shuffles that rise as far, and those that fall as far."""
+        by_chance = (design.shuffles(shuffles, rng) @ centred).round(9)
+        return np.array([(by_chance >= found).sum(), (by_chance <= found).sum()])
+
+    reached, done = as_far(_FIRST_SHUFFLES), _FIRST_SHUFFLES
+    if reached.min() < _PLAINLY_CHANCE:
+        reached, done = np.zeros(2), 0
+        while done < _SHUFFLES and reached.min() <= rate * _SHUFFLES:
+            more = min(_BATCH, _SHUFFLES - done)
+            reached, done = reached + as_far(more), done + more
+    p_rise, p_fall = ((1 + reached) / (1 + done)).tolist()
     return Shift(float(found / (candidates * (1 - candidates / units)).sum()), p_rise, p_fall)
