@@ -1,5 +1,6 @@
 """Takes back the acceptance of a change."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -15,6 +16,12 @@ from monitor.store.runs import agents
 
 from ..alerts.incidents import reopen_accepted
 from .weekly import weekly
+
+
+def newest_by_hand(entries: Sequence[BaselineEntry]) -> BaselineEntry | None:
+    """Find the acceptance to undo. A recount's is none: the baseline before it no longer fits."""
+    by_hand = (e for e in reversed(entries) if e.acceptance and not e.acceptance.is_recount)
+    return next(by_hand, None)
 
 
 def undo_acceptance(
@@ -34,15 +41,19 @@ def undo_acceptance(
     """
     with store.write() as tx:
         agents.require(tx, agent)
-        own = (e for e in baselines.entries(tx, agent) if version in (None, e.prompt_version))
-        entry = next((each for each in reversed(list(own)) if each.acceptance), None)
+        own = [e for e in baselines.entries(tx, agent) if version in (None, e.prompt_version)]
+        entry = newest_by_hand(own)
         if entry is None or entry.acceptance is None or only not in (None, entry.id):
             raise InputError(
                 f"{agent} has no such accepted change to undo; see `driftline baseline show`"
             )
         since = entry.acceptance.applies_after
-        baselines.amend(tx, entry, undone := replace(entry.acceptance, undone_at=now))
-        closed_from = min(since, undone.accepted_at)
+        undone, closed_from = replace(entry.acceptance, undone_at=now), since
+        for each in own:  # a change that was accepted twice would otherwise stay accepted
+            it = each.acceptance
+            if it and (each.prompt_version, it.applies_after) == (entry.prompt_version, since):
+                baselines.amend(tx, each, replace(it, undone_at=now))
+                closed_from = min(closed_from, it.accepted_at)
         reopen_accepted(tx, agent, entry.prompt_version, closed_from, Note(now, "reopened", note))
         later = reports.find(tx, reports.Filter(agent, after=since, configured=True), brief=True)
     for report in reversed(later):

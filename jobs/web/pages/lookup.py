@@ -11,6 +11,7 @@ from monitor.store import Transaction
 from monitor.store.canary import baselines
 from monitor.store.runs import agents
 
+from ...canary.undo import newest_by_hand
 from .addresses import export
 
 T = TypeVar("T")
@@ -58,5 +59,4 @@ def baselines_by_version(tx: Transaction, agent: str) -> dict[str, list[Baseline
 
 def newest_acceptance(tx: Transaction, agent: str, version: str | None) -> BaselineEntry | None:
     """Find the only one of a version's acceptances that can be undone."""
-    own = baselines_by_version(tx, agent).get(version or "", [])
-    return next((entry for entry in reversed(own) if entry.acceptance), None)
+    return newest_by_hand(baselines_by_version(tx, agent).get(version or "", []))

@@ -11,10 +11,12 @@ from monitor.jobs.canary import baselines
 from monitor.jobs.canary.undo import undo_acceptance
 from monitor.jobs.canary.weekly import backfill, weekly
 from monitor.model.records import Recall
+from monitor.model.versions import Acceptance
 from monitor.notify import audience
 from monitor.notify.email import Email
 from monitor.reports import mail
 from monitor.store.alerts import incidents, outbox
+from monitor.store.canary import baselines as stored_baselines
 from monitor.store.canary import reports
 from monitor.store.schedule import slots
 from tests.builders import day, run, runs, varied
@@ -122,13 +124,18 @@ def test_an_accepted_change_stays_closed_when_its_window_is_judged_again(store, 
 def test_undoing_an_acceptance_brings_back_the_baseline_the_incident_and_the_drift(store, inbox):
     store.add(weeks(".DDD"))
     inbox.after(14)
-    baselines.accept(store, "bot", day(15))
+    for _ in range(2):  # as by a double click, or a command that is run again
+        baselines.accept(store, "bot", day(15))
     assert inbox.after(21) == ["resolved"]
     undo_acceptance(store, CONFIG, "bot", day(22))
     with store.read() as tx:
         between = reports.newest(tx, reports.Filter())
     assert (between.status, between.baseline.kind) == ("drift", "first")
     assert (listed(store), inbox.after(28)) == ([("drift", None)], ["alert"])
+    with store.write() as tx:
+        stored_baselines.accept(
+            tx, "bot", "v1", Acceptance(day(28), day(28), day(28), is_recount=True)
+        )
     with pytest.raises(InputError, match="no such accepted change"):
         undo_acceptance(store, CONFIG, "bot", day(29))
 
