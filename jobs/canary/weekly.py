@@ -1,10 +1,10 @@
 """The weekly canary: judges the agents in one window, and records what follows from that."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from itertools import takewhile
 
-from monitor.config.schedule import window_ending, window_ends_after
+from monitor.config.schedule import end_as_judged, window_ending, window_ends_after
 from monitor.config.settings import Config, Method
 from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
@@ -122,7 +122,7 @@ def backfill(
     ends = window_ends_after(config.schedule.weekly, config.zone, first)
     for scheduled in takewhile(lambda end: end <= now, ends):
         with store.read() as tx:
-            as_of = _end_as_stored(tx, scheduled)
+            as_of = end_as_stored(tx, scheduled, config.zone)
         judged = _judge(store, config, as_of, None, method, histories=histories)
         with store.write() as tx:
             reports.save(tx, judged.reports)
@@ -131,13 +131,11 @@ def backfill(
             return
 
 
-def _end_as_stored(tx: Transaction, end: datetime) -> datetime:
+def end_as_stored(tx: Transaction, end: datetime, zone: tzinfo) -> datetime:
     """Keep the end that a week got in another time zone, or it would be listed twice."""
-    nearly_a_day = timedelta(days=1) - TICK
-    near = browsing.windows(tx, end - nearly_a_day, end + nearly_a_day, limit=100, offset=0)
-    # Every zone's midnight is on a quarter of an hour. A window judged "now" hardly ever is.
-    midnights = (each.end for each in near if not (each.end - end) % timedelta(minutes=15))
-    return min(midnights, key=lambda stored: abs(stored - end), default=end)
+    day = timedelta(days=1)
+    near = browsing.windows(tx, end - day, end + day, limit=100, offset=0)
+    return end_as_judged(end, (each.end for each in near), zone)
 
 
 def _judge(

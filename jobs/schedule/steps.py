@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
 
 from monitor.config.probes import ProbeConfig
+from monitor.config.schedule import end_as_judged
 from monitor.errors import StoreError
 from monitor.intake import batches
 from monitor.model.records import Value
@@ -19,7 +20,7 @@ from monitor.store.schedule import job_runs, slots
 from monitor.store.schedule.slots import Slot
 
 from ..audits.nightly import Audited
-from ..canary.weekly import judge_again
+from ..canary.weekly import end_as_stored, judge_again
 from ..ingest.hosts import record_sources
 from ..ingest.sources import ingest_sources, survey
 from ..retention.prune import apply_retention, loss_message
@@ -74,6 +75,7 @@ def run_nightly(runner: Runner, slot: Slot) -> Done:
 def run_weekly(runner: Runner, slot: Slot) -> Done:
     with runner.store.read() as tx:
         late = slots.late(tx)
+        slot = slot._replace(as_of=_end_to_judge(tx, slot, runner.config.zone))
     try:
         judged, _ = runner.weekly(slot.as_of, slot=slot)
     except Exception as error:
@@ -83,6 +85,16 @@ def run_weekly(runner: Runner, slot: Slot) -> Done:
         raise
     _settle_late(runner.store, late, judged)
     return _done(slot, judged)
+
+
+def _end_to_judge(tx: Transaction, slot: Slot, zone: tzinfo) -> datetime:
+    """Keep the end of a week that falls due again because the time zone has changed.
+
+    Once the schedule has run, only its own windows count, and none that was judged by hand.
+    """
+    if last := slots.newest(tx, slot.job):
+        return end_as_judged(slot.as_of, [last.as_of], zone)
+    return end_as_stored(tx, slot.as_of, zone)
 
 
 def repair_horizon(tick: Tick) -> None:

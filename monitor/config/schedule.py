@@ -1,6 +1,6 @@
 """Slots of a cron schedule, and the windows that belong to them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from itertools import groupby, takewhile
 
@@ -63,6 +63,19 @@ def latest_slot(cron: str, zone: tzinfo, now: datetime) -> datetime:
 def window_end(slot: datetime, zone: tzinfo) -> datetime:
     """The local midnight at or before a slot."""
     return datetime.combine(slot.astimezone(zone).date(), time(), zone).astimezone(UTC)
+
+
+def end_as_judged(end: datetime, judged: Iterable[datetime], zone: tzinfo) -> datetime:
+    """Give the end that this window got under another time zone, if it is among `judged`."""
+
+    def is_same_window(other: datetime) -> bool:
+        # Every zone's midnight is on a quarter of an hour. A window judged "now" hardly ever is.
+        apart = abs(other - end)
+        is_midnight = apart < timedelta(days=1) and not apart % timedelta(minutes=15)
+        is_another_day = other != end and other == window_end(other, zone)  # of 23 hours
+        return is_midnight and not is_another_day
+
+    return min(filter(is_same_window, judged), key=lambda other: abs(other - end), default=end)
 
 
 def day_of(moment: datetime, zone: tzinfo) -> Window:

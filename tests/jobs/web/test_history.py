@@ -1,13 +1,17 @@
 """What has been shared stays as it was."""
 
 import re
+from datetime import timedelta
 
-from monitor.config.settings import Config
+import pytest
+
+from monitor.config.settings import Config, ScheduleConfig
 from monitor.jobs.audits.nightly import nightly
 from monitor.jobs.canary.weekly import backfill, weekly
+from monitor.jobs.schedule.tick import tick
 from monitor.model.records import Recall
 from monitor.store.canary import reports
-from tests.builders import day, runs
+from tests.builders import day, run, runs
 from tests.jobs.alerts.test_incidents import CONFIG, weeks
 from tests.jobs.web.fleets import Visitor
 
@@ -66,3 +70,30 @@ def test_backfilling_in_another_time_zone_lists_no_week_twice(store):
     assert ends(Config()) == [day(21), day(14), day(7)]
     for zone in ("America/Los_Angeles", "Asia/Kathmandu"):
         assert ends(Config(timezone=zone)) == [day(21), day(14), day(7)]
+
+
+@pytest.mark.parametrize("began_with", ["tick", "backfill"])
+def test_a_tick_in_another_time_zone_judges_no_twin_week(store, mail_server, began_with):
+    store.add(weeks("..."))
+
+    def ticked(on, zone):
+        config = Config(timezone=zone, email=mail_server.settings())
+        tick(store, config, day(on), lambda: day(on))
+
+    if began_with == "tick":
+        ticked(14.5, "UTC")
+    else:
+        list(backfill(store, Config(), day(14.5)))
+    for on in (15, 22):
+        ticked(on, "America/Los_Angeles")
+    with store.read() as tx:
+        ends = [each.window_end for each in reports.find(tx, reports.Filter(after=day(8)))]
+    sent = [each for each in mail_server.mails if "Weekly digest" in each.html]
+    assert (ends, len(sent)) == ([day(21) + timedelta(hours=8), day(14)], 2)
+
+
+def test_backfill_takes_a_day_of_23_hours_for_no_other_zones(store):
+    store.add([run(61.5), run(63.5)])  # the clocks go forward on day 62
+    config = Config(timezone="America/New_York", schedule=ScheduleConfig(weekly="@daily"))
+    ends = [each.as_of for each in backfill(store, config, day(65))]
+    assert len(ends) == len(set(ends)) > 1
