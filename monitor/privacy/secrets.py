@@ -74,7 +74,7 @@ _SHAPES: tuple[tuple[str, _Find], ...] = (
         "-u |-user ",
         re.compile(r"(?<=[ -])-u(?:ser)? +[\"']?[\w.@-]{1,99}:(?P<secret>[^\s\"'\\]{4,})").match,
     ),
-    ("passw|passp|secret|key|token|credential|authorization|cookie", _assigned),
+    ("pass|secret|key|token|credential|authorization|cookie", _assigned),
 )
 _WORDS = tuple((word, find) for words, find in _SHAPES for word in words.split("|"))
 _RAREST_FIRST = "zjxk_-/bwcpi"  # every word has one of these

@@ -45,6 +45,7 @@ FILL = "Zq7" * 12  # no real key; each shape is put together here so that none s
         json.dumps({"password": f"it's \"{FILL}"}),
         json.dumps({"github_token": FILL}),
         f"token: {FILL}",
+        f"passToken=V1:{FILL}",
         f"mysql --password {FILL} db",
         f"curl -u me:{FILL} https://example.com",
         f"https://{FILL}@example.com/repo",
