@@ -26,7 +26,7 @@ from monitor.model.summary import (
     ResultShape,
 )
 from monitor.privacy.redact import CUT
-from monitor.privacy.secrets import MASK
+from monitor.privacy.secrets import MASK, masked
 
 _READ = 1200  # characters of a text
 _MAX_ARGUMENTS = 32
@@ -199,9 +199,9 @@ def _parsed(text: str) -> Any:
 
 @lru_cache(maxsize=4096)
 def _name(key: Any) -> str:
-    """Blank a key's number, or all of it if it is data: an id, a date, an address."""
-    name, numbers = re.subn(r"\d+", "#", str(key))
-    return name if numbers < 2 and _NAME.fullmatch(str(key)) else "*"
+    """Blank a key's number, or all of it if it is data: an id, a date, an address, a secret."""
+    name, numbers = re.subn(r"\d+", "#", text := str(key))
+    return name if numbers < 2 and _NAME.fullmatch(text) and masked(text) == text else "*"
 
 
 def _words(text: str) -> list[str]:

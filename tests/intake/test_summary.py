@@ -57,6 +57,15 @@ def test_shapes_are_those_of_the_whole_values_whatever_is_stored(setting):
         assert loaded(second) == (found, exported)
 
 
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_a_secret_in_the_place_of_an_arguments_name_is_not_kept_in_its_shape(setting):
+    call = ToolCall("grant", args={"sk-" + "Zq" * 12: "read"})
+    with Store("store.db", Config(privacy=SETTINGS[setting])) as store:
+        store.add(replace(WHOLE, trajectory=Trace(tool_calls=(call,))))
+        found, exported = loaded(store)
+    assert (found.trace.tool_calls[0].shape.names, "ZqZq" in exported) == (("*",), False)
+
+
 def test_a_run_that_is_stored_whole_stores_no_shape(store):
     store.add(plain := replace(WHOLE, trajectory=Trace(tool_calls=CALLS[1:])))
     found, exported = loaded(store)
