@@ -40,6 +40,13 @@ def test_each_spelling_of_a_time_gives_the_same_moment(spelling):
     assert parse_time(spelling) == datetime(2026, 1, 5, 8, 30, tzinfo=UTC)
 
 
+@pytest.mark.parametrize("form", [int, float, str])
+def test_a_date_with_only_its_hour_is_refused_and_not_read_as_epoch_seconds(form):
+    with pytest.raises(InputError, match="told from epoch seconds in 2036"):
+        parse_time(form(2099010508))
+    assert parse_time(form(2099130508)).year == 2036  # there is no thirteenth month
+
+
 def test_a_time_without_a_zone_is_in_the_configured_one():
     run = parse_experiment(RUN | {"startedAt": "2026-07-01 12:00"}, timezone=ZoneInfo("Asia/Tokyo"))
     assert run.started_at == datetime(2026, 7, 1, 3, tzinfo=UTC)
