@@ -54,12 +54,13 @@ def compare(
         checked = msgspec.convert(list(rules), list[Rule])
     except msgspec.ValidationError as error:
         raise InputError(f"rules: {error}") from None
-    old, new = _runs(before, "before"), _runs(after, "after")
+    every = _runs(before, "before"), _runs(after, "after")
+    old, new = ([run for run in side if run.trace] for side in every)
     evidence = explain(old, new, judge(old, new, false_alarm_rate=false_alarm_rate))
     timed = tuple(each for each in evidence.examples if each.started_at != _NO_TIME)
     evidence = replace(evidence, onset=None, examples=timed)
     return Compared(
-        **asdict(gate(old, new, evidence, checked, false_alarm_rate)), evidence=evidence
+        **asdict(gate((old, new), every, evidence, checked, false_alarm_rate)), evidence=evidence
     )
 
 
@@ -74,11 +75,10 @@ def _runs(given: Any, side: str) -> list[Experiment]:
             run = _parsed(row, place)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
-        if run.trace:
-            runs.append(kept_run(summarised(run), PrivacyConfig()))
-    if len(runs) < _LEAST_RUNS[side]:
+        runs.append(kept_run(summarised(run), PrivacyConfig()))
+    if (traced := sum(run.trace is not None for run in runs)) < _LEAST_RUNS[side]:
         raise InputError(
-            f"{side} has {plural(len(runs), 'run')} with `toolCalls` or a `trajectory`, "
+            f"{side} has {plural(traced, 'run')} with `toolCalls` or a `trajectory`, "
             f"and comparing takes {_LEAST_RUNS[side]}"
         )
     return runs

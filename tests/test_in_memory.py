@@ -34,6 +34,12 @@ def test_lists_and_frames_compare_alike_and_leave_no_store(form):
     assert {path.name for path in Path().iterdir()} <= {"runs.parquet"}
 
 
+def test_runs_that_failed_without_a_trace_count_towards_a_fall():
+    crashed = [{"task": f"case {n}", "success": False} for n in range(8, 20)]
+    result = monitor.compare(records(), records()[:8] + crashed)
+    assert [reason.kind for reason in result.reasons] == ["success"]
+
+
 def test_the_result_says_why_in_a_test_and_in_a_notebook():
     result = monitor.compare(varied(60), varied(60, 7, 14, broken="read"))
     assert repr(result).startswith("60 runs against 60: failed\nWhy it fails\n  `read` fails in")

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from difflib import unified_diff
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -37,7 +38,9 @@ def compare_as_gate(
 ) -> tuple[VersionChange, Gate]:
     change, old_runs, new_runs = _compared(tx, config, agent, old, new, before)
     rules, rate = config.agent(agent).rules, config.canary_for(agent).false_alarm_rate
-    return change, gate(old_runs, new_runs, change.evidence, rules, rate)
+    newest = partial(runs.newest_traced_or_not, tx, agent, before=before, limit=MAX_BASELINE_RUNS)
+    every = newest(old), newest(new)
+    return change, gate((old_runs, new_runs), every, change.evidence, rules, rate)
 
 
 def _compared(

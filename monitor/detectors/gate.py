@@ -16,6 +16,7 @@ from monitor.text.hashing import digest_of
 from monitor.text.wording import percent, plural, quoted
 
 Runs = Sequence[Experiment]
+Sides = tuple[Runs, Runs]  # before and after
 
 _SHARES = [step / 20 for step in range(1, 21)]
 
@@ -41,13 +42,17 @@ class Gate(Value, frozen=True):
 
 
 def gate(
-    before: Runs, after: Runs, evidence: Evidence, rules: Sequence[Rule], false_alarm_rate: float
+    traced: Sides, every: Sides, evidence: Evidence, rules: Sequence[Rule], false_alarm_rate: float
 ) -> Gate:
-    """Weigh two sets of traced runs. `evidence` is that of the verdict on them."""
+    """Weigh two versions' runs. `evidence` is that of the verdict on the `traced` ones.
+
+    A fall is looked for in `every` run, as one that crashes often leaves no trace.
+    """
+    before, after = traced
     reasons = (
         *_broken_rules(before, after, rules),
         *_only_errors(after),
-        *_falls(before, after, false_alarm_rate),
+        *_falls(*every, false_alarm_rate),
         *([Reason("drift", _drift_text(evidence))] if evidence.drifted else []),
     )
     return Gate(
@@ -57,7 +62,7 @@ def gate(
         dropped_tools=_only_in(before, after),
         paired_tasks=len(paired(before, after)),
         tasks=changed_tasks(before, after),
-        sensitivity=() if reasons else (*_sensitivity(before, after, evidence, false_alarm_rate),),
+        sensitivity=() if reasons else (*_sensitivity(*every, evidence, false_alarm_rate),),
     )
 
 

@@ -127,6 +127,21 @@ def newest(
     return load(tx, found[-limit:])
 
 
+def newest_traced_or_not(
+    tx: sa.Connection, agent: str, version: str, before: datetime, limit: int
+) -> list[Experiment]:
+    """Load runs as `newest` does, and also those without a trace."""
+    ever = Window(EPOCH, before)
+    everywhere = nth_trace_at(tx, agent, version, ever, 1) is None
+    query = (
+        sa.select(_runs.body)
+        .where(_runs.version_id == VERSION_ID, _EITHER, *_IN_SPAN)
+        .order_by(_runs.started_at.desc(), by_bytes(tx, _runs.key).desc())
+        .limit(limit)
+    )
+    return _lean(tx.scalars(query, _where(agent, ever, version=version, everywhere=everywhere)))
+
+
 def load(tx: sa.Connection, chosen: Sequence[Stub]) -> list[Experiment]:
     """Load the chosen runs, oldest first, with shapes in place of their content."""
     parts = chunks([stub.row for stub in chosen])
