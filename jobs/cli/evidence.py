@@ -57,7 +57,8 @@ def compare(
     choose_environments(session.store, session.config)
     with session.store.read() as tx:
         change, gate = compare_as_gate(tx, session.config, agent, old, new, session.now())
-    status = "ok" if gate.passed else "drift"
+    fails = exit_on_drift and not gate.passed
+    status = "drift" if change.differs or fails else "ok"
     details = evidence_lines(replace(change.evidence, sensitivity=None), session.config.zone)
     if as_json:
         print_json(
@@ -67,8 +68,9 @@ def compare(
         title = f"{quoted(agent)}, {quoted(new)} against {quoted(old)}"
         write_bytes(gate_markdown(title, gate, details, change.diff).encode())
     else:
+        but = ", but it fails the gate" if status == "ok" and not gate.passed else ""
         say(
-            f"{agent}, {new} against {old}: {status}",
+            f"{agent}, {new} against {old}: {status}{but}",
             *([change.message] if gate.passed else []),
             "",
         )
@@ -77,7 +79,7 @@ def compare(
             say("`driftline versions add --prompt-file` records the prompts' texts, for a diff.")
         else:
             say(*change.diff.expandtabs(4).splitlines() or ["The prompts' texts are the same."])
-    raise typer.Exit(1 if exit_on_drift and not gate.passed else 0)
+    raise typer.Exit(1 if fails else 0)
 
 
 @commands.command()

@@ -60,6 +60,18 @@ def test_only_a_clear_fall_in_success_or_quality_fails(compare, change, reasons)
     assert kinds(compare(change, "--json")) == reasons
 
 
+def test_without_the_flag_the_status_is_the_verdict_alone(command, compare):
+    assert compare(lambda n: {"success": n < 8}, "--json").json["status"] == "drift"
+    done = command("compare", "bot", "main", "pr", "--json")
+    assert (done.code, done.json["status"], done.json["passed"]) == (0, "ok", False)
+    assert "ok, but it fails the gate" in command("compare", "bot", "main", "pr").out
+
+
+def test_runs_that_failed_without_a_trace_count_towards_a_fall(compare):
+    done = compare(lambda n: {"success": False, "trajectory": None} if n >= 8 else {}, "--json")
+    assert kinds(done) == ["success"]
+
+
 def test_two_versions_that_only_crash_do_not_pass(compare):
     def crash(n):
         return {"success": False, "trajectory": Trace(errors=(TurnError("Crash", "no API key"),))}
