@@ -114,6 +114,8 @@ def judge_early(
     """Judge the last few days of each busy version in use, and give the reports that show drift."""
     if not config.canary_for(agent).looks_early:
         return []
+    if agent.endswith(PROBE_SUFFIX):  # three nights in a row would judge the same round
+        return []
     window = window_ending(end, EARLY_WINDOW, config.zone)
     counts = runs.counts(tx, agent, window)
     busy = [name for name, count in counts.items() if count >= EARLY_RUNS and name not in but]

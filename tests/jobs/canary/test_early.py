@@ -110,3 +110,9 @@ def test_eight_weeks_of_real_runs_day_by_day_tell_of_the_broken_tool_once(comman
     assert (opened <= 44, "get_reservation_details" in alert) == (True, True)
     assert note.startswith("Resolved")
     assert not [each for each in told if "linear" in each[1] or "files" in each[1]]
+
+
+def test_a_probe_gets_no_early_look(command, morning):
+    probe = {"agent": "bot.probe"}
+    ingest(command, varied(320, 0, 16, **probe), varied(40, 16, 18, **SWAPPED, **probe))
+    assert morning(18) == []
