@@ -149,8 +149,9 @@ def _derive(
     as_of: datetime,
 ) -> Baseline | None:
     """The first seven days, or more if that is under thirty runs."""
-    whole = Window(accepted.since if accepted else EPOCH, before)
-    start = runs.nth_trace_at(tx, agent, version, whole, 1)
+    ever = Window(accepted.since if accepted else EPOCH, as_of)
+    since = runs.start_after_strays(tx, agent, ever, version)
+    start = runs.nth_trace_at(tx, agent, version, Window(since, before), 1)
     if start is None:
         return None
     end = start + BASELINE_SPAN

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta, tzinfo
 from itertools import takewhile
 
-from monitor.config.schedule import end_as_judged, window_ending, window_ends_after
+from monitor.config.schedule import Window, end_as_judged, window_ending, window_ends_after
 from monitor.config.settings import Config, Method
 from monitor.detectors.shared_causes import with_shared_causes
 from monitor.errors import InputError
@@ -13,7 +13,7 @@ from monitor.model.results import Failure, Judged, Report
 from monitor.store import Store, Transaction
 from monitor.store.canary import browsing, reports
 from monitor.store.retention import horizon
-from monitor.store.runs import agents
+from monitor.store.runs import agents, runs
 from monitor.store.schedule import slots
 from monitor.store.schedule.slots import Slot
 from monitor.text.times import TICK
@@ -114,11 +114,15 @@ def backfill(
         # A window keeps the end that it got in another time zone, up to a day later.
         until = now + timedelta(days=1)
         histories = {agent: read_history(tx, agent, until) for agent in agents.names(tx)}
-    seen = [each for history in histories.values() for each in history.lives]
-    if not seen:
+        starts = [
+            runs.start_after_strays(tx, agent, Window(history.lives[0].first_run_at, until))
+            for agent, history in histories.items()
+            if history.lives
+        ]
+    if not starts:
         return
-    first = min(each.first_run_at for each in seen)
-    last = max(each.last_run_at for each in seen)
+    first = min(starts)
+    last = max(each.last_run_at for history in histories.values() for each in history.lives)
     ends = window_ends_after(config.schedule.weekly, config.zone, first)
     for scheduled in takewhile(lambda end: end <= now, ends):
         with store.read() as tx:

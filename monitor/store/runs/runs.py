@@ -4,9 +4,9 @@ What is found by time leaves out the environments that are not judged, unless `e
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ from monitor.text.hashing import digest_of
 from monitor.text.times import EARLIEST, EPOCH
 
 MAX_SUMMARISED = 2000
+_MOST_STRAYS, _STRAY_GAP = 9, timedelta(days=365)
 _METRICS = ("qualityScore", "durationMs")
 
 _decode = msgspec.json.Decoder(Experiment).decode
@@ -110,6 +111,19 @@ def nth_trace_at(
     """When the version's `n`th traced run in the span started, if it has that many."""
     at: datetime | None = tx.scalar(_NTH_START.offset(n - 1), _where(agent, span, version=version))
     return at
+
+
+def start_after_strays(
+    tx: sa.Connection, agent: str, span: Window, version: str | None = None
+) -> datetime:
+    """Move the span's start past a few first runs that lie over a year before the rest.
+
+    It looks at the traced runs of `version`, or without one at all of the agent's.
+    """
+    among = _ON_ANY_VERSION if version is None else _TRACED
+    query = sa.select(_runs.started_at).where(*among).order_by(_runs.started_at)
+    first = tx.scalars(query.limit(_MOST_STRAYS + 1), _where(agent, span, version=version or ""))
+    return max((b for a, b in pairwise(first) if b - a > _STRAY_GAP), default=span.start)
 
 
 def newest(

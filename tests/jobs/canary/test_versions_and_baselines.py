@@ -60,6 +60,13 @@ class TestWindow:
         assert ends == ["03-22 23", "03-29 22", "04-05 22"]
         assert [r.window_start for r in found[1:]] == [r.window_end for r in found[:-1]]
 
+    def test_a_run_dated_years_before_the_rest_starts_no_baseline_and_no_backfill(self, store):
+        store.add([run(-2000, CHANGED), *runs(120, 0, 21)])
+        found = [judged.reports[0] for judged in backfill(store, RULE, day(30))]
+        assert [report.window_end for report in found] == [day(7), day(14), day(21)]
+        assert {report.status for report in found} == {"ok"}
+        assert found[-1].baseline.profile.runs == 40
+
     def test_backfill_leaves_a_window_that_has_not_ended(self, store):
         store.add(runs(20, 0, 10))
         assert [judged.as_of for judged in backfill(store, RULE, day(13))] == [day(7)]
