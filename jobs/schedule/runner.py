@@ -15,6 +15,7 @@ from monitor.config.settings import Config, Method
 from monitor.errors import InputError, JobError, StoreError
 from monitor.model.results import Judged
 from monitor.notify.heartbeat import beat
+from monitor.privacy.redact import kept_text
 from monitor.store import Store
 from monitor.store.runs import agents
 from monitor.store.schedule import job_runs
@@ -97,7 +98,9 @@ class Runner:
                 is_new = job_runs.last_finished(tx, probe.name, only_done=True) is None
             # Later, the verdict tells of this. But a baseline of failures would look steady.
             if is_scheduled and is_new and len(probed.failures) == probed.runs:
-                raise JobError(f"every task of its first round failed: {probed.failures[0][1]}")
+                cause = kept_text(probed.failures[0][1], self.config.privacy)  # this is stored
+                hint = f"`driftline probe {probe.agent}` shows why"
+                raise JobError(f"every task of its first round failed: {cause or hint}")
             return probed
 
     def write_digest(

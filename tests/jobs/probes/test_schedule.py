@@ -113,6 +113,15 @@ def test_a_probe_that_has_never_worked_is_a_failed_job_and_not_a_steady_agent(co
     assert codes == [3, 3]
 
 
+def test_without_content_a_failed_job_keeps_no_word_of_the_agent(command, configure):
+    configure("Marguerite", command=["sh", "-c", "cat >&2; false"])
+    with Path("driftline.toml").open("a") as config:
+        config.write("[privacy]\nstore_content = false")
+    assert command("tick", "--as-of", sunday(1).isoformat()).code == 3
+    told = command("incidents", "list", "--json").out
+    assert "shows why" in told and "Marguerite" not in told
+
+
 def test_a_slow_probe_holds_up_no_other_job(configure, web_server):
     sent, judged, now = threading.Event(), threading.Event(), sunday(1)
 
