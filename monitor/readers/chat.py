@@ -106,7 +106,8 @@ def _reply(response: Fields) -> list[Any]:
 
 def _is_response(request: Fields, response: Fields, *, is_awaited: bool) -> bool:
     replies = any(map(_is_message, map(fields, _reply(response))))
-    return replies or (is_awaited and _error(request, response) is not None)
+    is_certain = is_awaited or response.get("object") == "response"
+    return replies or (is_certain and _error(request, response) is not None)
 
 
 def _error(request: Fields, response: Fields) -> TurnError | None:
@@ -214,7 +215,7 @@ class _Reader:
         if row_id and not row_id.startswith(_RESPONSE_IDS):
             log.row_id = row_id
             # A request's id is not its conversation's.
-            is_request = "model" in request and said[-1].role != "model"
+            is_request = "model" in request and not (said and said[-1].role == "model")
             log.is_named = not (is_request or log.keys)
         known = self.responses.get(response_id or "")
         if (

@@ -38,6 +38,7 @@ _WRAPPERS = ("messages", "generations", "choices", "candidates", "message", "out
 _AROUND_A_MESSAGE = ("output", "update", "messages", "data", "kwargs")
 _ANSWERS = ("output", "final_output", "answer", "response", "result")
 _BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
+_HOLDS_CALLS = re.compile("(?:tool|function)s?_?(?:calls?|uses?|requests?|invocations?)$")
 _ABOUT_A_CALL = re.compile("tool|function")
 
 
@@ -151,6 +152,9 @@ def _chat_message(role: Role, row: Fields) -> Message:
     if type(body) is dict and "parts" in body:  # a Gemini candidate
         body = body["parts"]
     found = _blocks(body, role)
+    if not found.calls and (invoked := items(row.get("tool_invocations"))):  # the AI SDK 4's
+        parts = [{"type": "tool-invocation", "tool_invocation": each} for each in invoked]
+        found = replace(_blocks(parts, role), text=found.text)
     calls, results = found.calls, found.results
     if role == "tool" and not results:
         ids = row.get("tool_call_ids")
@@ -167,15 +171,22 @@ def _chat_message(role: Role, row: Fields) -> Message:
     )
     # LangChain has each call both as a block and in the list.
     calls = tuple([call for entry in listed if (call := _call(fields(entry)))]) or calls
+    is_new_dialect = found.is_new_dialect
     for invalid in map(fields, items(row.get("invalid_tool_calls"))):
         if call := _call(invalid):
+            is_new_dialect = is_new_dialect or not calls
             calls += () if any(each.id == call.id for each in calls) else (call,)
             results += (Result(call.id, None, "error", text(invalid.get("error"))),)
     is_item = word(row.get("type")) == "message" and any(
         fields(block).get("type") == "output_text" for block in items(body)
     )
-    unread = "tool_calls" if listed and not calls else found.unread
-    return replace(found, calls=calls, results=results, is_item=is_item, unread=unread)
+    unread = found.unread if calls else "tool_calls" if listed else found.unread or _call_key(row)
+    return Message(role, found.text, calls, results, is_item, is_new_dialect, unread)
+
+
+def _call_key(row: Fields) -> str | None:
+    """Find a member that seems to hold calls."""
+    return next((key for key in filter(_HOLDS_CALLS.search, row) if items(row[key])), None)
 
 
 def _blocks(body: Any, role: Role) -> Message:
@@ -188,6 +199,8 @@ def _blocks(body: Any, role: Role) -> Message:
     for block in items(body) or [body]:
         row = {"text": block} if type(block) is str else fields(block)
         kind = word(row.get("type"))
+        if role == "model" and not kind and "tool_name" in row:
+            unread = "tool_name"
         wrapped = first(row, "tool_use", "function_call")  # Bedrock, Gemini
         if wrapped or kind.endswith("tool_use") or kind == "tool_call":
             calls.append(_call(fields(wrapped) or row))

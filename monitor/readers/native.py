@@ -20,6 +20,7 @@ from monitor.model.records import (
     Value,
 )
 from monitor.model.spans import READER_VERSION
+from monitor.readers import outcomes
 from monitor.readers.coerce import Fields, fields, first, lookup_first, name, parsed
 from monitor.readers.context import Context, Documents, labels_of
 from monitor.readers.parsing import MAX_DEPTH, METRICS, fold, parse_record
@@ -100,7 +101,8 @@ def _flat_call(call: Any) -> Any:
     if type(call) is not dict:
         return {"tool": call}
     row = fields(call) | fields(call.get("function"))
-    return {"tool": first(row, "tool_name", "name"), "args": parsed(row.get("arguments"))} | call
+    read = {"tool": first(row, "tool_name", "name"), "args": parsed(row.get("arguments"))}
+    return read | call | {"outcome": row.get("outcome") or outcomes.of_row(row)}
 
 
 def _check_calls_are_readable(trace: dict[str, Any]) -> None:

@@ -63,6 +63,25 @@ def of_exit_code(code: Any) -> Outcome:
     return "unknown" if not digits.isdecimal() else "success" if digits == "0" else "error"
 
 
+def of_row(call: Fields) -> Outcome:
+    """Read how a call ended from the columns that a home-made log may give it."""
+    status, error = word(call.get("status")), call.get("error")
+    stated = (
+        of_flag(first(call, "is_error", "error", "failed")),
+        of_exit_code(call.get("exit_code")),
+        {True: "success", False: "error", None: "unknown"}[flag(first(call, "success", "ok"))],
+        "error"
+        if status in ("error", "failed")
+        else "success"
+        if status in ("ok", "success")
+        else "unknown",
+    )
+    has_message = bool(error) and flag(error) is None
+    if "error" in stated or has_message or _is_flagged(arguments(first(call, *_INSIDE))):
+        return "unknown" if is_control_flow(None, name(error)) else "error"
+    return "success" if "success" in stated else "unknown"
+
+
 def of_command(result: str) -> Outcome:
     """Read the exit code in the header that Codex puts before a command's output."""
     header, has_output, _ = result[:1000].partition("Output:")

@@ -246,3 +246,49 @@ def test_an_empty_page_is_no_error(page):
     done = read_files(lines(page))
     assert (done.runs, done.rejected) == ([], [])
     assert read(page, *with_result("found")[0], page).calls == [("search", "unknown")]
+
+
+def test_the_ai_sdks_invocations_are_calls():
+    call = {"toolCallId": "c", "toolName": "search", "args": {}, "result": {"isError": True}}
+    done = read({"messages": [user("find it"), says("Looking.") | {"toolInvocations": [call]}]})
+    assert done.calls == [("search", "error")]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        says("ok") | {"tool_uses": [{"name": "search"}]},
+        says("ok") | {"functionCalls": [{"name": "search"}]},
+        says([{"part_kind": "tool-call", "tool_name": "search"}]),
+    ],
+)
+def test_calls_under_an_unknown_key_are_not_taken_for_none(reply):
+    done = read({"messages": [user("find it"), reply]})
+    assert not done.runs and "cannot be read" in done.rejected[0].cause
+
+
+def test_a_failed_response_is_a_run_also_without_its_request():
+    failed = {"object": "response", "id": "7", "model": "m", "error": {"code": "server_error"}}
+    run = read(failed).run
+    assert (run.success, len(run.trace.errors)) == (False, 1)
+
+
+@pytest.mark.parametrize(
+    ("stated", "outcome"),
+    [
+        ({"is_error": True}, "error"),
+        ({"status": "FAILED"}, "error"),
+        ({"success": False}, "error"),
+        ({"error": "timed out"}, "error"),
+        ({"exit_code": 2}, "error"),
+        ({"status": "ok", "result": {"isError": True}}, "error"),
+        ({"error": "GraphInterrupt()"}, "unknown"),
+        ({"error": None, "result": "Error: none"}, "unknown"),
+        ({"error": False}, "success"),
+        ({"Outcome": "success", "exit_code": 1}, "success"),
+        ({"outcome": None, "exit_code": 1}, "error"),
+    ],
+)
+def test_a_flat_rows_call_may_say_how_it_ended(stated, outcome):
+    row = {"agent_name": "a", "started_at": "2026-01-05", "tool_calls": [{"name": "s"} | stated]}
+    assert read(row).calls == [("s", outcome)]
