@@ -1,7 +1,6 @@
 """Pulls an MLflow experiment's traces, with their assessments."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
 from msgspec import Struct, field
@@ -79,12 +78,20 @@ class MLflow(Platform):
         ):
             traces[str(fields(trace.get("trace_info")).get("trace_id"))] = trace
         for key, info in infos.items():
-            if key not in traces and info.get("state") != "IN_PROGRESS":
-                with suppress(RefusedError):  # its spans have not been uploaded yet
-                    path = "/ajax-api/2.0/mlflow/get-trace-artifact"
-                    data = self.api.call(path, Row, query={"request_id": key})
-                    traces[key] = {"trace_info": info, "spans": data.get("spans")}
+            is_missing = key not in traces and info.get("state") != "IN_PROGRESS"
+            if is_missing and (spans := self._spans_in_file(key)):
+                traces[key] = {"trace_info": info, "spans": spans}
         return traces
+
+    def _spans_in_file(self, trace_id: str) -> object:
+        """Fetch a trace's spans from the artifact store. `None` until they are uploaded."""
+        path = "/ajax-api/2.0/mlflow/get-trace-artifact"
+        try:
+            return self.api.call(path, Row, query={"request_id": trace_id}).get("spans")
+        except RefusedError as error:
+            if error.status in (400, 404):
+                return None
+            raise
 
     def _assessments(self, infos: dict[str, Row]) -> Iterator[tuple[str, object, object]]:
         for key, info in infos.items():

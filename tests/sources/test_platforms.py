@@ -184,6 +184,15 @@ def test_a_self_hosted_langsmith_may_be_named_without_its_prefix(platform, comma
     assert len(pulled(command)) == 1
 
 
+@pytest.mark.parametrize("platform", ["mlflow"], indirect=True)
+@pytest.mark.parametrize(("status", "code"), [(404, 0), (403, 2)])
+def test_spans_that_mlflow_withholds_are_not_taken_for_late(platform, command, status, code):
+    configure(platform, since="1d")
+    platform.add(1, ago(minutes=5))
+    platform.faults = [None, None, 200, status]  # the batch has no trace; then comes its file
+    assert (command("ingest").code, platform.faults) == (code, [])
+
+
 def test_from_needs_no_config_and_shares_the_cursor_with_one(platform, command, monkeypatch):
     Path("driftline.toml").unlink()
     monkeypatch.setenv("LANGFUSE_HOST", platform.url)
