@@ -149,9 +149,12 @@ def candidate(judged: Report, run_id: str, rank: int) -> str | None:
 
 
 def runs(agent_name: str, span: Window | None = None, **filters: str | None) -> str:
+    """A span comes from a report or an audit, so it lists only the environments that they judge."""
     times = {"since": max(span.start, EPOCH), "until": span.end - TICK} if span else {}
     spelled = {name: time.isoformat().replace("+00:00", "Z") for name, time in times.items()}
-    return page("/runs", agent=agent_name, **spelled, **filters)
+    return page(
+        "/runs", agent=agent_name, environments="judged" if span else None, **spelled, **filters
+    )
 
 
 def runs_behind(

@@ -1,7 +1,7 @@
 """The list of runs, which the figures in reports and findings link to."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
 
 from flask import request
@@ -10,13 +10,13 @@ from monitor.errors import InputError
 from monitor.model.records import Experiment, ToolCall
 from monitor.model.summarise import shape_of
 from monitor.store.retention import horizon
-from monitor.store.runs import listing
+from monitor.store.runs import environments, listing
 from monitor.store.runs.listing import Place
 from monitor.text.times import EPOCH, TICK
 
 from ..backend import backend
 from ..filters import PAGE_SIZE, filters
-from .lookup import agent_names
+from .lookup import agent_names, once
 from .rendering import blueprint, render
 
 SEARCHED = 5000  # runs a page: tool, outcome and session are in a run's body, not in an index
@@ -45,10 +45,9 @@ def calls_to(run: Experiment, tool: str | None) -> list[ToolCall]:
 @blueprint.get("/runs")
 def run_list() -> str:
     chosen = filters()
-    names = ("version", "tool", "outcome", "session")
-    version, tool, outcome, session = (request.args.get(name) or None for name in names)
-    if outcome is not None and outcome not in _OUTCOMES:
-        raise InputError(f"outcome: {outcome[:60]!r} is none; use one of {', '.join(_OUTCOMES)}")
+    names = ("version", "tool", "session")
+    version, tool, session = (request.args.get(name) or None for name in names)
+    outcome, everywhere = _one_of("outcome", _OUTCOMES), not _one_of("environments", ["judged"])
 
     def matches(run: Experiment) -> bool:
         calls = calls_to(run, tool)
@@ -56,21 +55,30 @@ def run_list() -> str:
             return False
         return outcome is None or _OUTCOMES[outcome][1](run, calls)
 
-    where = listing.Filter(chosen.agent, version, chosen.after, chosen.until)
+    where = listing.Filter(chosen.agent, version, chosen.after, chosen.until, everywhere)
     with backend().store.read() as tx:
         found, last = _page(listing.newest_first(tx, where, SEARCHED + 1, _before()), matches)
         agents, pruned = agent_names(tx), horizon.get(tx)
+        any_left_out = once("left out", lambda: any(not e.judged for e in environments.every(tx)))
     return render(
         "runs",
         runs=found,
         chosen=chosen,
         agents=agents,
         tool=tool,
+        any_left_out=any_left_out,
         outcomes={name: label for name, (label, _) in _OUTCOMES.items()},
         searched_to=last.started_at if last else None,
         onward=f"{(last.started_at - EPOCH) // TICK}-{last.row}" if last else None,
         pruned_before=pruned.cut if pruned and (chosen.after or EPOCH) < pruned.cut else None,
     )
+
+
+def _one_of(name: str, choices: Collection[str]) -> str | None:
+    value = request.args.get(name) or None
+    if value is not None and value not in choices:
+        raise InputError(f"{name}: {value[:60]!r} is not known; use one of {', '.join(choices)}")
+    return value
 
 
 def _page(

@@ -11,6 +11,7 @@ from monitor.model.records import Experiment, Value
 from monitor.store.db.bulk import chunks
 from monitor.store.db.conditions import between, equal
 from monitor.store.db.schema import agents, experiments, prompt_versions
+from monitor.store.runs.environments import JUDGED
 
 _runs = experiments.c
 _decode = msgspec.json.Decoder(Experiment).decode
@@ -21,6 +22,7 @@ class Filter(Value, frozen=True):
     version: str | None = None
     after: datetime | None = None  # started later than this
     until: datetime | None = None
+    everywhere: bool = False  # also in the environments that are not judged
 
 
 class Place(NamedTuple):
@@ -39,6 +41,7 @@ def newest_first(
         _runs.version_id.in_(sa.select(prompt_versions.c.id).join(agents).where(*named)),
         _runs.traced.in_([sa.true(), sa.false()]),  # lets the index reach `started_at`
         *between(_runs.started_at, where.after, where.until),
+        sa.true() if where.everywhere else JUDGED,
     )
     if before:
         is_earlier = sa.or_(_runs.started_at < before.started_at, _runs.id < before.row)

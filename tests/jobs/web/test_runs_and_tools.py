@@ -58,7 +58,7 @@ def test_runs_are_filtered_by_version_day_tool_and_outcome(store, visitor):
         "agent=nobody": "",
     }.items():
         assert "".join(listed(visitor.open(f"/runs?{query}"))) == found, query
-    for query in ("outcome=odd", "before=soon", "before=" + "9" * 30 + "-1"):
+    for query in ("outcome=odd", "environments=odd", "before=soon", "before=" + "9" * 30 + "-1"):
         assert f"{query.split('=')[0]}: " in visitor.open(f"/runs?{query}", 400).text
 
 
@@ -74,7 +74,10 @@ def test_paging_misses_no_run_and_repeats_none(store, visitor, monkeypatch, sear
 
 
 def test_a_reports_figures_lead_to_the_runs_that_they_count(store, visitor):
+    staged = (run(on, "read!", id=f"staged{on}", environment="staging") for on in (1, 13))
+    store.add([*staged, run(-30, None, environment="production")])
     judged = drifting(store)
+    assert "staged13" in listed(visitor.open("/runs"))
     page = visitor.open(f"/reports/{judged.id}")
     counts = [len(listed(visitor.open(link))) for link in page.links if link.startswith("/runs?")]
     with_read = round(judged.profile.uses["read"] * judged.evaluated)
@@ -122,6 +125,8 @@ def test_a_tools_page_has_its_days_errors_findings_and_schema_changes(store, vis
             ),
             *(calling(12.1, outcome="error", error_message=f"no order {n}") for n in range(3)),
             calling(12.2, outcome="error", error_message="timed out"),
+            run(12.3, "find!", environment="staging"),
+            run(-30, None, environment="production"),
             *(listing(9), listing(11, "q"), listing(12, "q", "page")),
         ]
     )
@@ -130,7 +135,7 @@ def test_a_tools_page_has_its_days_errors_findings_and_schema_changes(store, vis
     for pattern in (
         "Saturday 17 January 2026 ?4 100% – –.*Friday 16 January 2026 ?0 – – –",
         "Thursday 15 January 2026 ?4 0% 75% 200 ms",
-        r"no order \d3 calls timed out1 call",
+        r"no order \d3 calls timed out1 call Schema changes",
         "changed its schema2026-01-16 00:00 It changed its schema2026-01-17",
         "Tool input narrowed",
     ):
