@@ -1,5 +1,6 @@
 """What the nightly audits found, and in which runs."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 
 from monitor.config.schedule import Window
@@ -57,8 +58,16 @@ def finding(finding_id: str) -> str:
 def finding_example(finding_id: str, run_slug: str) -> str:
     with backend().store.read() as tx:
         found = required(findings.get(tx, finding_id), "finding")
-    given = (each.run_id for each in found.examples if each.run_id)
-    return show_run(found.agent_name, example_id(run_slug, given), is_example=True)
+        run_id = example_id(run_slug, _example_ids(tx, found))
+    return show_run(found.agent_name, run_id, is_example=True)
+
+
+def _example_ids(tx: Transaction, found: Finding) -> Iterator[str]:
+    for seen in found.examples:
+        if seen.run_id:
+            yield seen.run_id
+        elif run := _run_of(tx, found.agent_name, seen):
+            yield run.id
 
 
 def _run_of(tx: Transaction, agent: str, seen: Sighting) -> Experiment | None:

@@ -91,13 +91,14 @@ def test_a_mailed_example_still_opens_when_it_is_no_longer_one(store, visitor):
     assert "no longer stored" in visitor.open(f"/reports/{judged.id}/runs/x?run=gone").text
 
 
-def test_a_finding_from_records_leads_to_the_run_of_its_session(store, visitor):
+@pytest.mark.parametrize("own", ["own", "own" * 70], ids=["short", "too long for a query"])
+def test_a_finding_from_records_leads_to_the_run_of_its_session(store, visitor, own):
     same = {"agent_name": "bot", "session_id": "s", "top_memory_id": "m", "ts": day(13.1)}
     store.add([Recall(query=query, **same) for query in ("refunds", "shipping", "prices")])
-    store.add([run(13, id="own", session_id="s"), run(13.05, id="other", session_id="t")])
+    store.add([run(13, id=own, session_id="s"), run(13.05, id="other", session_id="t")])
     nightly(store, Config(), day(14))
     page = visitor.follow(visitor.open("/findings"), "/findings/")
-    assert visitor.follow(page, "/runs/").text.startswith("Run own of bot")
+    assert visitor.follow(page, "/runs/").text.startswith(f"Run {own[:20]}")
     assert [form["action"].rpartition("/")[2] for form in page.all("form")] == [
         "acknowledge",
         "silence",
