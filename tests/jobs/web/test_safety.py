@@ -207,6 +207,19 @@ def test_a_form_needs_its_own_field_and_its_own_site(visit, token):
     assert post("x" * 2**16) == 413
 
 
+def test_every_button_is_guarded_as_a_form(visit):
+    client = visit(token=TOKEN)
+    sign_in(client)
+    rules = client.application.url_map.iter_rules()
+    buttons = [r.rule for r in rules if "POST" in r.methods and r.endpoint.startswith("pages.")]
+    assert buttons
+    for path in (re.sub("<[^>]+>", "1", rule) for rule in buttons):
+        own, foreign = {"csrf": csrf(client), "note": ""}, {"Sec-Fetch-Site": "cross-site"}
+        assert client.post(path, data=own).status_code in (400, 404), path
+        assert client.post(path, data=own, headers=foreign).status_code == 403, path
+        assert client.post(path, data={"note": "", "token": "wrong"}).status_code == 403, path
+
+
 def test_a_planted_cookie_does_not_give_away_a_sessions_field(visit):
     victim, stranger = visit(token=TOKEN), visit(token=TOKEN)
     sign_in(victim)
