@@ -20,7 +20,7 @@ from monitor.detectors.tool_health import describing, episodes
 from monitor.detectors.tool_health.episodes import PAST
 from monitor.detectors.tool_health.tallies import tally_day
 from monitor.model.days import Day, Episode, Standing
-from monitor.model.findings import TOOL_KINDS, Finding, Seen, Sighting, finding_id
+from monitor.model.findings import TOOL_KINDS, Coverage, Finding, Seen, Sighting, finding_id
 from monitor.model.records import Experiment
 from monitor.store import Store, Transaction
 from monitor.store.audits import daily, events, findings, sightings
@@ -58,7 +58,7 @@ def audit_days(
     with store.read() as tx:
         audit = _Audit(tx, config, agent, turn, as_of)
         standing, breaches = audit.standing(), list(audit.breaches())
-        described = list(audit.findings(standing.episodes))
+        described, seen = list(audit.findings(standing.episodes)), audit.new_calls()
     if is_rehearsal:  # no one was watching at its time
         standing = replace(standing, is_rehearsal=True, watched_from=turn.standing.watched_from)
     with store.write() as tx:
@@ -68,7 +68,8 @@ def audit_days(
         sightings.forget(tx, agent, [_RULE_CHECKS], audit.tally_from)
         sightings.add(tx, agent, [(_RULE_CHECKS, each) for each in breaches])
         _save_findings(tx, agent, described, standing.episodes)
-    return audit.new_calls()
+        findings.add_coverage(tx, as_of, Coverage(tools=seen))
+    return seen
 
 
 def describe(

@@ -99,7 +99,7 @@ def audit(
         with isolated(agent, failures):
             _update_findings(store, config, agent, as_of)
     with store.write() as tx:
-        findings.add_coverage(tx, as_of, Coverage(tools=calls))  # also if nothing was new
+        findings.add_coverage(tx, as_of, Coverage())  # the night counts, also if nothing was new
         found = _name_other_agents(tx, _open_findings(tx, config))
     return Audited(as_of, found, replace(seen, tools=calls), tuple(failures))
 

@@ -64,6 +64,6 @@ def test_a_job_counts_as_running_just_as_long_as_its_process_lives(stage, comman
 
 def test_ctrl_c_ends_the_wait_for_another_writer(store, url):
     with store.write(), Process("--db", url, "nightly") as process:
-        until(lambda: re.search(r"BEGIN IMMEDIATE|xact_lock\(", process.text("steps")))
+        until(lambda: re.search(r"BEGIN IMMEDIATE|SET LOCAL lock_timeout", process.text("steps")))
         os.kill(process.pid, signal.SIGINT)
         process.end().says_only(130, "interrupted")
