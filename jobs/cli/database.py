@@ -127,4 +127,5 @@ def _existing_store(session: Session) -> "Store":
 
     if (file := file_of(session.database)) and not file.exists():
         raise InputError(f"there is no store at {file}; name it with --db or --config")
+    session.reads_runs = False  # the store is taken as it is
     return session.store

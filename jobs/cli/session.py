@@ -109,6 +109,7 @@ class Session:
 
 
 def _assemble_waiting_spans(store: "Store", config: Config) -> None:
+    from monitor.store.db import deadlines
     from monitor.store.runs import waiting_spans
 
     with store.read() as tx:
@@ -117,7 +118,8 @@ def _assemble_waiting_spans(store: "Store", config: Config) -> None:
     from monitor.intake import batches  # slow to import, and seldom needed
 
     try:
-        batches.assemble_waiting(store, config)
+        with deadlines.changed(lock=2):  # reading does not queue behind a busy writer
+            batches.assemble_waiting(store, config)
     except StoreError as error:  # someone who may only read can still do that
         warn(f"warning: the runs of large traces may lack their newest spans: {error}")
 
