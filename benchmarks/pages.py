@@ -59,7 +59,7 @@ def static_site(new_database):
 
 
 def many_versions(new_database):
-    """Each version has a page, which must not read all the others."""
+    """Time a page of `site` as versions grow. One version's page must not read all the others."""
     from monitor.jobs.web.site import write_site
     from monitor.store import Store
     from tests.jobs.web.fleets import backend_on

@@ -37,7 +37,7 @@ class Story(Value, frozen=True):
 
 
 def simulate_story(story: Story, start: datetime) -> Iterator[Record]:
-    """Each phase has a seed of its own, so a new story leaves the others' runs as they were."""
+    """Yield a story's records. Each phase has its own seed, so a new story changes no other."""
     ends = [*(phase.begins for phase in story.phases[1:]), SPAN]
     parent = None
     for number, (phase, end) in enumerate(zip(story.phases, ends, strict=True)):

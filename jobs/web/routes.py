@@ -26,7 +26,7 @@ def is_for_programs() -> bool:
 
 
 def asked_by_a_program() -> bool:
-    """Also where the path leads nowhere."""
+    """Whether the request is for the API, the receiver or metrics, even if no route matches."""
     return is_for_programs() or request.path.split("/")[1] in ("api", "v1", "metrics", "healthz")
 
 

@@ -35,7 +35,7 @@ class Situation(Value, frozen=True):
 
 
 def needs_history(report: Report) -> bool:
-    """If not, the defaults of `Situation` will do."""
+    """Whether a report's incidents depend on earlier reports, and not only on itself."""
     return bool(report.drifting or _fallen(report)) or not _has_verdict(report)
 
 

@@ -263,7 +263,7 @@ def _is_same_tool(one: str, other: str) -> bool:
 
 
 def _args_differ(one: ToolCall, other: ToolCall) -> bool:
-    """Only whole objects are compared: layers put other arguments in different forms."""
+    """Whether both are whole objects, and differ. Layers log other arguments in unlike forms."""
     both = one.args, other.args
     return one.args != other.args and all(type(each) is dict and is_whole(each) for each in both)
 

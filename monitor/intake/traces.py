@@ -69,7 +69,7 @@ class Rebuilt:
             self.listing = [listings.add(made.tools, RUNS_TOOLS)] if made.tools else []
 
     def wait_for(self, trace: LargeTrace, spans: list[Span], config: Config) -> None:
-        """Only take what the audits need from the calls."""
+        """Let the spans wait beside a large trace, and take only the audits' facts for now."""
         self.waits, self.assembled = True, assemble(spans, also_orphans=True)
         if self.assembled:
             run = replace(self.assembled.run, agent_name=trace.agent_name, started_at=trace.at)

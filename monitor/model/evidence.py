@@ -66,7 +66,7 @@ class Onset(Value, frozen=True):
 class Suspect(Value, frozen=True):
     """Something else that changed, and so may be the cause."""
 
-    kind: str  # "model", "task-mix", "schema" or "fleet"
+    kind: str  # "model", "task-mix", "schema", "fleet" or "probe"
     subject: str
     text: str
 

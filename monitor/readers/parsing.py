@@ -155,7 +155,7 @@ def _struct(kind: inspect.StructType) -> _Convert:
 
 
 def _exact(shape: type) -> _Convert:
-    """Only driftline's own export writes a shape, so it has one spelling."""
+    """Make a strict converter for a shape, which only driftline's own export writes."""
 
     def convert(value: Any, zone: tzinfo) -> Any:
         try:

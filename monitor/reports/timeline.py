@@ -129,7 +129,7 @@ def _volume(profile: Profile) -> Spread:
 
 
 def _telling_tools(reports: Sequence[Report]) -> list[str]:
-    """Those that went furthest from their baseline, and then the busiest."""
+    """Choose the tools to chart: those furthest from their baseline, and then the busiest."""
     weight: Counter[str] = Counter()
     for report in reports:
         if report.profile:
@@ -166,7 +166,7 @@ def _plot(
 
 
 def _adjoin(reports: Sequence[Report], a: int, b: int) -> bool:
-    """No line is drawn across a window without a figure or without a report."""
+    """Whether a line may join two reports: no window without a figure or report lies between."""
     gap = reports[b].window_start - reports[a].window_end
     return b == a + 1 and gap < (reports[b].window_end - reports[b].window_start) / 2
 

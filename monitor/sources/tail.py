@@ -118,7 +118,7 @@ class _Rest:
 
     @property
     def has_bare_returns(self) -> bool:
-        """They end lines too, so lines could not be found again by counting newlines."""
+        """Whether a lone CR ends some line, so that counting newlines would lose the place."""
         return self._returns > self.newlines
 
     def read(self, size: int) -> bytes:

@@ -44,7 +44,7 @@ def one_line(text: str) -> str:
 
 
 def ellipsized(text: str, length: int) -> str:
-    """No longer than `length`, with the ellipsis that marks a cut."""
+    """Cut a text to at most `length` characters, and mark a cut with an ellipsis."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

@@ -60,7 +60,7 @@ def twin_of(run: Experiment, baseline: Sequence[Experiment], judged: Report | No
 
 
 def _unchanged(own: Behaviour, baseline: Sequence[Run], change: Change) -> list[Experiment]:
-    """Those on the old side of the baseline's mean; none unless the run is on the new side."""
+    """Pick the baseline runs that lack the change; none unless this run shows it."""
     measure = _measure(change)
     sign = 1 if change.after > change.before else -1
     if measure is None:  # no one figure tells it, so the old behaviour is a common path

@@ -147,7 +147,7 @@ class Solver:
         return clause.choices[0] if clause.choices else self._doubtful(doubt)
 
     def _first_that_fits(self, values: Iterable[Any], goal: _Goal) -> Answer | None:
-        """None only if the validator turned down every value."""
+        """Find a value that meets the goal. None means that each was rejected, beyond doubt."""
         doubt = None
         for value in values:
             self._budget.spend(size(value) // 400)

@@ -138,7 +138,7 @@ def judge_with_past(
 
 
 def _spans(past: Past) -> list[int]:
-    """Those that leave enough of the baseline before them."""
+    """List the spans, in windows, that leave enough of the baseline before them."""
     runs = past.baseline.runs
     if len(runs) < _LEAST_REFERENCE:
         return []

@@ -25,7 +25,7 @@ class Statistic(NamedTuple):
 
 
 def any_of(share: float, weights: Floats) -> Statistic:
-    """One feature rises or falls."""
+    """Make a statistic that is large when any one feature rises or falls."""
     return Statistic(share, weights, lambda z: soft_maximum(abs(z)))
 
 

@@ -44,7 +44,7 @@ def judge_beyond_wander(
 
 
 def learn_wander(windows: Sequence[Sequence[Experiment]], judge: Judge) -> Wander:
-    """Empty unless most of the last windows differ from their neighbours by more than chance."""
+    """Measure the wander. It is empty unless most recent windows differ from their neighbours."""
     full = (runs for runs in windows[-REMEMBERED_WINDOWS:] if len(runs) >= _LEAST_RUNS)
     recent = [evenly(runs, RUNS_A_WINDOW) for runs in full]
     if len(recent) <= _LEAST_PAIRS:
@@ -60,7 +60,7 @@ def learn_wander(windows: Sequence[Sequence[Experiment]], judge: Judge) -> Wande
 
 
 def _variances(pairs: list[Comparison]) -> Wander:
-    """No feature is taken to be steadier than its table is as a whole."""
+    """Estimate each feature's variance between windows, as at least that of its whole table."""
     seen: dict[TableName, dict[Feature | None, list[float]]] = {}
     for name, table in (each for pair in pairs for each in pair.tables()):
         for feature, excess in _excesses(table) if name != _NEVER else ():

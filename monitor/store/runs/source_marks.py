@@ -85,7 +85,7 @@ def save_all(tx: sa.Connection, marks: Mapping[str, object]) -> None:
 
 
 def settings_of(tx: sa.Connection, paths: Iterable[str]) -> dict[str, ReadingConfig]:
-    """Those with which each was last read, if it has been."""
+    """Load the settings with which each path was last read, if it has been."""
     by_key = {_settings_key(path): path for path in paths}
     found = _bodies(tx, by_key)
     return {by_key[key]: msgspec.json.decode(body, type=ReadingConfig) for key, body in found}
