@@ -1,15 +1,18 @@
 """The statistics of tool health, on simulated tallies."""
 
-from datetime import timedelta
+from datetime import UTC, timedelta
 from math import comb
 
 import numpy as np
 import pytest
 
+from monitor.config.schedule import Window
 from monitor.detectors.tool_health import episodes
 from monitor.detectors.tool_health.significance import p_of_rise
+from monitor.detectors.tool_health.tallies import tally_day
 from monitor.model.days import Day, Share, ToolDay
-from tests.builders import day
+from monitor.model.records import ToolCall, Trace
+from tests.builders import day, run
 
 SETTINGS = episodes.Settings(false_alarm_rate=0.05, normal_after=timedelta(days=14))
 
@@ -39,3 +42,49 @@ def test_unchanged_tools_alarm_less_often_than_the_rate_allows(sessions, rate):
 def test_a_busy_tool_whose_days_differ_anyway_is_held_to_that():
     rng = np.random.default_rng(0)
     assert alarms(rng, 100, 2000, lambda: rng.uniform(0, 0.16)) <= 0.05 * 100
+
+
+def found_in(*days):
+    """The kinds found when each day has these runs, each a tuple of calls."""
+    tallied = [
+        tally_day(
+            [run(n + 0.5, trajectory=Trace(tool_calls=calls)) for calls in runs],
+            Window(day(n), day(n + 1)),
+            UTC,
+        )
+        for n, runs in enumerate(days)
+    ]
+    settings = episodes.Settings(0.005, timedelta(days=14))
+    return [e.symptom.kind for e in episodes.follow([], tallied, day(0), day(9), settings)]
+
+
+def search(result='[{"id": 1}]', **args):
+    return (ToolCall("search", "success", args=args or {"q": "x"}, result_summary=result),)
+
+
+READ, WRITE = [(ToolCall("read", "success"),)] * 15, [(ToolCall("write", "success"),)] * 15
+
+
+@pytest.mark.parametrize(
+    ("later", "found"),
+    [
+        ([search("[]")] * 5 + [search()] + READ, ["tool-empty"]),
+        ([search("[]")] * 3 + [search()] * 3 + READ, []),
+        ([search("[]")] * 5 + [search()] + WRITE, []),
+        ([search("[]", q="x", since="May")] * 5 + [search()] + READ, []),
+    ],
+    ids=["a reversal", "only half", "other tools", "asked differently"],
+)
+def test_a_few_sessions_show_a_reversal_if_the_work_is_the_same(later, found):
+    assert found_in([search()] * 7 + READ, later) == found
+
+
+@pytest.mark.parametrize(
+    ("sessions", "others", "found"),
+    [(14, READ, ["argument-lost"]), (14, WRITE, []), (60, WRITE, ["argument-lost"])],
+)
+def test_other_work_explains_an_optional_argument_unless_much_shows_its_loss(
+    sessions, others, found
+):
+    usual = [search(q="x", limit=5)] * (sessions - 2) + [search()] * 2
+    assert found_in(usual + READ, [search()] * sessions + others) == found

@@ -16,14 +16,18 @@ from monitor.detectors.tool_health import significance
 from monitor.detectors.tool_health.symptoms import (
     LARGE_RISE,
     could_matter,
+    follows_work,
     is_large_rise,
     lacking,
+    reversal_level,
     share_on,
     symptoms_of,
     total,
     usual_ms,
     usual_novelty,
+    was_unheard_of,
 )
+from monitor.detectors.tool_health.work import is_same_work
 from monitor.model.days import Day, Episode, Share, Symptom, ToolDay
 from monitor.model.records import Value
 from monitor.text.times import EPOCH
@@ -33,6 +37,7 @@ PAST = timedelta(weeks=6)  # how far a look reads back
 _LONGEST_SPAN = 8  # in days on which the tool was called, so that a rare one is seen too
 # Of the false alarms that are allowed: for failures, and for the look at a day that is not over.
 _FAILURES_SHARE, _TODAYS_SHARE = 0.7, 0.1
+_ON_OTHER_WORK = 0.001  # of the level, for a symptom that other work could explain
 _DAYS_FOR_A_SMALL_RISE = 3  # fewer do not show how much the tool's days differ anyway
 _BLIP, _HABITUAL_FROM = timedelta(weeks=1), 2
 _SESSIONS_TO_RECOVER, _P_TO_RECOVER = 3, 0.01
@@ -78,10 +83,9 @@ def follow(
                 # The rest of today could take a recovery back.
                 recovered = _recovered(episode, past) if is_over else None
                 episodes[index] = recovered or _accepted(episode, past[-1], settings) or episode
-        share = 1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE
         cuts = [at for at in settings.recounted_at if at < past[-1].end]
         alike = [day for day in past if all(at <= day.start for at in cuts)]
-        found = _look(alike, episodes, settings.false_alarm_rate * share / 7) if alike else []
+        found = _look(alike, episodes, settings.false_alarm_rate, is_over=is_over) if alike else []
         if past[-1].end <= settings.upgraded_at:
             found = [replace(each, is_old_news=not _is_outage(each)) for each in found]
         episodes += [_accepted(each, past[-1], settings) or each for each in found]
@@ -103,6 +107,10 @@ class _Test(NamedTuple):
         return [day.tools[self.symptom.tool] for day in self.days[: -self.span]]
 
     @property
+    def since(self) -> datetime:
+        return self.days[-self.span].start
+
+    @property
     def matters(self) -> bool:
         """Whether the rise is large, and lasts into the last day."""
         if not is_large_rise(self.symptom, self.before, self.during):
@@ -122,7 +130,9 @@ class _Test(NamedTuple):
         return significance.p_of_rise(self.before, self.during, dispersion)
 
 
-def _look(days: Sequence[Day], episodes: Sequence[Episode], rate: float) -> Iterator[Episode]:
+def _look(
+    days: Sequence[Day], episodes: Sequence[Episode], weekly_rate: float, *, is_over: bool
+) -> Iterator[Episode]:
     """Yield the episodes that the last day shows."""
     failures: _Candidates = []
     others: _Candidates = []
@@ -130,32 +140,47 @@ def _look(days: Sequence[Day], episodes: Sequence[Episode], rate: float) -> Iter
         own = [day for day in days if tool in day.tools]
         for symptom in symptoms_of(tool, [day.tools[tool] for day in own]):
             (failures if symptom.kind == "tool-failing" else others).append((symptom, own))
-    yield from _significant(failures, episodes, rate * _FAILURES_SHARE)
-    yield from _significant(others, episodes, rate * (1 - _FAILURES_SHARE))
+    nightly = weekly_rate * (1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE) / 7
+    for candidates, share in ((failures, _FAILURES_SHARE), (others, 1 - _FAILURES_SHARE)):
+        rates = nightly * share, weekly_rate if is_over else 0
+        found = _significant(candidates, days, episodes, *rates)
+        # Of two forms of reply, the commoner.
+        by_subject = {(each.symptom.kind, each.symptom.subject): each for each in found[::-1]}
+        yield from map(_episode, by_subject.values())
 
 
 def _significant(
-    candidates: _Candidates, episodes: Sequence[Episode], rate: float
-) -> Iterator[Episode]:
+    candidates: _Candidates,
+    days: Sequence[Day],
+    episodes: Sequence[Episode],
+    rate: float,
+    weekly_rate: float,
+) -> list[_Test]:
     """Test symptoms that share a false-alarm rate, and date each that is found by its best span."""
-    best = [
-        min(tests, key=lambda test: test.p)
-        for symptom, days in candidates
-        if could_matter(symptom, days[-1])
-        and (tests := [test for test in _tests(symptom, days, episodes) if test.matters])
+    telling = [
+        tests
+        for symptom, own in candidates
+        if could_matter(symptom, own[-1])
+        and (tests := [test for test in _tests(symptom, own, episodes) if test.matters])
     ]
-    if any(test.p <= rate for test in best):
+    level = rate
+    if any(test.p <= rate for tests in telling for test in tests):
         least_ps = [
             min((significance.least_p(test.before, test.during) for test in tests), default=1)
-            for tests in (_tests(symptom, days, episodes) for symptom, days in candidates)
+            for tests in (_tests(symptom, own, episodes) for symptom, own in candidates)
         ]
         level = significance.level_for(rate, least_ps)
-        by_subject = {
-            (test.symptom.kind, test.symptom.subject): test
-            for test in reversed(best)  # of two forms of reply, the commoner
-            if test.p <= level
-        }
-        yield from map(_episode, by_subject.values())
+
+    def passes(test: _Test) -> bool:
+        symptom, p = test.symptom, test.p
+        is_explicable = follows_work(symptom) and not was_unheard_of(symptom, test.before)
+        if p <= level * (_ON_OTHER_WORK if is_explicable else 1):
+            return True
+        most = max(level, reversal_level(symptom, test.before, test.during, weekly_rate))
+        return p <= most and is_same_work(days, test.since, symptom.tool)
+
+    best = (min(tests, key=lambda test: test.p) for tests in telling)
+    return [test for test in best if passes(test)]
 
 
 def _tests(symptom: Symptom, days: Sequence[Day], episodes: Iterable[Episode]) -> Iterator[_Test]:
@@ -200,7 +225,7 @@ def _episode(test: _Test) -> Episode:
         symptom=test.symptom,
         before=test.before,
         during=test.during,
-        began=test.days[-test.span].start,
+        began=test.since,
         found=test.days[-1].start,
         version=_version_that_dropped(test) if test.symptom.kind == "argument-lost" else None,
         usual_ms=usual_ms(test.earlier),
