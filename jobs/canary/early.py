@@ -27,7 +27,9 @@ def look_early(
     with store.read() as tx:
         judged_until = reports.newest_window_ends(tx, max(as_of, now))
         names = [name for name in agents.names(tx) if judged_until.get(name, EPOCH) < end]
-        drifts = open_by_agent(tx, "drift")
+        drifts, tools = open_by_agent(tx, "drift"), open_by_agent(tx, "finding")
+    # Drift that has joined a tool's incident would only join it again, at a cost, every night.
+    names = [name for name in names if not any(each.report_id for each in tools[name])]
     found: list[Report] = []
     for agent in (name for name in names if config.agent(name).enabled):
         with isolated(agent, failures), store.read() as tx:

@@ -80,6 +80,12 @@ def test_an_outage_that_is_over_by_monday_is_still_one_incident(command, morning
     assert [each["reportId"] for each in incidents(command)] == [report["id"]]
 
 
+def test_drift_that_a_broken_tool_explains_is_not_judged_again_each_night(command, morning):
+    ingest(command, varied(320, 0, 16), varied(100, 16, 21, broken="read"))
+    assert len(morning(14) + morning(18) + morning(19) + morning(20)) == 1
+    assert len(command("reports", "list", "--early", "--json").json["reports"]) == 1
+
+
 def test_a_tool_that_five_agents_share_is_one_message(command, morning):
     for name, a_day in zip("abcde", (20, 20, 20, 20, 3), strict=True):
         ingest(command, varied(7 * a_day, 0, 7, agent=name))
