@@ -80,6 +80,13 @@ def test_a_few_sessions_show_a_reversal_if_the_work_is_the_same(later, found):
 
 
 @pytest.mark.parametrize(
+    ("reply", "found"), [("<html>Bad Gateway</html>", ["tool-replies-changed"]), ('[{"n": 1}]', [])]
+)
+def test_a_new_kind_of_reply_needs_fewer_sessions_than_a_new_form(reply, found):
+    assert found_in([search()] * 6 + READ, [search(reply)] * 5 + [search()] + READ) == found
+
+
+@pytest.mark.parametrize(
     ("sessions", "others", "found"),
     [(14, READ, ["argument-lost"]), (14, WRITE, []), (60, WRITE, ["argument-lost"])],
 )

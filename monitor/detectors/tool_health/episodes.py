@@ -38,6 +38,7 @@ _LONGEST_SPAN = 8  # in days on which the tool was called, so that a rare one is
 # Of the false alarms that are allowed: for failures, and for the look at a day that is not over.
 _FAILURES_SHARE, _TODAYS_SHARE = 0.7, 0.1
 _ON_OTHER_WORK = 0.001  # of the level, for a symptom that other work could explain
+_NEW_KIND = 4  # times the level of a reversal: by chance, a tool hardly changes its kind of reply
 _DAYS_FOR_A_SMALL_RISE = 3  # fewer do not show how much the tool's days differ anyway
 _BLIP, _HABITUAL_FROM = timedelta(weeks=1), 2
 _SESSIONS_TO_RECOVER, _P_TO_RECOVER = 3, 0.01
@@ -111,6 +112,13 @@ class _Test(NamedTuple):
         return self.days[-self.span].start
 
     @property
+    def is_new_kind(self) -> bool:
+        """Whether its form is of a kind that the tool never gave, such as text in place of JSON."""
+        kinds = {form.partition(" ")[0] for day in self.earlier for form in day.forms.hits}
+        is_form = self.symptom.kind == "tool-replies-changed"
+        return is_form and self.symptom.detail.partition(" ")[0] not in kinds
+
+    @property
     def matters(self) -> bool:
         """Whether the rise is large, and lasts into the last day."""
         if not is_large_rise(self.symptom, self.before, self.during):
@@ -120,9 +128,9 @@ class _Test(NamedTuple):
             return False
         if self.shares[-1].rate < (self.before.rate + self.during.rate) / 2:
             return False
-        return self.symptom.kind != "tool-replies-changed" or is_large_rise(
-            self.symptom, usual_novelty(self.earlier), self.during
-        )
+        if self.symptom.kind != "tool-replies-changed" or self.is_new_kind:
+            return True
+        return is_large_rise(self.symptom, usual_novelty(self.earlier), self.during)
 
     @property
     def p(self) -> float:
@@ -176,7 +184,8 @@ def _significant(
         is_explicable = follows_work(symptom) and not was_unheard_of(symptom, test.before)
         if p <= level * (_ON_OTHER_WORK if is_explicable else 1):
             return True
-        most = max(level, reversal_level(symptom, test.before, test.during, weekly_rate))
+        spare = weekly_rate * (_NEW_KIND if test.is_new_kind else 1)
+        most = max(level, reversal_level(symptom, test.before, test.during, spare))
         return p <= most and is_same_work(days, test.since, symptom.tool)
 
     best = (min(tests, key=lambda test: test.p) for tests in telling)
