@@ -55,7 +55,7 @@ def found_in(*days):
         for n, runs in enumerate(days)
     ]
     settings = episodes.Settings(0.005, timedelta(days=14))
-    return [e.symptom.kind for e in episodes.follow([], tallied, day(0), day(9), settings)]
+    return [e.symptom.kind for e in episodes.follow([], tallied, day(0), day(99), settings)]
 
 
 def search(result='[{"id": 1}]', **args):
@@ -95,3 +95,8 @@ def test_other_work_explains_an_optional_argument_unless_much_shows_its_loss(
 ):
     usual = [search(q="x", limit=5)] * (sessions - 2) + [search()] * 2
     assert found_in(usual + READ, [search()] * sessions + others) == found
+
+
+def test_an_agent_with_a_long_past_is_held_to_the_usual_test():
+    days = [READ] * 13 + [[search()] * 7 + READ, [search("[]")] * 5 + [search()] + READ]
+    assert (found_in(*days[1:]), found_in(*days)) == (["tool-empty"], [])

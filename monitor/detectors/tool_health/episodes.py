@@ -38,6 +38,7 @@ _LONGEST_SPAN = 8  # in days on which the tool was called, so that a rare one is
 # Of the false alarms that are allowed: for failures, and for the look at a day that is not over.
 _FAILURES_SHARE, _TODAYS_SHARE = 0.7, 0.1
 _ON_OTHER_WORK = 0.001  # of the level, for a symptom that other work could explain
+_SHORT_PAST = 14  # days with runs; looking for reversals for longer costs too many false alarms
 _NEW_KIND = 4  # times the level of a reversal: by chance, a tool hardly changes its kind of reply
 _DAYS_FOR_A_SMALL_RISE = 3  # fewer do not show how much the tool's days differ anyway
 _BLIP, _HABITUAL_FROM = timedelta(weeks=1), 2
@@ -150,7 +151,7 @@ def _look(
             (failures if symptom.kind == "tool-failing" else others).append((symptom, own))
     nightly = weekly_rate * (1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE) / 7
     for candidates, share in ((failures, _FAILURES_SHARE), (others, 1 - _FAILURES_SHARE)):
-        rates = nightly * share, weekly_rate if is_over else 0
+        rates = nightly * share, weekly_rate if is_over and len(days) <= _SHORT_PAST else 0
         found = _significant(candidates, days, episodes, *rates)
         # Of two forms of reply, the commoner.
         by_subject = {(each.symptom.kind, each.symptom.subject): each for each in found[::-1]}

@@ -112,8 +112,8 @@ def was_unheard_of(symptom: Symptom, before: Share) -> bool:
 def reversal_level(symptom: Symptom, before: Share, after: Share, weekly_rate: float) -> float:
     """Give the p-value that will do where what was unheard of has become the rule, or else 0.
 
-    A tool with a short past can never reach a night's share of the rate. But its past is short only
-    once, so such a look can be spared more. With a long past, a reversal passes the usual test.
+    With a short past a tool can never reach a night's share of the rate. But an agent's past is
+    short only once, so such a look can be spared more.
     """
     is_reversal = was_unheard_of(symptom, before) and after.rate >= _MOSTLY
     level = weekly_rate * _MEASURES[symptom.kind].reversal_rate
