@@ -98,5 +98,5 @@ def test_other_work_explains_an_optional_argument_unless_much_shows_its_loss(
 
 
 def test_an_agent_with_a_long_past_is_held_to_the_usual_test():
-    days = [READ] * 13 + [[search()] * 7 + READ, [search("[]")] * 5 + [search()] + READ]
+    days = [[()]] * 13 + [[search()] * 7 + READ, [search("[]")] * 5 + [search()] + READ]
     assert (found_in(*days[1:]), found_in(*days)) == (["tool-empty"], [])
