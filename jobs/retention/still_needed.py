@@ -86,6 +86,6 @@ def _keep_previous_version(
 def _onset_times(recent: Sequence[Report]) -> Iterator[datetime]:
     """Yield the day before each onset: a tool that changed since then stays a suspect."""
     for report in recent:
-        for each in (report, *report.other_versions):
+        for each in report.verdicts:
             if each.evidence and each.evidence.onset:
                 yield each.evidence.onset.at - DAY

@@ -132,8 +132,7 @@ def ending(incident: Incident, situation: Situation) -> Ending | None:
 
 
 def _fallen(report: Report) -> list[tuple[Report, Notice]]:
-    in_use = (report, *(other for other in report.other_versions if other.has_traffic))
-    return [(each, each.fall) for each in in_use if each.fall]
+    return [(each, each.fall) for each in report.live_verdicts if each.fall]
 
 
 def _is_confirmed(drifted: Report, situation: Situation) -> bool:
@@ -146,7 +145,7 @@ def _is_confirmed(drifted: Report, situation: Situation) -> bool:
 
 
 def _has_verdict(report: Report) -> bool:
-    return any(each.status in ("ok", "drift") for each in (report, *report.other_versions))
+    return any(each.status in ("ok", "drift") for each in report.verdicts)
 
 
 def _is_quiet(report: Report) -> bool:

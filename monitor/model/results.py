@@ -140,13 +140,21 @@ class Report(CanaryReport, frozen=True, kw_only=True):
     @property
     def all_runs(self) -> int:
         """The agent's runs in the window, on any version."""
-        return self.runs + sum(each.runs for each in self.other_versions) + self.unjudged_runs
+        return sum(each.runs for each in self.verdicts) + self.unjudged_runs
+
+    @property
+    def verdicts(self) -> tuple["Report", ...]:
+        """The report on each prompt version, the active one first."""
+        return self, *self.other_versions
+
+    @property
+    def live_verdicts(self) -> tuple["Report", ...]:
+        """Those that can call for action: on the active version, or on another still in use."""
+        return self, *(other for other in self.other_versions if other.has_traffic)
 
     @property
     def drifting(self) -> tuple["Report", ...]:
-        """The drift that calls for action: on the active version, or on another still in use."""
-        in_use = (self, *(other for other in self.other_versions if other.has_traffic))
-        return tuple(report for report in in_use if report.status == "drift")
+        return tuple(each for each in self.live_verdicts if each.status == "drift")
 
     @property
     def condition(self) -> str:
@@ -161,8 +169,7 @@ class Report(CanaryReport, frozen=True, kw_only=True):
         return self.result.drifted_count / self.result.total if self.result else 0
 
     def on_version(self, version: str | None) -> "Report | None":
-        judged = (self, *self.other_versions)
-        return next((report for report in judged if report.prompt_version == version), None)
+        return next((each for each in self.verdicts if each.prompt_version == version), None)
 
     def brief(self) -> "Report":
         """Without the bulky parts, for lists and trends."""

@@ -6,8 +6,7 @@ from monitor.model.results import Report
 
 def acceptable(report: Report) -> list[Report]:
     """List its versions with a change that can be accepted: drift, or a fall that alerts."""
-    versions = (report, *report.other_versions)
-    return [v for v in versions if v in report.drifting or v.fall]
+    return [each for each in report.verdicts if each in report.drifting or each.fall]
 
 
 def unaccepted(report: Report, accepted: Accepted) -> list[Report]:

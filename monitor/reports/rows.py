@@ -55,7 +55,7 @@ class FindingRow(NamedTuple):
 
 def report_rows(reports: Iterable[Report]) -> Iterator[ReportRow]:
     for main in reports:
-        for report in (main, *main.other_versions):
+        for report in main.verdicts:
             evidence = report.evidence
             yield ReportRow(
                 main.id,

@@ -12,7 +12,7 @@ from monitor.model.results import Profile, Report, Spread
 
 def whole_week(report: Report) -> Report:
     """Pool the figures of all versions. Keep the baseline of the drift, or else the busiest's."""
-    judged = (report, *report.other_versions)
+    judged = report.verdicts
     parts = (*(r.profile for r in judged), *map(_borrowed, judged), report.unjudged_profile)
     profiles = [each for each in parts if each]
     leading = max(report.drifting or judged, key=lambda each: each.evaluated)

@@ -104,7 +104,7 @@ def accepted_entry(tx: Transaction, judged: Report) -> BaselineEntry | None:
 def _version_shown(whole: Report, wanted: str | None) -> Report:
     """Unless one is asked for, a version that drifted, which need not be the active one."""
     if wanted:
-        judged = {each.prompt_version or "": each for each in (whole, *whole.other_versions)}
+        judged = {each.prompt_version or "": each for each in whole.verdicts}
         return judged[named(wanted, judged, "version in this report")]
     return (*whole.drifting, whole)[0]
 

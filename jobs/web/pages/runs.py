@@ -107,8 +107,7 @@ def _baseline(tx: Transaction, found: Experiment, judged: Report | None) -> Sequ
 
 
 def _examples(whole: Report) -> list[tuple[Report, Example]]:
-    versions = (whole, *whole.other_versions)
-    return [(each, run) for each in versions if each.evidence for run in each.evidence.examples]
+    return [(v, run) for v in whole.verdicts if v.evidence for run in v.evidence.examples]
 
 
 def _pruned(agent: str, whole: Report | None, run_id: str, *, is_example: bool) -> str:
