@@ -24,7 +24,7 @@ from monitor.model.records import (
     Tools,
     Trace,
 )
-from monitor.model.spans import FORMERLY
+from monitor.model.spans import FORMERLY, INVALID
 from monitor.model.summary import AnswerShape, CallShape
 from monitor.store import Transaction
 from monitor.store.runs import runs
@@ -205,4 +205,6 @@ def _calls_agree(held: Experiment, run: Experiment) -> bool:
 
 
 def _tools(run: Experiment) -> list[str]:
-    return [call.tool for call in run.trajectory.tool_calls] if run.trajectory else []
+    """Name a run's calls, but for the invalid ones, which the first release did not store."""
+    calls = run.trajectory.tool_calls if run.trajectory else ()
+    return [call.tool for call in calls if call.error_class != INVALID]

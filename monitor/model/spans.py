@@ -24,6 +24,7 @@ READER_VERSION = 2
 FORMERLY = "<"  # in a derived id, before the one that the first version of the readers derived
 DEFAULT_AGENT = "agent"
 MATCHED = "error_pattern"  # the class of a failure that was guessed from a result's text
+INVALID = "invalid call"  # the class of a call that a framework set aside, and never made
 NO_AGENT, NO_VERSION = "no agent name in the log", "no prompt version in the log"  # notes begin so
 NO_RUN = (  # a note
     "looked for gen_ai.operation.name, gen_ai.tool.name, openinference.span.kind, "

@@ -100,7 +100,7 @@ class Builder:
         named = version.name if version and version != log.version else None
         from_settings = named, context.chosen_time(log.row)
         own = run_id(log, system, from_settings, self.openings)
-        if not any(said.is_new_dialect for said in log.messages):
+        if not any(said.first_read for said in log.messages):
             return own
         former = run_id(as_first_read(log), system, from_settings, self.former_openings)
         return own if former == own else f"{own}{FORMERLY}{former}"

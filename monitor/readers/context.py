@@ -211,7 +211,8 @@ class Context:
         }
 
     def answered(self, call: Call, result: Result) -> ToolCall:
-        return self.call(call.full_name, call.args, result.text, result.outcome, None, result.error)
+        ending = result.outcome, result.error_class, result.error
+        return self.call(call.full_name, call.args, result.text, *ending)
 
 
 def labels_of(values: Any) -> dict[str, str] | None:

@@ -93,8 +93,7 @@ def _as_hashed(claim: Claim | None) -> _Verbatim | None:
 
 def as_first_read(log: Conversation) -> Conversation:
     """Leave out the calls and results that the first version of the readers did not see."""
-    seen = [Message(m.role, m.text) if m.is_new_dialect else m for m in log.messages]
-    return replace(log, messages=seen)
+    return replace(log, messages=[said.first_read or said for said in log.messages])
 
 
 def stem(run_id: str) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.model.records import Outcome
+from monitor.model.spans import INVALID
 from monitor.readers import outcomes
 from monitor.readers.coerce import (
     Fields,
@@ -38,6 +39,7 @@ _WRAPPERS = ("messages", "generations", "choices", "candidates", "message", "out
 _AROUND_A_MESSAGE = ("output", "update", "messages", "data", "kwargs")
 _ANSWERS = ("output", "final_output", "answer", "response", "result")
 _BODY = {"content", "parts", "tool_calls", "additional_kwargs"}
+_NEWER_CALL_KEYS = {"tool_name", "tool_call_id"}  # which the first release did not read
 _HOLDS_CALLS = re.compile("(?:tool|function)s?_?(?:calls?|uses?|requests?|invocations?)$")
 _ABOUT_A_CALL = re.compile("tool|function")
 
@@ -58,6 +60,7 @@ class Result(Struct, frozen=True, gc=False):
     text: str | None
     outcome: Outcome = "unknown"
     error: str | None = None
+    error_class: str | None = None
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -66,7 +69,7 @@ class Message(Struct, frozen=True, gc=False):
     calls: tuple[Call, ...] = ()
     results: tuple[Result, ...] = ()
     is_item: bool = False  # of the Responses API, where an unbroken stretch of them is one turn
-    is_new_dialect: bool = False  # the first version of the readers saw no call or result in it
+    first_read: "Message | None" = None  # if the first release, whose ids stores hold, saw less
     unread: str | None = None  # the type of a block that seems to be a call, and cannot be read
 
 
@@ -155,33 +158,45 @@ def _chat_message(role: Role, row: Fields) -> Message:
     if not found.calls and (invoked := items(row.get("tool_invocations"))):  # the AI SDK 4's
         parts = [{"type": "tool-invocation", "tool_invocation": each} for each in invoked]
         found = replace(_blocks(parts, role), text=found.text)
-    calls, results = found.calls, found.results
-    if role == "tool" and not results:
-        ids = row.get("tool_call_ids")
-        results = tuple(
-            Result(identifier(call_id), content(body), _stated_outcome(row))
-            for call_id in (ids if type(ids) is list else [row.get("tool_call_id")])
-        )
-    if role != "model":
-        return replace(found, calls=(), results=results)
-    listed = items(
+    if role == "model":
+        return _with_listed_calls(found, row, body)
+    if role != "tool" or (found.results and not found.first_read):
+        return replace(found, calls=())
+    ids = row.get("tool_call_ids")
+    results = tuple(
+        Result(identifier(call_id), content(body), _stated_outcome(row))
+        for call_id in (ids if type(ids) is list else [row.get("tool_call_id")])
+    )
+    whole = Message(role, found.text, results=results)
+    return replace(found, calls=(), first_read=whole) if found.results else whole
+
+
+def _with_listed_calls(found: Message, row: Fields, body: Any) -> Message:
+    """Add the calls that a model's message lists beside its content."""
+    logged = (
         row.get("tool_calls")
         or row.get("function_call")
         or fields(row.get("additional_kwargs")).get("tool_calls")
     )
+    listed = [fields(each) for each in items(logged)]
     # LangChain has each call both as a block and in the list.
-    calls = tuple([call for entry in listed if (call := _call(fields(entry)))]) or calls
-    is_new_dialect = found.is_new_dialect
+    calls = tuple(filter(None, map(_call, listed))) or found.calls
+    results, first_read = found.results, found.first_read
+    if listed and (first_read or not _NEWER_CALL_KEYS.isdisjoint(listed[0])):
+        older = ({key: each[key] for key in each.keys() - _NEWER_CALL_KEYS} for each in listed)
+        first_read = Message("model", found.text, tuple(filter(None, map(_call, older))))
     for invalid in map(fields, items(row.get("invalid_tool_calls"))):
         if call := _call(invalid):
-            is_new_dialect = is_new_dialect or not calls
-            calls += () if any(each.id == call.id for each in calls) else (call,)
-            results += (Result(call.id, None, "error", text(invalid.get("error"))),)
+            first_read = first_read or Message("model", found.text, calls, results)
+            is_listed = any(each.id == call.id for each in calls)
+            calls += () if is_listed else (call,)
+            error = text(invalid.get("error"))
+            results += (Result(call.id, None, "error", error, None if is_listed else INVALID),)
     is_item = word(row.get("type")) == "message" and any(
         fields(block).get("type") == "output_text" for block in items(body)
     )
     unread = found.unread if calls else "tool_calls" if listed else found.unread or _call_key(row)
-    return Message(role, found.text, calls, results, is_item, is_new_dialect, unread)
+    return Message("model", found.text, calls, results, is_item, first_read, unread)
 
 
 def _call_key(row: Fields) -> str | None:
@@ -221,7 +236,8 @@ def _blocks(body: Any, role: Role) -> Message:
             unread = kind
     said = "\n".join(filter(None, words)) or None
     asked = tuple(filter(None, calls))
-    return Message(role, said, asked, tuple(results), False, is_new_dialect, unread)
+    first_read = Message(role, said) if is_new_dialect else None
+    return Message(role, said, asked, tuple(results), False, first_read, unread)
 
 
 def _call(row: Fields) -> Call | None:

@@ -4,7 +4,7 @@ import json
 import random
 
 from tests.builders import day, write_lines
-from tests.readers.samples import AGENT, CHAT, TOOL, request, says, span, user
+from tests.readers.samples import AGENT, CHAT, TOOL, answer, asks, request, says, span, user
 from tests.test_released_stores import released  # noqa: F401
 
 PER_WEEK = 32
@@ -97,6 +97,28 @@ def test_rows_that_get_another_key_or_agent_are_not_stored_twice(released, comma
     runs = command("runs", "export", "--json").json["runs"]
     tools = sorted([call["tool"] for call in run["trajectory"]["toolCalls"]] for run in runs)
     assert tools == [[], [], ["crm.search"], ["search"], ["search"]]
+
+
+def test_calls_and_results_that_are_read_only_now_make_no_second_run(released, command):  # noqa: F811
+    invalid = {"invalid_tool_calls": [{"id": "b", "name": "read", "args": "{", "error": "cut"}]}
+    told = {"role": "function", "parts": [{"functionResponse": {"response": {"hits": 1}}}]}
+    logs = {
+        "first": [says("") | invalid, asks("a"), answer("a")],
+        "between": [asks("a"), answer("a"), says("") | invalid],
+        "beside": [asks("a") | invalid, answer("a")],
+        "also-listed": [asks("b", "read") | invalid, answer("b"), asks("a")],
+        "tool-name": [says("") | {"tool_calls": [{"tool_name": "read"}, {"tool_name": "search"}]}],
+        "call-id": [says("") | {"tool_calls": [{"tool_call_id": "b", "name": "read"}]}, asks("a")],
+        "gemini": [says([{"functionCall": {"name": "read"}}]), told, asks("a")],
+    }
+    for agent, said in logs.items():
+        messages = [user("find it"), *said, asks("c", "write")]
+        write_lines(f"logs/{agent}.jsonl", [{"agent": agent, "messages": messages}])
+    released("ingest logs")
+    assert [command("ingest", "logs", "--json").json["runs"] for _ in range(2)] == [0, 0]
+    runs = command("runs", "export", "--json").json["runs"]
+    tools = [sorted(call["tool"] for call in run["trajectory"]["toolCalls"]) for run in runs]
+    assert tools == [["read", "search", "write"]] * len(logs)
 
 
 def test_old_counts_are_not_compared_with_a_new_versions(released, command):  # noqa: F811
