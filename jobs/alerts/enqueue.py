@@ -35,7 +35,7 @@ def announce_incidents(store: Store, config: Config, now: datetime) -> None:
         with store.read() as tx:
             news = incidents.news(tx)
             drafts, after = route(news, config, now)
-            contents = [_render(each, cases(tx, each.about), config) for each in drafts]
+            contents = [_render(tx, each, config) for each in drafts]
         before = {each.incident.id: each for each in news}
         changed = [each for each in after if each != before[each.incident.id]]
         if not changed:
@@ -70,9 +70,10 @@ def _recall_silenced_alerts(store: Store, now: datetime) -> None:
                 incidents.set_news(tx, News(incident, kept, True))
 
 
-def _render(draft: Draft, detailed: Sequence[mail.Case], config: Config) -> Content:
+def _render(tx: Transaction, draft: Draft, config: Config) -> Content:
     """Leave the evidence out if it cannot be rendered, or it would hold up every later alert."""
     render = mail.resolution if draft.follows else mail.alert
+    detailed = cases(tx, draft.about)
     try:
         return render(detailed, config)
     except Exception:
@@ -106,10 +107,13 @@ def cases(tx: Transaction, together: Sequence[Incident]) -> list[mail.Case]:
 
 
 def _case(tx: Transaction, incident: Incident) -> mail.Case:
-    if incident.kind in ("finding", "job-failed"):
-        return mail.Case(incident, None, findings.get(tx, incident.subject), ())
-    report = reports.get(tx, incident.report_id) if incident.report_id else None
-    if not (report and report.early):
+    """Add the finding or the report that speaks for an incident as it stands now."""
+    if incident.kind == "finding":
+        return mail.Case(incident, finding=findings.get(tx, incident.subject))
+    if incident.report_id is None:  # a job's failure, or a silence that no report has shown yet
+        return mail.Case(incident)
+    report = reports.get(tx, incident.report_id)
+    if not (report and report.early and incident.status == "open"):
         report = reports.newest(tx, reports.Filter(incident.agent_name, configured=True))
     if report is None:
         return mail.Case(incident)

@@ -6,10 +6,13 @@ from monitor.config.settings import AgentConfig, CanaryConfig, Config
 from monitor.errors import InputError
 from monitor.jobs.alerts import incidents as job
 from monitor.jobs.alerts.enqueue import announce_incidents
+from monitor.jobs.alerts.night_incidents import follow_silences
 from monitor.jobs.audits.nightly import nightly
 from monitor.jobs.canary import baselines
+from monitor.jobs.canary.early import look_early
 from monitor.jobs.canary.undo import undo_acceptance
 from monitor.jobs.canary.weekly import backfill, weekly
+from monitor.model.days import Standing
 from monitor.model.records import Recall
 from monitor.model.versions import Acceptance
 from monitor.notify import audience
@@ -234,6 +237,31 @@ def test_a_week_that_hardly_uses_the_broken_tool_is_no_recovery(store, inbox):
     with store.read() as tx:
         assert reports.newest(tx, reports.Filter("bot")).status == "ok"
     assert inbox.after(49) == ["resolved"]
+
+
+def test_a_note_on_early_drift_says_how_the_agent_is_now(store, inbox):
+    store.add([*varied(320, 0, 16), *varied(40, 16, 18, tools="browse"), *varied(60, 18, 21)])
+    inbox.after(14)
+    (early,) = look_early(store, CONFIG, day(18), day(18), [])
+    announce_incidents(store, CONFIG, day(18))
+    with store.write() as tx:
+        (incident,) = incidents.find(tx, incidents.Filter())
+        job._close(tx, incident, "recovered", day(21))
+    announce_incidents(store, CONFIG, day(21))
+    (_, alert), (_, note) = inbox.new()
+    assert early.id in str(alert.content.data["reports"])
+    assert early.message not in note.content.text
+
+
+def test_a_silence_that_the_night_found_is_not_told_by_last_weeks_report(store, inbox):
+    store.add(weeks(".f"))
+    inbox.after(14)
+    silent = Standing(as_of=day(16), last_run_at=day(13), is_silent=True)
+    with store.write() as tx:
+        follow_silences(tx, CONFIG, {"bot": silent})
+    announce_incidents(store, CONFIG, day(16))
+    ((_, alert),) = inbox.new()
+    assert "no run since" in alert.content.text and "Too few" not in alert.content.text
 
 
 def test_a_recovery_that_is_over_already_is_not_told(store, inbox):
