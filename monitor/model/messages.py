@@ -14,6 +14,7 @@ class Item(Value, frozen=True):
     title: str
     text: str  # names are in backticks
     link: str | None = None  # made from `base_url`, never from a log
+    count: int = 1  # the last item of a long list stands for all that were cut
 
 
 class Content(Value, frozen=True, kw_only=True):
@@ -23,6 +24,11 @@ class Content(Value, frozen=True, kw_only=True):
     html: str
     items: tuple[Item, ...] = ()  # the gist, for chat
     data: dict[str, Any]  # plain JSON, for programs
+
+    def more_after(self, shown: int) -> str:
+        """Word what a channel leaves out if it shows only this many items; empty if nothing."""
+        more = sum(item.count for item in self.items[shown:])
+        return f"and {more:,} more; see `driftline status`" if more else ""
 
 
 class Message(Value, frozen=True):

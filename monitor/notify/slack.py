@@ -34,7 +34,7 @@ def _payload(content: Content) -> dict[str, Any]:
     for shown, item in enumerate(content.items):
         section = _section(item)
         if shown == _MOST_ITEMS or sum(map(len, (*sections, section))) > _MOST_IN_ALL:
-            sections.append(f"and {len(content.items) - shown:,} more; see `driftline status`")
+            sections.append(content.more_after(shown))
             break
         sections.append(section)
     return {

@@ -99,9 +99,11 @@ def _items(layout: Layout) -> tuple[Item, ...]:
     summary = [Item("The fleet", layout.preheader, web_address(layout.link))] * bool(layout.tally)
     room = _MOST_ITEMS - len(summary)
     if len(items) > room:
-        more = f"{len(items) - room + 1:,} more"
+        more = len(items) - room + 1 + sum(section.more for section in layout.sections)
         command = layout.sections[0].listed_by
-        items[room - 1 :] = [Item(more, f"See `{command}`.", web_address(layout.link))]
+        items[room - 1 :] = [
+            Item(f"{more:,} more", f"See `{command}`.", web_address(layout.link), more)
+        ]
     return (*summary, *items)
 
 
