@@ -69,16 +69,23 @@ def _resolutions(
 ) -> tuple[list[Draft], list[News]]:
     """Group the closed incidents by the alert that told of them.
 
-    One that is back already gets no note. One whose cause still strikes another agent waits for it.
+    One that is retired or back already gets no note. One whose cause still strikes another agent
+    waits for it. A pager gets one note on every alert, when the last of its incidents has closed.
     """
     causes = _alerts_by_cause(opened)
     back = {_identity(each.incident) for each in opened}
+    pagers = {(name, "") for name, channel in notify.channels(config).items() if channel.is_pager}
+    open_pages = {(who, each.alerts[who]) for each in opened for who in each.alerts.keys() & pagers}
     threads: defaultdict[tuple[str, Recipient], list[Incident]] = defaultdict(list)
     after = []
     for incident, alerts, _ in closed:
         if incident.ending == "retired" or _identity(incident) in back:
-            alerts = {}
-        held = {who: alert for who, alert in alerts.items() if (incident.cause, who) in causes}
+            alerts = {who: alert for who, alert in alerts.items() if who in pagers}
+        held = {
+            who: alert
+            for who, alert in alerts.items()
+            if (incident.cause, who) in causes or (who, alert) in open_pages
+        }
         due = {who: alert for who, alert in alerts.items() if who not in held}
         for recipient, alert in _readers_today(incident, due, config).items():
             threads[alert, recipient].append(incident)

@@ -28,6 +28,10 @@ class Apprise(Channel, frozen=True):
     def is_on(self) -> bool:
         return bool(self.url)
 
+    @property
+    def is_pager(self) -> bool:
+        return self.url.strip().lower().startswith("pagerduty:")
+
     def problems(self) -> Iterator[str]:
         return iter(())  # only the library can read the URL, and it is slow to load
 
@@ -41,7 +45,7 @@ class Apprise(Channel, frozen=True):
             return {"": Refusal(str(error), channel_down=True)}
         service, content = client[0], message.content
         name = str(service.service_name)
-        if service.secure_protocol == "pagerduty":  # or a resolution would page someone again
+        if self.is_pager:  # or a resolution would page someone again
             service.action, service.dedup = "map", (*message.follows, message.id)[0]
         try:
             result = _within(
@@ -93,8 +97,7 @@ def _body(content: Content) -> str:
         "\n".join(filter(None, (_inert(item.title), _inert(item.text), item.link)))
         for item in content.items[:_MOST_ITEMS]
     ]
-    if more := len(content.items) - len(parts):
-        parts.append(f"and {more:,} more; see `driftline status`")
+    parts += filter(None, [content.more_after(len(parts))])
     return "\n\n".join(parts) or _inert(content.subject)
 
 

@@ -49,6 +49,11 @@ class Channel(Struct, frozen=True):
         """Who hears of every agent. Where the address is a secret URL, the recipient is empty."""
         return [""]
 
+    @property
+    def is_pager(self) -> bool:
+        """Whether an alert stays open there until the first note that follows it."""
+        return False
+
     def problems(self) -> Iterator[str]:
         """Yield the mistakes in the settings, without repeating a value."""
         raise NotImplementedError

@@ -4,6 +4,8 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from apprise.plugins import pagerduty
+from msgspec.structs import replace
 
 from monitor.config.settings import AgentConfig, Config
 from monitor.jobs.alerts import incidents as job
@@ -12,6 +14,7 @@ from monitor.jobs.alerts.enqueue import announce_digest, announce_incidents
 from monitor.jobs.canary.weekly import weekly
 from monitor.jobs.status.health import unsent
 from monitor.model.incidents import Incident
+from monitor.notify.apprise import Apprise
 from monitor.notify.slack import Slack
 from monitor.notify.webhook import Webhook
 from monitor.store import Store
@@ -36,9 +39,9 @@ class Team:
                 made = Incident(id=name, agent_name=name, subject=name, opened_at=day(0), **fields)
                 incidents.add(tx, made)
 
-    def closes(self, agent):
+    def closes(self, agent, ending="recovered"):
         with self.store.write() as tx:
-            job._close(tx, incidents.get(tx, agent), "recovered", day(0))
+            job._close(tx, incidents.get(tx, agent), ending, day(0))
 
     def silences(self, agent, until):
         with self.store.write() as tx:
@@ -183,3 +186,49 @@ def test_one_fault_is_one_alert_and_one_resolution_whenever_it_strikes_each_agen
     team.closes("late")
     assert [subject.split()[1] for subject in team.gets(day(3))] == ["3", "late"]
     assert team.gets(day(4)) == []
+
+
+@pytest.fixture
+def pages(team, web_server, monkeypatch):
+    """Adds PagerDuty to the team's channels. Gives its events, with the pages numbered."""
+    for region in pagerduty.PAGERDUTY_API_LOOKUP:
+        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, web_server.url())
+    pager = {"pager": Apprise("pagerduty://integration@key")}
+    team.config = Config(email=team.server.settings(), apprise=pager)
+
+    def events():
+        sent = [each.json for each in web_server.requests]
+        keys = [each["dedup_key"] for each in sent]
+        return [f"{each['event_action']} {keys.index(each['dedup_key'])}" for each in sent]
+
+    return events
+
+
+@pytest.mark.parametrize(("ending", "mails"), [("recovered", 1), ("retired", 0)])
+def test_a_page_is_resolved_when_the_last_of_its_incidents_ends(team, pages, ending, mails):
+    team.opens("a", "b")
+    team.gets(day(0))
+    team.closes("a")
+    assert (len(team.gets(day(1))), pages()) == (1, ["trigger 0"])
+    team.closes("b", ending)
+    assert (len(team.gets(day(2)) + team.gets(day(3))), pages()) == (
+        mails,
+        ["trigger 0", "resolve 0"],
+    )
+
+
+def test_trouble_that_is_back_already_leaves_no_second_page_open(team, pages):
+    team.opens("a")
+    team.gets(day(0))
+    team.closes("a")
+    with team.store.write() as tx:
+        incidents.add(tx, replace(incidents.get(tx, "a"), id="again", status="open", ending=None))
+    assert len(team.gets(day(1))) == 1
+    assert pages() == ["trigger 0", "resolve 0", "trigger 2"]
+
+
+def test_chat_counts_every_incident_that_it_has_no_room_for(team, web_server):
+    team.config = Config(apprise={"chat": Apprise(web_server.url().replace("http", "json"))})
+    team.opens(*(f"bot-{n}" for n in range(40)))
+    team.gets(day(0))
+    assert "and 30 more" in web_server.requests[0].json["message"]
