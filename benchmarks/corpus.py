@@ -1,10 +1,14 @@
-"""The runs that accuracy is scored on: those of a folder, or simulated ones."""
+"""The runs of a folder, or simulated ones, for scoring accuracy and timing ingest."""
 
 import gzip
 import json
 from collections import defaultdict
+from itertools import cycle
 from random import Random
 from typing import NamedTuple
+
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from monitor import parse_experiment
 from monitor.jobs.demo.simulator import probe_requests, simulate_run
@@ -31,13 +35,25 @@ class Setup(NamedTuple):
 
 def from_folder(folder):
     """A set-up for each JSON Lines file. `SUITE__NAME.jsonl` names its suite."""
-    setups = []
+    return [
+        Setup(name.rpartition("__")[0] or name, [summarised(run) for run in runs if run.trace])
+        for name, runs in _files(folder)
+    ]
+
+
+def repeated(folder, count):
+    """A folder's runs as native records, over and over, for a week. Each file is an agent."""
+    runs = [(name, run) for name, runs in _files(folder) for run in runs]
+    Random(0).shuffle(runs)
+    for i, (name, run) in zip(range(count), cycle(runs)):
+        at = day(7 * i / count)
+        yield to_builtins(replace(run, id=f"run-{i:08}", agent_name=name, started_at=at))
+
+
+def _files(folder):
     for path in sorted([*folder.glob("*.jsonl"), *folder.glob("*.jsonl.gz")]):
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as lines:
-            runs = [_run(json.loads(line)) for line in lines if line.strip()]
-        suite = path.name.rpartition("__")[0] or path.name
-        setups.append(Setup(suite, [run for run in runs if run.trace]))
-    return setups
+            yield path.name, [_run(json.loads(line)) for line in lines if line.strip()]
 
 
 def _run(row):
@@ -51,7 +67,7 @@ def _run(row):
             ],
             "errors": [{}] * row.get("errors", 0),
         }
-    return summarised(parse_experiment(nested(row) | {"agentName": "agent", "startedAt": day(0)}))
+    return parse_experiment(nested(row) | {"agentName": "agent", "startedAt": day(0)})
 
 
 def simulated():

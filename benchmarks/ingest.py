@@ -1,12 +1,15 @@
-"""What reading logs costs."""
+"""What reading logs costs. For runs of your own: python -m benchmarks.ingest FOLDER"""
 
+import argparse
 import sys
+from contextlib import chdir
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from uuid import uuid4
 
-from benchmarks import inputs
+from benchmarks import corpus, inputs
 from benchmarks.inputs import run_records, span_requests, write
 from benchmarks.measuring import Figure, cost, costs_in_turns, driftline, in_turns, ratio
 
@@ -30,13 +33,19 @@ def other_runs(new_database):
 
 
 def runs_with_content(new_database):
-    for what, count, altered, target in (
-        ("with arguments and results", 100_000, inputs.with_content, 3),
-        ("with requests, answers and secrets", 100_000, inputs.lifelike, None),
+    for what, altered in (
+        ("with arguments and results", inputs.with_content),
+        ("with requests, answers and secrets", inputs.lifelike),
     ):
-        file = write("runs.jsonl", altered(run_records(count)))
+        file = write("runs.jsonl", altered(run_records(100_000)))
         times = _against_bare(new_database, file, rounds=1)
-        yield ratio(f"ingest of {count:,} runs {what} / bare script", *times, at_most=target)
+        yield ratio(f"ingest of 100,000 runs {what} / bare script", *times, at_most=3)
+
+
+def runs_of(folder):
+    file = write("runs.jsonl", corpus.repeated(folder, 100_000))
+    times = _against_bare(lambda: f"{uuid4()}.db", file, rounds=3)
+    return ratio(f"ingest of 100,000 runs from {folder.name} / bare script", *times, at_most=2)
 
 
 def tenfold_input(new_database):
@@ -77,3 +86,18 @@ def _against_bare(new_database, file, rounds):
             return cost(sys.executable, BARE, file, Path(folder, "bare.db"))
 
     return in_turns(partial(_ingest, new_database, file), bare, rounds=rounds)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.ingest", description=__doc__)
+    parser.add_argument("folder", type=Path, help="its runs are repeated")
+    folder = parser.parse_args().folder.resolve()
+    if not any(corpus.repeated(folder, 1)):
+        parser.error(f"{folder} has no .jsonl or .jsonl.gz file of runs")
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        print(figure := runs_of(folder))
+    return not figure.met
+
+
+if __name__ == "__main__":
+    sys.exit(main())
