@@ -43,7 +43,7 @@ def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
         return task
     if not config.store_content:
         return f"#{digest_of(task)}"
-    if len(task) <= config.max_length and _label(task) == task:
+    if len(task) <= config.max_length and masked(task) == task:
         return task
     return f"{_short(task, config.max_length - 26)} #{digest_of(task)}"
 

@@ -16,7 +16,7 @@ from monitor.privacy.redact import (
     kept_task,
     kept_text,
 )
-from monitor.privacy.secrets import masked
+from monitor.privacy.secrets import masked, may_hold_secrets
 from monitor.readers.parsing import parse_record
 
 SHORT = PrivacyConfig(max_length=100)
@@ -52,6 +52,8 @@ FILL = "Zq7" * 12  # no real key; each shape is put together here so that none s
         f"İ sk-{FILL}",
         f"export GITHUB_TOKEN={FILL}",
         f"AWS_SECRET_ACCESS_KEY = {FILL}",
+        f"{{'secret' => '{FILL}'}}",
+        f"run --db-passphrase {FILL}",
         f"-----BEGIN RSA PRIVATE KEY-----\n{FILL}\nand never closed",
     ],
 )
@@ -59,6 +61,19 @@ def test_a_secrets_shape_is_masked(text):
     for form in (text, json.dumps(text), json.dumps(json.dumps({"out": text}))):
         assert FILL[:8] not in masked(form)
         assert masked(masked(form)) == masked(form)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"run": f"APİ_KEY={FILL}"},
+        {"run": f"password\t= {FILL}"},
+        {"run": f"\x1b sk-éé{FILL}"},
+        {"password\n": FILL},
+    ],
+)
+def test_a_secret_is_found_in_arguments_however_json_spells_it(args):
+    assert FILL[:8] not in str(kept_call(ToolCall("t", args=args), SHORT).args)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +88,10 @@ def test_a_secrets_shape_is_masked(text):
 )
 def test_ordinary_text_is_left_alone(text):
     assert masked(text) == text
+
+
+def test_common_words_are_no_sign_of_a_secret():
+    assert not may_hold_secrets(b'{"passengers": "task-7, the key to https://a.example/@me"}')
 
 
 @pytest.mark.parametrize("before", range(70, 101, 6))
