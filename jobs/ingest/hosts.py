@@ -1,4 +1,4 @@
-"""Keeps the state of every host's sources, so that one host's success hides no other's failure."""
+"""Keeps every host's sources and jobs, so that one host does not end another's failure."""
 
 import socket
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitor.sources.protocol import TRIES
-from monitor.store import Store
+from monitor.store import Store, Transaction
 from monitor.store.runs import source_marks
-from monitor.store.runs.source_marks import SourceState
+from monitor.store.runs.source_marks import Host, HostJobs, SourceState
 from monitor.text.encoding import escape_surrogates
 from monitor.text.hashing import digest_of
 
@@ -27,14 +27,8 @@ def record_sources(
     store: Store, surveyed: Sequence[Surveyed], config_file: Path | None, now: datetime
 ) -> str | None:
     """Store how this host's sources are. Return why one gives nothing, here or on another host."""
-    machine = socket.gethostname()
-    file = escape_surrogates(str(config_file.absolute())) if config_file else ""
-
-    def is_anothers(state: SourceState) -> bool:
-        is_alike = state.config_file == file
-        is_gone = now - state.seen_at > (_REPLACED if is_alike else _GONE)
-        return not (is_gone or (is_alike and state.machine == machine))
-
+    here = _this_host(config_file, now)
+    machine, file = here.machine, here.config_file
     with store.write() as tx:
         before, own = source_marks.states(tx), {}
         for each in surveyed:
@@ -52,8 +46,34 @@ def record_sources(
                 outages=each.outages,
                 agents=frozenset([*each.agents, *known.agents][:_MAX_AGENTS]),
             )
-        states = {key: state for key, state in before.items() if is_anothers(state)} | own
+        states = {key: state for key, state in before.items() if _is_another(state, here)} | own
         if states != before:
             source_marks.save_states(tx, states)
     # The same one on every host, so that they all word the incident alike.
     return next(filter(None, (states[key].problem for key in sorted(states))), None)
+
+
+def record_jobs(
+    tx: Transaction, jobs: frozenset[str], config_file: Path | None, now: datetime
+) -> set[str]:
+    """Store which jobs this host's config has. Return those that any host's has."""
+    here, before = _this_host(config_file, now), source_marks.jobs_of_hosts(tx)
+    hosts = {each for each in before if _is_another(each, here)}
+    if jobs:
+        fresh = (each.seen_at for each in before - hosts if abs(now - each.seen_at) < _REFRESH)
+        hosts.add(HostJobs(here.machine, here.config_file, next(fresh, now), jobs))
+    if hosts != before:
+        source_marks.save_jobs_of_hosts(tx, hosts)
+    return {job for each in hosts for job in each.jobs}
+
+
+def _this_host(config_file: Path | None, now: datetime) -> Host:
+    file = escape_surrogates(str(config_file.absolute())) if config_file else ""
+    return Host(socket.gethostname(), file, now)
+
+
+def _is_another(host: Host, here: Host) -> bool:
+    """Whether it is another host, and still there."""
+    is_alike = host.config_file == here.config_file
+    is_gone = here.seen_at - host.seen_at > (_REPLACED if is_alike else _GONE)
+    return not (is_gone or (is_alike and host.machine == here.machine))

@@ -7,7 +7,7 @@ from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
 
-from monitor.config.probes import ProbeConfig
+from monitor.config.probes import PROBE_SUFFIX, ProbeConfig
 from monitor.config.schedule import end_as_judged
 from monitor.errors import StoreError
 from monitor.intake import batches
@@ -19,9 +19,10 @@ from monitor.store.runs import agents, source_marks
 from monitor.store.schedule import job_runs, slots
 from monitor.store.schedule.slots import Slot
 
+from ..alerts import incidents
 from ..audits.nightly import Audited
 from ..canary.weekly import end_as_stored, judge_again
-from ..ingest.hosts import record_sources
+from ..ingest.hosts import record_jobs, record_sources
 from ..ingest.sources import ingest_sources, survey
 from ..retention.prune import apply_retention, loss_message
 from .job_log import describe, failure_text, journal
@@ -141,6 +142,18 @@ def read_sources(tick: Tick) -> None:
     if not tick.attempt("ingest", tick.now, read):
         error = tick.done[-1].summary
     runner.silent.report("ingest", error, tick.now)
+
+
+def retire_removed_jobs(tick: Tick) -> None:
+    """End the incident of a probe, or of pruning, that no host's config has any more."""
+    runner, config = tick.runner, tick.runner.config
+    own = [probe.name for probe in config.probes] + ["prune"] * bool(config.database.retention)
+    with runner.store.write() as tx:
+        kept = record_jobs(tx, frozenset(own), tick.config_file, runner.clock())
+        failed = incidents.open_by_agent(tx, "job-failed")[None]
+        optional = (i for i in failed if i.subject == "prune" or i.subject.endswith(PROBE_SUFFIX))
+        removed = [each for each in optional if each.subject not in kept]
+        incidents.reconcile(tx, None, removed, (), tick.now, lambda _: "retired")
 
 
 def assemble_waiting_spans(tick: Tick) -> None:

@@ -43,6 +43,7 @@ def jobs(config: Config) -> list[Job]:
 # Every tick takes these steps, and each finds out for itself whether it has work.
 BEFORE_SLOTS = (
     steps.repair_horizon,
+    steps.retire_removed_jobs,
     steps.read_sources,
     steps.assemble_waiting_spans,
     steps.finish_interrupted_weekly,

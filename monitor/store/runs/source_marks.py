@@ -14,7 +14,7 @@ from monitor.store.db.columns import to_json
 from monitor.store.db.schema import source_marks
 from monitor.text.hashing import digest_of
 
-_STATES = "sources"  # a key
+_STATES, _JOBS = "sources", "jobs"  # keys
 
 
 class Place(Value, frozen=True):
@@ -56,12 +56,21 @@ class Mark(Value, frozen=True):
     bookmark: Bookmark | None = None
 
 
-class SourceState(Value, frozen=True):
-    """How a source was when a host last looked at it."""
+class Host(Value, frozen=True):
+    """A machine and its config, as last seen."""
 
     machine: str
     config_file: str
     seen_at: datetime
+
+
+class HostJobs(Host, frozen=True):
+    jobs: frozenset[str]  # those that only some configs have
+
+
+class SourceState(Host, frozen=True):
+    """How a source was when a host last looked at it."""
+
     problem: str | None = None
     is_behind: bool = False  # it holds more than there was time to read
     outages: int = 0  # readings in a row that met an error which may pass
@@ -103,6 +112,15 @@ def states(tx: sa.Connection) -> dict[str, SourceState]:
 
 def save_states(tx: sa.Connection, by_key: Mapping[str, SourceState]) -> None:
     save_all(tx, {_STATES: by_key})
+
+
+def jobs_of_hosts(tx: sa.Connection) -> set[HostJobs]:
+    body = next((body for _, body in _bodies(tx, [_JOBS])), "[]")
+    return msgspec.json.decode(body, type=set[HostJobs])
+
+
+def save_jobs_of_hosts(tx: sa.Connection, hosts: set[HostJobs]) -> None:
+    save_all(tx, {_JOBS: hosts})
 
 
 def awaited_agents(tx: sa.Connection) -> set[str]:

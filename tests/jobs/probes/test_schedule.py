@@ -107,6 +107,20 @@ def test_a_probe_that_cannot_start_alerts_in_the_same_tick(command, configure, m
     assert "`driftline probe support`" in mail_server.mails[-1].text
 
 
+def test_a_failed_probes_incident_ends_when_its_own_host_removes_it(driftline, configure):
+    def endings_after_tick(config):
+        driftline("--config", config, "tick", "--as-of", sunday(1).isoformat())
+        listed = driftline("incidents", "list", "--all", "--json").json
+        return [each["ending"] for each in listed["incidents"]]
+
+    configure("a", command=["no-such-agent"])
+    Path("other-host.toml").touch()
+    assert endings_after_tick("driftline.toml") == [None]
+    assert endings_after_tick("other-host.toml") == [None]
+    Path("driftline.toml").write_text("")
+    assert endings_after_tick("driftline.toml") == ["retired"]
+
+
 def test_a_probe_that_has_never_worked_is_a_failed_job_and_not_a_steady_agent(command, configure):
     configure("a", command=["false"])
     codes = [command("tick", "--as-of", sunday(week).isoformat()).code for week in (1, 2)]
