@@ -89,7 +89,8 @@ def _bars(change: Change) -> tuple[Bar, ...]:
     """Shares are drawn out of 100%, and other figures out of the larger one."""
     figures = {"Baseline": change.before, "Now": change.after}
     largest = max(figures.values())
-    is_share = largest <= 1 and "%" in change.text.rpartition("(")[2]
+    reads_as_share = "%" in change.text.rpartition("(")[2] or change.kind == "precedence"
+    is_share = largest <= 1 and reads_as_share
     whole, spell = (1, percent) if is_share else (largest, phrases.figure)
     return tuple(
         Bar(label, spell(value), max(1, round(100 * value / whole)) if value > 0 else 0)

@@ -96,6 +96,7 @@ def test_an_alert_goes_from_the_change_to_the_evidence_to_what_to_do():
     ("change", "bars"),
     [
         (Change("tool-use", "a", 0.9, 0.3, "", "in 30% (baseline 90%)"), ["90", "30"]),
+        (Change("precedence", "a", 0.8, 0.2, "", "in 2 of 10 (baseline 8 of 10)"), ["80", "20"]),
         (Change("turns", None, 4, 8, "", "turns: 8 (baseline 4)"), ["50", "100"]),
         (Change("run-errors", None, 0, 0.5, "", "errors a run: 0.5 (baseline 0)"), ["100"]),
     ],

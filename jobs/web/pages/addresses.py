@@ -173,7 +173,7 @@ def runs_behind(
         span,
         version=judged.prompt_version,
         tool=change.tool if change else None,
-        outcome="failed" if change and change.kind in ("tool-failures", "failed-calls") else None,
+        outcome="failed" if change and change.kind in ("tool-failures", "failures") else None,
     )
 
 

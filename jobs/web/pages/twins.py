@@ -1,6 +1,7 @@
 """Chooses the baseline run to show beside a run.
 
-The nearest of all is often the rare one that already behaved in the new way, and so shows nothing.
+The nearest by its calls is often the rare one that already took the new path, and so shows nothing.
+Nearness does not favour a change in arguments, results, cost or answers, so those are passed over.
 """
 
 from collections import Counter
@@ -28,6 +29,7 @@ from monitor.model.summarise import summarised
 Choice = Literal["nearest", "unchanged", "rule"]
 
 _MEASURE_NAMES = {"failures": "failed-calls", "repeats": "repeated-calls"}
+_WITHOUT_A_FIGURE = ("order", "precedence", "rare-tools", "paths")  # kinds of change in the path
 
 
 class Twin(NamedTuple):
@@ -63,9 +65,11 @@ def _unchanged(own: Behaviour, baseline: Sequence[Run], change: Change) -> list[
     """Pick the baseline runs that lack the change; none unless this run shows it."""
     measure = _measure(change)
     sign = 1 if change.after > change.before else -1
-    if measure is None:  # no one figure tells it, so the old behaviour is a common path
+    if change.kind in _WITHOUT_A_FIGURE:  # the old behaviour is a common path
         paths = Counter(each.path for _, each in baseline)
         measure, sign = lambda each: paths[each.path], -1
+    if measure is None:
+        return []
     known = [(run, v) for run, each in baseline if not isnan(v := sign * measure(each))]
     usual = mean(value for _, value in known) if known else nan
     return [run for run, value in known if value <= usual] if sign * measure(own) > usual else []

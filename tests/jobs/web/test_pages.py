@@ -10,7 +10,7 @@ from monitor.jobs.alerts.enqueue import announce_incidents
 from monitor.jobs.audits.nightly import nightly
 from monitor.jobs.retention.prune import prune
 from monitor.jobs.schedule.job_log import journal
-from monitor.model.records import PromptVersion
+from monitor.model.records import PromptVersion, TokenUsage
 from monitor.model.results import Failure
 from monitor.reports.slugs import slug, spell, unspell
 from monitor.store.alerts import incidents
@@ -151,6 +151,18 @@ def test_an_example_is_not_set_beside_the_rare_baseline_run_like_it(store, visit
     store.add([*runs(40, -1, 7), run(3, new), *runs(30, 7, 14, new)])
     page = visitor.open(f"/reports/{judge(store, 'bot', 14).id}")
     assert counts in visitor.open(first_run(page)).text
+
+
+def test_a_change_outside_the_path_does_not_make_a_rare_path_look_new(store, visitor):
+    def costing(tokens, made):
+        usage = TokenUsage(input_tokens=tokens, output_tokens=tokens)
+        return [replace(r, trajectory=replace(r.trace, token_usage=usage)) for r in made]
+
+    store.add(costing(100, [*runs(40, -1, 7), run(3, "browse", id="rare")]))
+    store.add(costing(900, runs(30, 7, 14)))
+    assert [each.kind for each in judge(store, "bot", 14).evidence.changes] == ["tokens"]
+    store.add(costing(900, [run(9, "browse", id="late")]))
+    assert "Nearest baseline run: rare" in visitor.open(f"{BOT}/runs/late").text
 
 
 def test_under_the_rule_a_run_is_set_beside_the_one_that_it_was_compared_with(store, visitor):

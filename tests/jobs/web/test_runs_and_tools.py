@@ -10,7 +10,7 @@ from monitor.jobs.web.pages import run_list
 from monitor.model.records import Recall, ToolCall, ToolDefinition, Tools, Trace
 from monitor.reports.slugs import slug
 from tests.builders import day, run, runs
-from tests.jobs.web.fleets import Visitor, drifting
+from tests.jobs.web.fleets import Visitor, drifting, judge
 
 BOT = f"/agents/{slug('bot')}"
 
@@ -83,6 +83,13 @@ def test_a_reports_figures_lead_to_the_runs_that_they_count(store, visitor):
     with_read = round(judged.profile.uses["read"] * judged.evaluated)
     assert counts[0] == with_read
     assert counts[-3:] == [judged.evaluated, judged.runs, judged.baseline.profile.runs]
+
+
+def test_an_outage_of_many_tools_leads_to_the_runs_in_which_one_failed(store, visitor):
+    store.add([*runs(40, -1, 7, "a b c"), *runs(20, 7, 14, "a! b! c!"), *runs(9, 7, 14, "a b c")])
+    judged = judge(store, "bot", 14)
+    assert judged.evidence.changes[0].kind == "failures"
+    assert len(listed(visitor.follow(visitor.open(f"/reports/{judged.id}"), "/runs?"))) == 20
 
 
 def test_a_mailed_example_still_opens_when_it_is_no_longer_one(store, visitor):
