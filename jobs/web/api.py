@@ -1,6 +1,6 @@
 """The history as JSON, in the command line's shapes, and as CSV."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import get_args
@@ -13,6 +13,7 @@ from werkzeug.exceptions import NotFound
 from monitor.errors import InputError
 from monitor.model.results import Status
 from monitor.reports import spreadsheet
+from monitor.reports.page_text import OPEN_OR_CLOSED
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
@@ -28,7 +29,6 @@ blueprint = Blueprint("api", __name__, url_prefix="/api")
 _FILTERS = ("agent", "status", "since", "until")
 _PAGING = ("limit", "offset")
 _USUAL_PAGE, _LARGEST_PAGE, _LARGEST_OFFSET = 100, 1000, 10**9
-_STATES = ("open", "closed")
 
 
 @blueprint.get("/reports")
@@ -50,14 +50,14 @@ def show_report(report_id: str) -> Response:
 @blueprint.get("/findings")
 def list_findings() -> Response:
     with backend().store.read() as tx:
-        where = findings.Filter(*_asked(tx, _STATES, *_PAGING))
+        where = findings.Filter(*_asked(tx, OPEN_OR_CLOSED, *_PAGING))
         return _page("findings", lambda n, skip: findings.find(tx, where, limit=n, offset=skip))
 
 
 @blueprint.get("/incidents")
 def list_incidents() -> Response:
     with backend().store.read() as tx:
-        where = incidents.Filter(*_asked(tx, _STATES, *_PAGING))
+        where = incidents.Filter(*_asked(tx, OPEN_OR_CLOSED, *_PAGING))
         return _page("incidents", lambda n, skip: incidents.find(tx, where, limit=n, offset=skip))
 
 
@@ -88,12 +88,12 @@ def reports_csv() -> Response:
 @blueprint.get("/findings.csv")
 def findings_csv() -> Response:
     with backend().store.read() as tx:
-        where = findings.Filter(*_asked(tx, _STATES))
+        where = findings.Filter(*_asked(tx, OPEN_OR_CLOSED))
         return _download("findings.csv", spreadsheet.of_findings(findings.find(tx, where)))
 
 
 def _asked(
-    tx: Transaction, statuses: Sequence[str], *others: str
+    tx: Transaction, statuses: Collection[str], *others: str
 ) -> tuple[str | None, str | None, datetime | None, datetime | None]:
     _allow_only(*_FILTERS, *others)
     chosen = filters(statuses)

@@ -41,14 +41,20 @@ class Page(Generic[T]):
 
 
 def filters(statuses: Collection[str] = ()) -> Filters:
-    agent, status = (request.args.get(name) or None for name in ("agent", "status"))
-    if status is not None and status not in statuses:
-        cure = f"use one of {', '.join(statuses)}" if statuses else "this page has none"
-        raise InputError(f"status: {status[:60]!r} is not a status here; {cure}")
+    agent, status = request.args.get("agent") or None, one_of("status", statuses)
     since, until = _time("since"), _time("until")
     if since and until and since > until:
         raise InputError("since is later than until; swap them")
     return Filters(agent, status, since - TICK if since else None, until)
+
+
+def one_of(name: str, choices: Collection[str]) -> str | None:
+    """Read a parameter that takes only these values."""
+    value = request.args.get(name) or None
+    if value is not None and value not in choices:
+        cure = f"use one of {', '.join(choices)}" if choices else "this page has none"
+        raise InputError(f"{name}: {value[:60]!r} is not known here; {cure}")
+    return value
 
 
 def paged(fetch: Callable[[int, int], Sequence[T]], size: int = PAGE_SIZE) -> Page[T]:

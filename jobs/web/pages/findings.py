@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from monitor.config.schedule import Window
+from monitor.detectors.alignment import calls_of
 from monitor.model.findings import Finding, Sighting
 from monitor.model.records import Experiment
 from monitor.reports.page_text import OPEN_OR_CLOSED
@@ -18,7 +19,7 @@ from ..backend import backend
 from ..filters import filters, paged
 from .lookup import agent_names, required
 from .rendering import blueprint, render
-from .run_list import SEARCHED, calls_to
+from .run_list import SEARCHED
 from .runs import example_id, show_run
 
 _NEAR = timedelta(days=1)  # how far from a sighting the runs that it is about may start
@@ -88,7 +89,7 @@ def _around(tx: Transaction, found: Finding, span: Window) -> tuple[str | None, 
     own: list[Experiment] = []
     others: list[Experiment] = []
     for _, run in listing.newest_first(tx, where, SEARCHED):
-        names = [call.tool for call in calls_to(run, None) if is_about(found, call.tool)]
+        names = [call.tool for call in calls_of(run) if is_about(found, call.tool)]
         if names:
             tool = tool or max(names, key=len)
             own.append(run)

@@ -7,11 +7,10 @@ from monitor.reports.page_text import OPEN_OR_CLOSED
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
 from monitor.store.canary import browsing, reports
-from monitor.store.runs import agents
 
 from ..backend import backend
 from ..filters import filters, paged
-from .lookup import newest_acceptance, required
+from .lookup import agent_names, newest_acceptance, required
 from .rendering import blueprint, render
 
 
@@ -21,7 +20,7 @@ def incident_list() -> str:
     where = incidents.Filter(**vars(chosen))
     with backend().store.read() as tx:
         found = paged(lambda n, skip: incidents.find(tx, where, limit=n, offset=skip))
-        return render("incidents", incidents=found, chosen=chosen, agents=agents.names(tx))
+        return render("incidents", incidents=found, chosen=chosen, agents=agent_names(tx))
 
 
 @blueprint.get("/incidents/<incident_id>")

@@ -1,11 +1,12 @@
 """The list of runs, which the figures in reports and findings link to."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 
 from flask import request
 
+from monitor.detectors.alignment import calls_of
 from monitor.errors import InputError
 from monitor.model.records import Experiment, ToolCall
 from monitor.model.summarise import shape_of
@@ -15,7 +16,7 @@ from monitor.store.runs.listing import Place
 from monitor.text.times import EPOCH, TICK
 
 from ..backend import backend
-from ..filters import PAGE_SIZE, filters
+from ..filters import PAGE_SIZE, filters, one_of
 from .lookup import agent_names, once
 from .rendering import blueprint, render
 
@@ -37,20 +38,15 @@ _OUTCOMES: dict[str, tuple[str, Callable[[Experiment, Sequence[ToolCall]], bool]
 }
 
 
-def calls_to(run: Experiment, tool: str | None) -> list[ToolCall]:
-    calls = run.trace.tool_calls if run.trace else ()
-    return [call for call in calls if tool in (None, call.tool)]
-
-
 @blueprint.get("/runs")
 def run_list() -> str:
     chosen = filters()
     names = ("version", "tool", "session")
     version, tool, session = (request.args.get(name) or None for name in names)
-    outcome, everywhere = _one_of("outcome", _OUTCOMES), not _one_of("environments", ["judged"])
+    outcome, everywhere = one_of("outcome", _OUTCOMES), not one_of("environments", ["judged"])
 
     def matches(run: Experiment) -> bool:
-        calls = calls_to(run, tool)
+        calls = [call for call in calls_of(run) if tool in (None, call.tool)]
         if (tool and not calls) or session not in (None, run.session_id):
             return False
         return outcome is None or _OUTCOMES[outcome][1](run, calls)
@@ -72,13 +68,6 @@ def run_list() -> str:
         onward=f"{(last.started_at - EPOCH) // TICK}-{last.row}" if last else None,
         pruned_before=pruned.cut if pruned and (chosen.after or EPOCH) < pruned.cut else None,
     )
-
-
-def _one_of(name: str, choices: Collection[str]) -> str | None:
-    value = request.args.get(name) or None
-    if value is not None and value not in choices:
-        raise InputError(f"{name}: {value[:60]!r} is not known; use one of {', '.join(choices)}")
-    return value
 
 
 def _page(

@@ -5,7 +5,8 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from monitor.config.schedule import Window, window_end, window_ending
+from monitor.config.schedule import Window, day_of, window_ending
+from monitor.detectors.alignment import calls_of
 from monitor.detectors.audits.tool_changes import changed_tools
 from monitor.reports.slugs import unspell
 from monitor.reports.tool_days import bar_charts, by_day, is_about
@@ -19,7 +20,7 @@ from ..backend import backend
 from ..filters import filters
 from .lookup import agent_named, once, required
 from .rendering import blueprint, render
-from .run_list import SEARCHED, calls_to
+from .run_list import SEARCHED
 
 _SPAN = timedelta(days=28)
 _LISTED = 5
@@ -61,8 +62,7 @@ def tool(slug: str, spelled: str) -> str:
 def days_up_to(time: datetime, length: timedelta) -> Window:
     """Give whole local days, of which the last has this time."""
     zone = backend().config.zone
-    midnight = window_end(time.astimezone(zone) + timedelta(days=1), zone)
-    return window_ending(midnight, length, zone)
+    return window_ending(day_of(time, zone).end, length, zone)
 
 
 def _last_run_at(tx: Transaction, agent: str) -> datetime:
@@ -75,7 +75,7 @@ def _commonest_errors(tx: Transaction, agent: str, span: Window) -> dict[str, li
     found: defaultdict[str, dict[str, _Error]] = defaultdict(dict)
     where = listing.Filter(agent, after=span.start - TICK, until=span.end - TICK)
     for _, run in listing.newest_first(tx, where, SEARCHED):
-        for call in calls_to(run, None):
+        for call in calls_of(run):
             if call.outcome == "error":
                 parts = filter(None, (call.error_class, call.error_message or call.result_summary))
                 text = ellipsized(": ".join(parts), 300)
