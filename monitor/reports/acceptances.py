@@ -5,8 +5,8 @@ from monitor.model.results import Report
 
 
 def acceptable(report: Report) -> list[Report]:
-    """List its versions with a change that can be accepted: drift, or a fall that alerts."""
-    return [each for each in report.verdicts if each in report.drifting or each.fall]
+    """List its versions in use with a change to accept: drift, or a fall that alerts."""
+    return [each for each in report.live_verdicts if each.status == "drift" or each.fall]
 
 
 def unaccepted(report: Report, accepted: Accepted) -> list[Report]:

@@ -13,7 +13,7 @@ from monitor.reports.page_text import ENDINGS, MAX_NOTE_LENGTH, SILENCES
 from monitor.store import Transaction
 from monitor.store.alerts import incidents as stored_incidents
 from monitor.store.canary import baselines as stored_baselines
-from monitor.store.canary import browsing, reports
+from monitor.store.canary import reports
 from monitor.text.times import parse_duration
 from monitor.text.wording import minute
 
@@ -22,9 +22,8 @@ from ...canary import baselines
 from ...canary.undo import undo_acceptance
 from ..backend import backend
 from . import addresses
-from .lookup import agent_named, named, required
+from .lookup import accepted_entry, agent_named, named, required, why_not_acceptable
 from .rendering import blueprint, render
-from .reports import accepted_entry
 
 _DOUBLE_CLICK = timedelta(minutes=1)
 
@@ -63,13 +62,8 @@ def _drift_to_accept(tx: Transaction, report_id: str) -> tuple[Report, Report]:
     whole = required(reports.get(tx, report_id), "report")
     drifting = {each.prompt_version or "": each for each in acceptable(whole)}
     version = named(request.values.get("version", ""), drifting, "drift in this report")
-    if whole.early:
-        abort(409, "This is an early look. Its change can be accepted once the week is judged.")
-    if (
-        browsing.neighbour(tx, whole.agent_name, whole.window_end, later=True)
-        or not whole.configured
-    ):
-        abort(409, "This is not the agent's newest report. Open that one, and accept it there.")
+    if why_not := why_not_acceptable(tx, whole):
+        abort(409, why_not)
     return whole, drifting[version]
 
 

@@ -2,15 +2,14 @@
 
 from monitor.model.incidents import ON_A_VERSION, Incident
 from monitor.model.versions import BaselineEntry
-from monitor.reports.acceptances import acceptable
 from monitor.reports.page_text import OPEN_OR_CLOSED
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
-from monitor.store.canary import browsing, reports
+from monitor.store.canary import reports
 
 from ..backend import backend
 from ..filters import filters, paged
-from .lookup import agent_names, newest_acceptance, required
+from .lookup import agent_names, can_accept, newest_acceptance, required
 from .rendering import blueprint, render
 
 
@@ -28,16 +27,16 @@ def incident(incident_id: str) -> str:
     with backend().store.read() as tx:
         found = required(incidents.get(tx, incident_id), "incident")
         whole = reports.get(tx, found.report_id) if found.report_id else None
-        later = whole and browsing.neighbour(tx, whole.agent_name, whole.window_end, later=True)
+        drifted = whole.on_version(found.subject) if whole and found.kind in ON_A_VERSION else None
+        is_acceptable = whole and drifted and can_accept(tx, whole, drifted)
         accepted = newest_acceptance(tx, found.agent_name or "", found.subject)
         finding = findings.get(tx, found.subject) if found.kind == "finding" else None
-    drifted = whole.on_version(found.subject) if whole and found.kind in ON_A_VERSION else None
     return render(
         "incident",
         incident=found,
         whole=whole,
         drifted=drifted,
-        can_accept=whole and drifted in acceptable(whole) and not (later or whole.early),
+        can_accept=is_acceptable,
         finding=finding,
         to_undo=accepted if _has_closed(accepted, found) else None,
     )

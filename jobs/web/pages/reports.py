@@ -5,8 +5,6 @@ from datetime import datetime, timedelta
 from monitor.config.schedule import Window
 from monitor.model.incidents import ON_A_VERSION
 from monitor.model.results import Comparison, Report
-from monitor.model.versions import BaselineEntry
-from monitor.reports.acceptances import acceptable
 from monitor.reports.charts import on_version
 from monitor.reports.page_text import REPORT_STATUSES
 from monitor.reports.trend import WEEKS, weekly_trend
@@ -18,7 +16,14 @@ from monitor.store.runs import runs
 from ..backend import backend
 from ..filters import Filters, Page, filters, page_of, paged
 from .addresses import export
-from .lookup import agent_names, baselines_by_version, named, newest_acceptance, required
+from .lookup import (
+    accepted_entry,
+    agent_names,
+    can_accept,
+    named,
+    newest_acceptance,
+    required,
+)
 from .rendering import blueprint, render
 
 _CANDIDATES = 15
@@ -61,7 +66,7 @@ def report(report_id: str, version_slug: str | None = None) -> str:
         by_id = {key: run for run in stored for key in (run.id, runs.key_of(run.id))}
         earlier, later = (browsing.neighbour(tx, agent, end, later=way) for way in (False, True))
         own = incidents.find(tx, incidents.Filter(agent, "open"))
-        accepted = accepted_entry(tx, shown)
+        accepted, is_acceptable = accepted_entry(tx, shown), can_accept(tx, whole, shown)
         undoable = newest_acceptance(tx, agent, shown.prompt_version)
     trend = weekly_trend(
         [whole, *(r for r in history if r.window_end < end)], end, backend().config.zone
@@ -78,7 +83,7 @@ def report(report_id: str, version_slug: str | None = None) -> str:
         row=on_version(trend.rows[agent], shown.prompt_version),
         ends=trend.ends,
         candidates=candidates,
-        can_accept=shown in acceptable(whole) and whole.configured and not (later or whole.early),
+        can_accept=is_acceptable,
         ranked=len(ranked),
         runs=by_id,
         earlier=earlier,
@@ -90,14 +95,6 @@ def report(report_id: str, version_slug: str | None = None) -> str:
             for each in own
             if each.report_id == whole.id or (each.report_id and each.opened_at <= end)
         ],
-    )
-
-
-def accepted_entry(tx: Transaction, judged: Report) -> BaselineEntry | None:
-    """Find the baseline that was accepted while this was the newest report."""
-    own = reversed(baselines_by_version(tx, judged.agent_name).get(judged.prompt_version or "", []))
-    return next(
-        (e for e in own if e.acceptance and e.acceptance.applies_after == judged.window_end), None
     )
 
 
