@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from flask import current_app, request
+from flask import Flask, current_app, request
 
 MAX_UPLOAD_BYTES = 64 * 2**20
 MAX_FORM_BYTES = 64 * 2**10
@@ -22,7 +22,15 @@ def for_programs(view: _View) -> _View:
 
 
 def is_for_programs() -> bool:
-    return hasattr(current_app.view_functions.get(request.endpoint or ""), "for_programs")
+    return _is_marked(current_app, request.endpoint or "")
+
+
+def upload_paths(app: Flask) -> tuple[str, ...]:
+    return tuple(each.rule for each in app.url_map.iter_rules() if _is_marked(app, each.endpoint))
+
+
+def _is_marked(app: Flask, endpoint: str) -> bool:
+    return hasattr(app.view_functions.get(endpoint), "for_programs")
 
 
 def asked_by_a_program() -> bool:

@@ -29,7 +29,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_RETRY_SECONDS = "10"
 _READING = ("GET", "HEAD", "OPTIONS")
 # Any site can make a browser post these without asking the server first.
 _FORM_TYPES = ("", "application/x-www-form-urlencoded", "multipart/form-data", "text/plain")
@@ -124,8 +123,6 @@ def _limit_body(most: int) -> None:
 def _protect(response: Response) -> Response:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
-    if response.status_code == 503:
-        response.headers.setdefault("Retry-After", _RETRY_SECONDS)
     seed = g.get("csrf_seed")
     if seed and response.mimetype == "text/html" and seed != request.cookies.get(CSRF_COOKIE):
         response.set_cookie(CSRF_COOKIE, seed, **credentials.cookie_options())

@@ -19,10 +19,9 @@ from waitress.task import ThreadedTaskDispatcher
 from monitor.config.settings import ServeConfig
 from monitor.errors import ConfigError
 
-from .routes import MAX_UPLOAD_BYTES
+from .routes import MAX_UPLOAD_BYTES, upload_paths
 
 _THREADS = 8  # for pages, and as many for uploads
-_UPLOADS = ("/v1/traces", "/v1/logs", "/v1/metrics", "/api/records")
 
 
 def listen(settings: ServeConfig) -> socket.socket:
@@ -68,7 +67,10 @@ def serving(app: Flask, listener: socket.socket) -> Iterator[None]:
     # Uploads that wait for their turn to write must not hold up the pages, or /healthz.
     pages, uploads = server.task_dispatcher, ThreadedTaskDispatcher()
     uploads.set_thread_count(_THREADS)
-    server.add_task = lambda channel: (uploads if channel.is_upload() else pages).add_task(channel)
+    paths = upload_paths(app)
+    server.add_task = lambda channel: (uploads if channel.is_for(paths) else pages).add_task(
+        channel
+    )
     stopped = Event()
 
     def run() -> None:
@@ -90,8 +92,8 @@ def serving(app: Flask, listener: socket.socket) -> Iterator[None]:
 
 
 class _Channel(HTTPChannel):
-    def is_upload(self) -> bool:
-        return getattr(self.requests[0], "path", "").rstrip("/").endswith(_UPLOADS)
+    def is_for(self, paths: tuple[str, ...]) -> bool:
+        return getattr(self.requests[0], "path", "").rstrip("/").endswith(paths)
 
     def send_continue(self) -> None:
         """Waitress would ask for a body that it has already refused, and read it all."""
