@@ -13,6 +13,7 @@ from monitor.model.results import Judged, Report
 from monitor.reports.digest import render_html, render_text
 from monitor.reports.page_text import ENDINGS, dated
 from monitor.reports.phrases import LABELS
+from monitor.reports.trend import TREND_SPAN
 from monitor.store import Store, Transaction
 from monitor.store.alerts import digests, incidents, outbox
 from monitor.store.audits import findings
@@ -22,8 +23,6 @@ from monitor.text.times import TICK
 from monitor.text.wording import date
 
 from ..atomic_write import write_file
-
-TREND_SPAN = timedelta(weeks=12)
 
 
 def gather(

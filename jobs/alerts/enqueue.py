@@ -16,6 +16,7 @@ from monitor.model.incidents import Incident
 from monitor.model.messages import Content, Message
 from monitor.model.results import Judged
 from monitor.reports import mail
+from monitor.reports.trend import TREND_SPAN
 from monitor.store import Store, Transaction
 from monitor.store.alerts import incidents, outbox
 from monitor.store.alerts.incidents import News
@@ -118,7 +119,7 @@ def _case(tx: Transaction, incident: Incident) -> mail.Case:
     if report is None:
         return mail.Case(incident)
     recent = reports.Filter(
-        incident.agent_name, after=report.window_end - digest.TREND_SPAN, configured=True
+        incident.agent_name, after=report.window_end - TREND_SPAN, configured=True
     )
     history = reports.find(tx, recent, brief=True)
     return mail.Case(

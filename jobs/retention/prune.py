@@ -194,8 +194,7 @@ def _scheduled_window_end(config: Config, now: datetime) -> datetime:
 
 def _latest_cut(config: Config, newest_end: datetime) -> datetime:
     """Spare two windows: the newest may be judged again, and an onset lie in the one before."""
-    longest = max(config.canary_for(agent).window for agent in ("", *config.agents))
-    return _midnight(window_ending(newest_end, 2 * longest, config.zone).start)
+    return _midnight(window_ending(newest_end, 2 * config.longest_window, config.zone).start)
 
 
 def _midnight(time: datetime) -> datetime:

@@ -7,7 +7,6 @@ replaced or removed, so a folder can be shared, and an interrupted export needs 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
 from pathlib import Path, PurePosixPath
 
 from flask import Flask
@@ -15,7 +14,7 @@ from flask import Flask
 from monitor.errors import InputError, JobError
 from monitor.model.records import Value
 from monitor.reports.slugs import slug
-from monitor.reports.trend import WEEKS
+from monitor.reports.trend import TREND_SPAN
 from monitor.store.canary import browsing, reports
 from monitor.store.runs import agents
 
@@ -36,7 +35,7 @@ class Written(Value, frozen=True):
 def write_site(backend: Backend, folder: Path) -> Written:
     with backend.store.read() as tx:
         newest = reports.newest(tx, reports.Filter(configured=True))
-        after = (newest.window_end if newest else backend.clock()) - timedelta(weeks=WEEKS)
+        after = (newest.window_end if newest else backend.clock()) - TREND_SPAN
         early = {report.id for report in reports.early(tx, reports.Filter())}
         export = Export(after, browsing.recent_or_drifting(tx, after) | early)
         names = agents.names(tx)

@@ -228,6 +228,10 @@ class Config(Channels, frozen=True):
         """The schedule of each job that has slots."""
         return asdict(self.schedule) | {probe.name: probe.schedule for probe in self.probes}
 
+    @property
+    def longest_window(self) -> timedelta:
+        return max(self.canary_for(agent).window for agent in ("", *self.agents))
+
     def agent(self, name: str) -> AgentConfig:
         return self.agents.get(name, _ANY_AGENT)
 

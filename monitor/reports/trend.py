@@ -8,7 +8,8 @@ from statistics import mode
 from monitor.model.records import Value
 from monitor.model.results import Report
 
-WEEKS = 12
+_WEEKS = 12
+TREND_SPAN = timedelta(weeks=_WEEKS)
 _FEWEST_WEEKS = 4
 _WEEK = timedelta(weeks=1)
 _ON_TIME = timedelta(hours=18)  # a window that ends this near to a week's end is that week's own
@@ -31,12 +32,12 @@ def weekly_trend(reports: Sequence[Report], as_of: datetime, zone: tzinfo) -> Tr
     now = as_of.astimezone(zone)  # times in one zone subtract by the wall clock
     past = [(r.window_end.astimezone(zone), r) for r in reports if r.window_end <= as_of]
     anchor = _end_of_last_week(sorted({end for end, _ in past}), now)
-    ends = [anchor - back * _WEEK for back in range(WEEKS)]  # newest first, as columns count here
+    ends = [anchor - back * _WEEK for back in range(_WEEKS)]  # newest first, as columns count here
     if anchor != now:
         ends = [now, *ends[:-1]]
     rivals = defaultdict(list)
     for end, report in past:
-        column = min(range(WEEKS), key=lambda each: abs(ends[each] - end))
+        column = min(range(_WEEKS), key=lambda each: abs(ends[each] - end))
         if (miss := abs(ends[column] - end)) <= _WEEK / 2:
             rank = end != now, miss > _ON_TIME, not report.drifting, miss
             rivals[report.agent_name, column].append((rank, report))

@@ -1,10 +1,9 @@
 """The front page: every agent, week by week."""
 
 from collections import Counter
-from datetime import timedelta
 
 from monitor.reports.fleet import GROUPS, concerns_of, standings
-from monitor.reports.trend import WEEKS, weekly_trend
+from monitor.reports.trend import TREND_SPAN, weekly_trend
 from monitor.store.alerts import incidents
 from monitor.store.audits import findings
 from monitor.store.canary import baselines, browsing, reports
@@ -41,7 +40,7 @@ def fleet() -> str:
             ]
         )
         shown = [row.agent for row in rows.items]
-        history = browsing.briefs(tx, shown, as_of - timedelta(weeks=WEEKS), as_of)
+        history = browsing.briefs(tx, shown, as_of - TREND_SPAN, as_of)
         problems = health.problems(tx, config, now)
     return render(
         "fleet",

@@ -7,7 +7,7 @@ from monitor.model.incidents import ON_A_VERSION
 from monitor.model.results import Comparison, Report
 from monitor.reports.charts import on_version
 from monitor.reports.page_text import REPORT_STATUSES
-from monitor.reports.trend import WEEKS, weekly_trend
+from monitor.reports.trend import TREND_SPAN, weekly_trend
 from monitor.store import Transaction
 from monitor.store.alerts import incidents
 from monitor.store.canary import browsing, reports
@@ -44,8 +44,7 @@ def last_end_covering(tx: Transaction, chosen: Filters) -> datetime | None:
     config, until = backend().config, chosen.until
     if until is None:
         return None
-    longest = max(config.canary_for(agent).window for agent in ("", *config.agents))
-    reach = until + longest + timedelta(hours=1)  # for a change of the clocks
+    reach = until + config.longest_window + timedelta(hours=1)  # for a change of the clocks
     later = reports.find(tx, reports.Filter(chosen.agent, after=until, until=reach), brief=True)
     return max((each.window_end for each in later if each.window_start <= until), default=until)
 
@@ -57,7 +56,7 @@ def report(report_id: str, version_slug: str | None = None) -> str:
         whole = required(reports.get(tx, report_id), "report")
         agent, end = whole.agent_name, whole.window_end
         shown = _version_shown(whole, version_slug)
-        history = browsing.briefs(tx, [agent], end - timedelta(weeks=WEEKS), end)
+        history = browsing.briefs(tx, [agent], end - TREND_SPAN, end)
         ranked = [] if export() and shown.status != "drift" else _ranked(tx, shown)
         candidates = page_of(ranked, _CANDIDATES)
         if export():
