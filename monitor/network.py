@@ -1,10 +1,14 @@
-"""What HTTP and SMTP share: a deadline for a whole exchange, and failures in plain words."""
+"""What all network clients share: deadlines, and failures in plain words."""
 
 import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -42,6 +46,23 @@ def deadline(seconds: float) -> Iterator[Callable[[socket.socket], None]]:
             timer.join()
     if passed.is_set():  # even without an error: a reply that was cut may look complete
         raise TimeoutError
+
+
+def in_background(action: Callable[[], T]) -> Future[T]:
+    """Start a call that cannot be interrupted, in a thread that can be left behind.
+
+    An executor's thread would keep the process from ending.
+    """
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(action())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 def describe_failure(error: BaseException) -> str:

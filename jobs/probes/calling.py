@@ -4,13 +4,13 @@ import os
 import selectors
 import signal
 import time
-from concurrent.futures import Future
 from contextlib import suppress
 from subprocess import PIPE, Popen, TimeoutExpired
 from tempfile import TemporaryFile
-from threading import Event, Thread
+from threading import Event
 from typing import NamedTuple
 
+from monitor import network
 from monitor.config.probes import ProbeConfig
 from monitor.model.records import TurnError
 
@@ -106,16 +106,7 @@ def _crash(code: int, stderr: bytearray) -> TurnError:
 
 
 def _post(probe: ProbeConfig, request: bytes, traceparent: str, stop: Event) -> Answer:
-    """A request cannot be interrupted, so it has a thread that can be left behind."""
-    answer: Future[Answer] = Future()
-
-    def send() -> None:
-        try:
-            answer.set_result(_request(probe, request, traceparent))
-        except Exception as error:
-            answer.set_exception(error)
-
-    Thread(target=send, daemon=True).start()
+    answer = network.in_background(lambda: _request(probe, request, traceparent))
     while not stop.is_set():
         with suppress(TimeoutError):
             return answer.result(_BEAT)
@@ -125,7 +116,7 @@ def _post(probe: ProbeConfig, request: bytes, traceparent: str, stop: Event) -> 
 def _request(probe: ProbeConfig, request: bytes, traceparent: str) -> Answer:
     import httpx  # slow to load, and every tick loads this module
 
-    from monitor import http, network
+    from monitor import http
 
     own = {name.lower(): value.strip() for name, value in probe.headers.items()}
     try:
