@@ -1,15 +1,17 @@
 """The source that is anything fsspec opens, such as a bucket. It is read like a folder."""
 
 import glob
-import shutil
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import partial
 from pathlib import PurePosixPath
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from monitor import network
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.errors import InputError
@@ -29,11 +31,17 @@ from monitor.text.hashing import digest_of
 from monitor.text.times import parse_time
 from monitor.text.wording import one_line
 
+# The file systems' own time-outs and retries add up to many minutes, and some have none.
+FIRST_SECONDS, LISTING_SECONDS, BLOCK_SECONDS = 30.0, 600.0, 120.0
+
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 # Each file system has its own words for these.
 _TIMES = ("LastModified", "mtime", "updated", "last_modified", "created")
 _VERSIONS = ("ETag", "etag", "generation")
+_WILD_PART = re.compile(r"(?s)[^/]*[*?[].*")
 _IN_MEMORY = 2**24
+
+T = TypeVar("T")
 
 
 class Bucket:
@@ -42,19 +50,33 @@ class Bucket:
     def __init__(self, config: SourceConfig) -> None:
         self.config, self.address = config, public_url(config.path)
         self.scheme = config.path.partition("://")[0].rpartition("::")[2]
+        self._is_silent = False
 
     def find(self) -> Found:
         with self.plain_errors(self.address, lasting=(FileNotFoundError, PermissionError)):
-            listed = {
-                PurePosixPath(key): (match, key, info) for match, key, info in self._listing()
-            }
+            system, root = self.within(FIRST_SECONDS, self._connect)
+            listing = self.within(LISTING_SECONDS, lambda: list(self._listing(system, root)))
+        listed = {PurePosixPath(key): (match, key, info) for match, key, info in listing}
         matches = {file: PurePosixPath(match) for file, (match, _, _) in listed.items()}
-        return choose_logs(matches, lambda file: _Object(self, *listed[file][1:]))
+        return choose_logs(matches, lambda file: _Object(self, system, *listed[file][1:]))
 
-    def _listing(self) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
+    def _connect(self) -> tuple[Any, str]:
+        """Return the file system and the path in it, once it has answered something small."""
+        import fsspec
+
+        # A process that stays must see new objects. In gcsfs a request would never end.
+        limits = {"requests_timeout": BLOCK_SECONDS} if _EXTRAS.get(self.scheme) == "gcs" else {}
+        system, root = fsspec.url_to_fs(self.config.path, use_listings_cache=False, **limits)
+        with suppress(FileNotFoundError, PermissionError):  # answers too; the listing will judge
+            system.info(_WILD_PART.sub("", root) if self._is_glob(root) else root)
+        return system, root
+
+    def _is_glob(self, root: str) -> bool:
+        return glob.has_magic(root) and not self.scheme.startswith("http")
+
+    def _listing(self, system: Any, root: str) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
         """Yield what the path matched, with the key and details of each object there."""
-        system, root = self.opened
-        is_glob = glob.has_magic(root) and not self.scheme.startswith("http")
+        is_glob = self._is_glob(root)
         matches = system.glob(root, detail=True) if is_glob else {root: system.info(root)}
         for match, info in sorted(matches.items()):
             if info["type"] == "file":
@@ -67,15 +89,12 @@ class Bucket:
     def probe(self, options: ReadOptions) -> Diagnosis:
         return probe_newest(self.address, self.find(), options)
 
-    @cached_property
-    def opened(self) -> tuple[Any, str]:
-        """The file system, and the path in it."""
-        import fsspec
-
-        # A process that stays must see new objects. Unlike s3fs, gcsfs would wait for ever.
-        limits = {"requests_timeout": 120} if _EXTRAS.get(self.scheme) == "gcs" else {}
-        system, root = fsspec.url_to_fs(self.config.path, use_listings_cache=False, **limits)
-        return system, root
+    def within(self, seconds: float, action: Callable[[], T]) -> T:
+        """Call the file system, or raise `TimeoutError`. After that it is not asked again."""
+        if not self._is_silent and (done := wait([network.in_background(action)], seconds).done):
+            return done.pop().result()
+        self._is_silent = True
+        raise TimeoutError("it did not answer in time")
 
     @contextmanager
     def plain_errors(self, name: str, lasting: tuple[type[OSError], ...] = ()) -> Iterator[None]:
@@ -105,8 +124,8 @@ class Bucket:
 class _Object:
     is_repeatable, is_side = True, False
 
-    def __init__(self, bucket: Bucket, key: str, info: Mapping[str, Any]) -> None:
-        self._bucket, self._key, self._info = bucket, key, info
+    def __init__(self, bucket: Bucket, system: Any, key: str, info: Mapping[str, Any]) -> None:
+        self._bucket, self._system, self._key, self._info = bucket, system, key, info
         self.settings: ReadingConfig = bucket.config
         self.name = one_line(public_url(key if "://" in key else f"{bucket.scheme}://{key}"))
         # On some file systems a key leaves out the host.
@@ -124,9 +143,12 @@ class _Object:
             return
         # A copy is one version of the object, and can be searched without a request each time.
         with SpooledTemporaryFile(_IN_MEMORY) as copy:
-            with (
-                self._bucket.plain_errors(self.name),
-                self._bucket.opened[0].open(self._key, "rb") as stream,
-            ):
-                shutil.copyfileobj(stream, copy, _IN_MEMORY)
+            fetch = partial(next, self._blocks(), b"")
+            with self._bucket.plain_errors(self.name):
+                while block := self._bucket.within(BLOCK_SECONDS, fetch):
+                    copy.write(block)
             yield read_file(copy, self.name, request)
+
+    def _blocks(self) -> Iterator[bytes]:
+        with self._system.open(self._key, "rb") as stream:
+            yield from iter(partial(stream.read, _IN_MEMORY), b"")

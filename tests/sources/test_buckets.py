@@ -3,6 +3,7 @@
 import gzip
 import json
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from msgspec.json import Encoder
 from s3fs import S3FileSystem
 
 from monitor.jobs.schedule import steps
+from monitor.sources import bucket
 from tests.builders import runs
+from tests.servers import DRIP, HANG
 
 lines = Encoder().encode_lines
 
@@ -89,6 +92,25 @@ def test_only_an_error_that_lasts_fails_a_tick(command, monkeypatch, tmp_path, s
         assert failures(len(expected)) == expected
         assert command("tick").code == 0
     assert len(command("runs", "export").out.splitlines()) == 4
+
+
+@pytest.mark.parametrize("status", [HANG, DRIP])
+def test_a_server_that_never_answers_is_given_up(command, web_server, monkeypatch, status):
+    web_server.status = status
+    monkeypatch.setattr(bucket, "FIRST_SECONDS", 0.3)
+    done = command("ingest", web_server.url("/a.jsonl"))
+    assert done.code == 2 and "did not answer in time" in done.err
+
+
+@pytest.mark.parametrize(("step", "limit"), [("glob", "LISTING"), ("open", "BLOCK")])
+def test_a_bucket_that_falls_silent_is_waited_for_once(command, monkeypatch, tmp_path, step, limit):
+    for name in "abc":
+        Path(f"{name}.jsonl").write_bytes(lines(runs(1)))
+    calls, never = [], threading.Event()
+    monkeypatch.setattr(LocalFileSystem, step, lambda *_, **__: calls.append(step) or never.wait(9))
+    monkeypatch.setattr(bucket, f"{limit}_SECONDS", 0.3)
+    done = command("ingest", f"{tmp_path.as_uri()}/*.jsonl")
+    assert (done.code, calls) == (2, [step]) and "did not answer in time" in done.err
 
 
 def test_a_missing_extra_is_one_line_with_the_command(command, monkeypatch):
