@@ -1,13 +1,12 @@
 """Teams, PagerDuty, Discord and a hundred more, through the Apprise library."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from threading import Thread
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from monitor.errors import ConfigError
 from monitor.model.messages import Content, Message
+from monitor.network import in_background
 from monitor.notify import channel
 from monitor.notify.channel import Channel, Kinds, Probed, Refusal
 from monitor.text.encoding import escape_surrogates
@@ -48,15 +47,14 @@ class Apprise(Channel, frozen=True):
         if self.is_pager:  # or a resolution would page someone again
             service.action, service.dedup = "map", (*message.follows, message.id)[0]
         try:
-            result = _within(
-                channel.URL_SECONDS,
+            result = in_background(
                 lambda: client.notify(
                     _body(content),
                     _inert(content.subject),
                     _NOTIFY_TYPES.get(content.kind, "info"),
                     body_format="text",
-                ),
-            )
+                )
+            ).result(channel.URL_SECONDS)
         except TimeoutError:
             error_line = f"{name} did not answer in time; if that lasts, check the service"
             return {"": Refusal(error_line, channel_down=True)}
@@ -83,13 +81,6 @@ class Apprise(Channel, frozen=True):
         if len(client) != 1:
             raise ConfigError("Apprise does not read this as one URL; see its docs for the service")
         return client
-
-
-def _within(seconds: float, action: Callable[[], Any]) -> Any:
-    """Run an action in a thread, and leave it behind with `TimeoutError` if it takes too long."""
-    outcome: Future[Any] = Future()
-    Thread(target=lambda: outcome.set_result(action()), name="apprise", daemon=True).start()
-    return outcome.result(seconds)
 
 
 def _body(content: Content) -> str:
