@@ -1,6 +1,7 @@
 """Pulls a Phoenix project's spans in the order that it got them, and their annotations."""
 
 from base64 import b64decode
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -94,12 +95,13 @@ class Phoenix(Platform):
 
     def _annotations(self, kind: str, ids: list[Any]) -> Iterator[Row]:
         query = {f"{kind}_ids": ids, "include_annotation_names": self.config.score, "limit": 1000}
-        token = None
+        token, given = None, Counter[object]()
         while ids:
             listing = self._list(f"{kind}_annotations", **query, cursor=token)
             yield from listing.data
             if not (token := listing.next_cursor):
                 return
+            self.count_page(given, token)
 
     def _list(self, what: str, **query: object) -> _Listing:
         path = f"/v1/projects/{quote(self._project, safe='')}/{what}"

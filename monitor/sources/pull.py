@@ -66,6 +66,12 @@ class Platform:
         """Name what is pulled, each with a cursor of its own."""
         return {"traces": partial(by_time, self.fetch)}
 
+    def count_page(self, given: Counter[object], cursor: object) -> None:
+        """Count a cursor among those `given`, and raise if the listing would never end."""
+        given[cursor] += 1
+        if given[cursor] > _SAME_TOKEN:
+            raise UnreachableError(f"{self.api.name} gives the same page again and again")
+
     def find(self) -> Found:
         return Found([Pull(self, what, step) for what, step in self.steps().items()])
 
@@ -100,7 +106,7 @@ class Pull:
                 raise UnreachableError(mark.problem)
             yield Part(self._platform.format, (), cursor=mark, is_last=not mark.is_sweeping)
             return
-        saved_token, given = mark.token, Counter[tuple[datetime, str | None]]()
+        saved_token, given = mark.token, Counter[object]()
         while True:
             try:
                 page, after = self._with_retries(mark, now, request.deadline)
@@ -114,9 +120,8 @@ class Pull:
                     raise
                 log.warning("%s", error)
                 return
-            given[place := (after.start, after.token)] += bool(after.token)
-            if after.is_sweeping and given[place] > _SAME_TOKEN:
-                raise UnreachableError(f"{self.name} gives the same page again and again")
+            if after.is_sweeping and after.token:
+                self._platform.count_page(given, (after.start, after.token))
             mark = replace(after, failures=0, problem=None)
             yield self._part(page, mark, request.options)
             request.progress((mark.start - mark.since) / max(now - mark.since, OVERLAP))

@@ -177,6 +177,18 @@ def test_a_cursor_may_come_again_but_not_for_ever(platform, command, monkeypatch
     assert (done.code, "the same page" in done.err) == (code, bool(code))
 
 
+@pytest.mark.parametrize("platform", ["phoenix"], indirect=True)
+def test_annotations_that_never_end_are_given_up(platform, command, monkeypatch):
+    configure(platform, since="1d", score="quality")
+    platform.add(1, ago(minutes=5))
+    pages = iter("a" * 99)
+    monkeypatch.setattr(
+        platform, "_annotations", lambda _: {"data": [], "next_cursor": next(pages, None)}
+    )
+    done = command("ingest")
+    assert done.code == 2 and "the same page" in done.err
+
+
 @pytest.mark.parametrize("platform", ["langsmith"], indirect=True)
 def test_a_self_hosted_langsmith_may_be_named_without_its_prefix(platform, command):
     platform.sessions = "/api/v1/sessions"
