@@ -6,10 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from monitor.privacy.secrets import masked
-from monitor.sources.protocol import PassingError, UnreachableError, public_url
+from monitor.sources.protocol import PassingError, UnreachableError, public_url, without_secrets
 from monitor.text.encoding import parse_json
-from monitor.text.wording import one_line
 
 SECONDS = 30.0  # for one request, in all
 _RATE_LIMIT_WAIT = 4.0  # seconds, if a 429 names none; three outlast LangSmith's window of 10
@@ -80,7 +78,7 @@ class Api:
                 auth=self._auth,
             )
         except http.NoReply as error:
-            raise PassingError(self._without_secrets(str(error))) from None
+            raise PassingError(without_secrets(str(error), self._secrets)) from None
         answered = f"{self.name} answered {reply.status_line}"
         if reply.status in (408, 429) or reply.status >= 500:
             wait = reply.retry_after
@@ -106,12 +104,7 @@ class Api:
             return f"check {self._keys}, and that the URL is that of their region"
         if status in (404, 405):
             return missing or "check the URL, and the server's version"
-        return f"it says: {one_line(masked(self._without_secrets(text)[:2000]))[:200]}"
-
-    def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[masked]")
-        return text
+        return f"it says: {without_secrets(text, self._secrets)}"
 
 
 def _stated(values: Row) -> Row:

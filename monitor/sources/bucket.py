@@ -15,7 +15,6 @@ from monitor import network
 from monitor.config.reading import ReadOptions
 from monitor.config.settings import ReadingConfig, SourceConfig
 from monitor.errors import InputError
-from monitor.privacy.secrets import masked
 from monitor.sources.folders import choose_logs, probe_newest
 from monitor.sources.protocol import (
     Diagnosis,
@@ -25,6 +24,7 @@ from monitor.sources.protocol import (
     Request,
     UnreachableError,
     public_url,
+    without_secrets,
 )
 from monitor.sources.tail import read_file
 from monitor.text.hashing import digest_of
@@ -110,12 +110,11 @@ class Bucket:
             failure = UnreachableError if isinstance(error, lasting) else PassingError
             if isinstance(error, FileNotFoundError):
                 raise failure(f"{name} does not exist; check the path") from None
-            cause = str(error) or type(error).__name__
+            secrets = []
             with suppress(ValueError):
                 url = urlsplit(self.config.path)
-                for secret in filter(None, (url.password, url.query)):
-                    cause = cause.replace(secret, "[masked]")
-            cause = one_line(masked(cause))[:300]
+                secrets = [url.password, url.query]
+            cause = without_secrets(str(error) or type(error).__name__, secrets)
             raise failure(
                 f"cannot read {name}: {cause}; check the path and the credentials"
             ) from None

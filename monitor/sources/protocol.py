@@ -12,8 +12,10 @@ from monitor.config.reading import ReadOptions
 from monitor.config.settings import ReadingConfig
 from monitor.errors import InputError
 from monitor.model.versions import Activation
+from monitor.privacy.secrets import MASK, masked
 from monitor.readers.formats import Item
 from monitor.store.runs.source_marks import Cursor
+from monitor.text.wording import one_line
 
 Diagnosis = tuple[Literal["ok", "warning"], str]
 
@@ -96,6 +98,13 @@ class Source(Protocol):
 
     def probe(self, options: ReadOptions) -> Diagnosis:
         """Try it for `doctor`, storing nothing. Raises `DriftlineError` with cause and cure."""
+
+
+def without_secrets(text: str, secrets: Iterable[str | None]) -> str:
+    """Make a server's words fit to show: one short line, less these and all likely secrets."""
+    for secret in filter(None, secrets):
+        text = text.replace(secret, MASK)
+    return one_line(masked(text[:2000]))[:300]
 
 
 def public_url(url: str) -> str:
