@@ -12,6 +12,7 @@ else:
     from backports import zstd
 
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
+DAMAGED = "the compressed data is damaged or cut off from here on"
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _LENGTH = 4  # bytes, before each frame that the Collector's file exporter writes
 _HEAD = 2**12

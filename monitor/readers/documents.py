@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 import msgspec
 
 from monitor.model.records import MAX_REJECTED_TEXT, Rejected
-from monitor.readers.compression import DAMAGE
+from monitor.readers.compression import DAMAGE, DAMAGED
 from monitor.readers.parsing import MAX_DEPTH
 from monitor.text.encoding import encoding_of, parse_json
 
@@ -166,8 +166,8 @@ class _Splitter:
         line, text = self.line, self._take(end)
         if len(text) > MAX_DOCUMENT_SIZE:
             return Rejected(self.source, line, _too_large(), text[:MAX_REJECTED_TEXT])
-        if not text.isascii() and _UNDECODED.search(text):
-            return Rejected(self.source, line, "not UTF-8 text; save it as UTF-8", _escaped(text))
+        if is_undecoded(text):
+            return Rejected(self.source, line, "not UTF-8 text; save it as UTF-8", excerpt(text))
         return Document(line, value, text, self.array)
 
     def _cause_of(self, error: Exception) -> str | None:
@@ -199,7 +199,7 @@ class _Splitter:
                 break
         found = resume.search(self.text, self.at)
         kept += self._take(found.start() if found else len(self.text))
-        return Rejected(self.source, line, cause, _escaped(kept), not found or cause == _CUT_OFF)
+        return Rejected(self.source, line, cause, excerpt(kept), not found or cause == _CUT_OFF)
 
     def _skip_gap(self) -> bool:
         while True:
@@ -242,7 +242,7 @@ class _Splitter:
                 data = read(_CHUNK)
             yield text.decode(b"", final=True)
         except DAMAGE:
-            self.damage = "the compressed data is damaged or cut off from here on"
+            self.damage = DAMAGED
         except UnicodeError:
             self.damage = "the UTF-16 text is damaged or cut off from here on"
 
@@ -251,7 +251,12 @@ def _too_large() -> str:
     return f"larger than the limit of {MAX_DOCUMENT_SIZE // 2**20} MiB for one record"
 
 
-def _escaped(text: str) -> str:
+def is_undecoded(text: str) -> bool:
+    """Whether text that was read with `surrogateescape` had bytes that are not UTF-8."""
+    return not text.isascii() and _UNDECODED.search(text) is not None
+
+
+def excerpt(text: str) -> str:
     """Cut rejected text to size, with escapes for the bytes that did not decode."""
     data = text[:MAX_REJECTED_TEXT].rstrip().encode(errors="surrogateescape")
     return data.decode(errors="backslashreplace")

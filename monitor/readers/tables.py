@@ -17,8 +17,15 @@ import msgspec
 from monitor.errors import InputError
 from monitor.model.records import MAX_REJECTED_TEXT, Rejected
 from monitor.readers.coerce import parsed
-from monitor.readers.compression import DAMAGE
-from monitor.readers.documents import MAX_DOCUMENT_SIZE, MAX_OBJECTS, Document, objects_in
+from monitor.readers.compression import DAMAGE, DAMAGED
+from monitor.readers.documents import (
+    MAX_DOCUMENT_SIZE,
+    MAX_OBJECTS,
+    Document,
+    excerpt,
+    is_undecoded,
+    objects_in,
+)
 from monitor.readers.parsing import METRICS, fold
 from monitor.text.encoding import encoding_of
 
@@ -37,7 +44,6 @@ _NULLS = {"NULL", "null", r"\N", "NaN", "NaT", "<NA>", "#N/A"}
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d")
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _MAX_LITERAL = 2**20  # characters; Python's parser takes far more memory than JSON's
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_SIZE))
@@ -79,9 +85,8 @@ def _layout(head: str, *, is_named: bool) -> _Layout | None:
     for above, line in enumerate(islice(io.StringIO(head, newline=""), _LINES_ABOVE)):
         for delimiter in ",;\t|":
             with suppress(csv.Error):
-                names = {fold(cell) for cell in next(csv.reader([line], delimiter=delimiter))} - {
-                    ""
-                }
+                cells = next(csv.reader([line], delimiter=delimiter))
+                names = set(map(fold, cells)) - {""}
                 if len(names) > 1 and not names.isdisjoint(_KEY_COLUMNS):
                     return _Layout(delimiter, above, f"{delimiter} " in line)
                 candidates.append((len(names), -above, delimiter))
@@ -113,14 +118,12 @@ def _csv_rows(text: IO[str], layout: _Layout, source: str) -> Rows:
         except StopIteration:
             return
         except DAMAGE:
-            cause = "the compressed data is damaged or cut off from here on"
-            yield Rejected(source, line, cause, "", unfinished=True)
+            yield Rejected(source, line, DAMAGED, "", unfinished=True)
             return
         except (csv.Error, InputError) as error:
-            kept = "".join(taken)[:MAX_REJECTED_TEXT].encode(errors="surrogateescape")
             is_cut = isinstance(error, _CutOffError) or "end of data" in str(error)
             cause = str(error) if isinstance(error, InputError) else _quoting_problem(error)
-            yield Rejected(source, line, cause, kept.decode(errors="backslashreplace"), is_cut)
+            yield Rejected(source, line, cause, excerpt("".join(taken)), is_cut)
 
 
 class _CutOffError(InputError):
@@ -134,7 +137,7 @@ def _quoting_problem(error: csv.Error) -> str:
 def _csv_record(
     header: Sequence[str], cells: Sequence[str], lines: Sequence[str], layout: _Layout
 ) -> dict[str, Any]:
-    if any(not line.isascii() and _UNDECODED.search(line) for line in lines):
+    if any(map(is_undecoded, lines)):
         raise InputError("not UTF-8 text; save it as CSV UTF-8")
     if any(cell.strip() for cell in cells[len(header) :]):
         raise InputError(
