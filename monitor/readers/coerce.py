@@ -6,6 +6,7 @@ import json
 import math
 import re
 import warnings
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -142,12 +143,17 @@ def arguments(value: Any) -> Any:
     """Parse a call's arguments from JSON, or from the Python `repr` that some tracers write."""
     found = data(value)
     if type(found) is str and found.startswith("{'") and len(found) <= _MAX_REPR_LENGTH:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return data(json.dumps(ast.literal_eval(found)))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            pass
+        return from_repr(found, lambda literal: data(json.dumps(literal)))
     return found
+
+
+def from_repr(value: str, as_json: Callable[[Any], Any]) -> Any:
+    """Parse a Python literal, and convert it with `as_json`. Other text stays as it is."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of unknown escapes
+            return as_json(ast.literal_eval(value))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return value
 
 
 def _storable(value: Any, depth: int) -> Any:

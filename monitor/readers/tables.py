@@ -1,6 +1,5 @@
 """Turns the rows of CSV, TSV, Parquet and DataFrames into documents, for any format's reader."""
 
-import ast
 import csv
 import io
 import re
@@ -16,7 +15,7 @@ import msgspec
 
 from monitor.errors import InputError
 from monitor.model.records import MAX_REJECTED_TEXT, Rejected
-from monitor.readers.coerce import parsed
+from monitor.readers.coerce import from_repr, parsed
 from monitor.readers.compression import DAMAGE, DAMAGED
 from monitor.readers.documents import (
     MAX_DOCUMENT_SIZE,
@@ -198,10 +197,7 @@ def _nested(cell: str) -> Any:
     if objects_in(cell) > MAX_OBJECTS:
         raise InputError(f"a cell has more than the limit of {MAX_OBJECTS:,} objects and lists")
     value = parsed(cell)
-    if type(value) is str and len(cell) <= _MAX_LITERAL:
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return _plain(ast.literal_eval(cell))
-    return value
+    return from_repr(cell, _plain) if type(value) is str and len(cell) <= _MAX_LITERAL else value
 
 
 def _parquet_rows(stream: IO[bytes], source: str) -> Rows:
