@@ -3,17 +3,16 @@
 A document is a conversation, one request of it, a response, or a single message.
 """
 
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from monitor.errors import InputError
 from monitor.model.records import Record, Rejected, TurnError
-from monitor.model.spans import Rank, is_random, total_usage
+from monitor.model.spans import Rank
 from monitor.readers import messages
 from monitor.readers.builder import Builder
+from monitor.readers.chat_threads import Thread, Threads, absorb
 from monitor.readers.coerce import (
     Fields,
     count,
@@ -33,10 +32,6 @@ from monitor.readers.documents import Document
 from monitor.readers.messages import Message
 from monitor.readers.naming import claim
 from monitor.readers.usage import usage
-
-# How far apart two requests of one conversation may be in a file.
-MAX_OPEN_CONVERSATIONS = 10_000
-MAX_OPEN_CHARACTERS = 2**27
 
 _REQUESTS = ("request", "responses_create_params", "request_body", "body", "kwargs")
 _RESPONSES = ("response", "response_body", "completion")
@@ -122,15 +117,6 @@ def _error(request: Fields, response: Fields) -> TurnError | None:
     return TurnError(kind, text(error.get("message") or stated or None))
 
 
-@dataclass(eq=False)
-class _Thread:
-    log: Conversation
-    size: int
-    tip: int = 0  # the hash of all its messages
-    prefixes: list[int] = field(default_factory=list)
-    responses: list[str] = field(default_factory=list)
-
-
 def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
     reader = _Reader(context)
     yield from context.each(found, reader.take)
@@ -140,18 +126,12 @@ def read(found: Documents, context: Context) -> Iterator[Record | Rejected]:
 
 
 class _Reader:
-    """Requests repeat the history, so one that begins with all of another continues it."""
-
     def __init__(self, context: Context) -> None:
         self.context = context
         self.builder = Builder(context)
-        self.open: deque[_Thread] = deque()
-        self.size = 0
-        self.tips: dict[int, list[_Thread]] = {}
-        self.passed: dict[int, _Thread] = {}  # points within a thread whose request may yet come
-        self.responses: dict[str, _Thread] = {}
-        self.latest: _Thread | None = None
-        self.listed: _Thread | None = None  # of messages that come one to a document
+        self.threads = Threads()
+        self.latest: Thread | None = None  # whose request awaits its response
+        self.listed: Thread | None = None  # of messages that come one to a document
         self.listed_in: tuple[Any, ...] = ()
 
     def take(self, document: Document) -> Iterator[Record | Rejected]:
@@ -171,17 +151,7 @@ class _Reader:
         return self.finished()
 
     def finished(self, *, everything: bool = False) -> Iterator[Record | Rejected]:
-        while self.open and (
-            everything or len(self.open) > MAX_OPEN_CONVERSATIONS or self.size > MAX_OPEN_CHARACTERS
-        ):
-            thread = self.open.popleft()
-            self.size -= thread.size
-            self._forget_tip(thread)
-            for prefix in thread.prefixes:
-                if self.passed.get(prefix) is thread:
-                    del self.passed[prefix]
-            for response_id in thread.responses:
-                self.responses.pop(response_id, None)
+        for thread in self.threads.closed(everything=everything):
             self.latest = None if self.latest is thread else self.latest
             yield from self.builder.records(thread.log)
 
@@ -192,16 +162,16 @@ class _Reader:
             self.end_list()
         log = self._conversation(document, row, row, [said])
         if self.listed is None:
-            self.listed, self.listed_in = _Thread(log, 0), place
+            self.listed, self.listed_in = Thread(log, 0), place
         else:
             self.listed.log.messages.append(said)
-            _absorb(self.listed.log, log)
+            absorb(self.listed.log, log)
         self.listed.size += len(document.text)
 
     def end_list(self) -> None:
         if listed := self.listed:
             self.listed = None
-            self._join(listed.log, listed.size, None, None)
+            self.threads.join(listed.log, listed.size, None, None)
             self.latest = None
 
     def _exchange(
@@ -217,72 +187,15 @@ class _Reader:
             # A request's id is not its conversation's.
             is_request = "model" in request and not (said and said[-1].role == "model")
             log.is_named = not (is_request or log.keys)
-        known = self.responses.get(response_id or "")
-        if (
-            known
-            and _prefix_hashes(log)[-1:]
-            == _prefix_hashes(known.log)[len(_prefix_hashes(log)) - 1 :][:1]
-        ):
+        if self.threads.has_response(response_id, log):
             self.context.note("skipped a response that was logged twice")
             return
-        before = self.responses.get(
-            identifier((request | response).get("previous_response_id")) or ""
-        )
+        previous = identifier((request | response).get("previous_response_id"))
+        before = self.threads.responses.get(previous or "")
         if not history and before is None:
             before = self.latest  # a response on the line after its request
-        thread = self._join(log, len(document.text), before, response_id)
+        thread = self.threads.join(log, len(document.text), before, response_id)
         self.latest = thread if said and said[-1].role != "model" else None
-
-    def _join(
-        self, log: Conversation, size: int, before: _Thread | None, response_id: str | None
-    ) -> _Thread:
-        if before is not None:
-            log.messages = before.log.messages + log.messages
-            for key in ("keys", "row_id", "is_named", "setting"):
-                setattr(log, key, getattr(before.log, key))
-            size += before.size
-            if not any(before.log.stamp) and all(m.role != "model" for m in before.log.messages):
-                before.log.stamp = log.stamp
-        prefixes = _prefix_hashes(log)
-        continued = (
-            self.tips[prefix][0] for prefix in reversed(prefixes[:-1]) if prefix in self.tips
-        )
-        thread = before or next(continued, None) or self._failed_at(prefixes[-1:])
-        if thread is None and prefixes and (thread := self.passed.pop(prefixes[-1], None)):
-            _absorb(thread.log, log)  # an earlier request, logged later
-        else:
-            if thread is None:
-                self.open.append(thread := _Thread(log, 0))
-            else:
-                self._forget_tip(thread)
-                _absorb(thread.log, log)
-                thread.log.messages, thread.log.line = log.messages, log.line
-                thread.log.text = log.text
-                if thread.log.errors:  # its last request says whether it got over them
-                    thread.log.success = log.success
-            self.passed |= dict.fromkeys(prefixes[len(thread.prefixes) : -1], thread)
-            self.size += size - thread.size
-            thread.prefixes, thread.size, thread.tip = (
-                prefixes,
-                size,
-                prefixes[-1] if prefixes else 0,
-            )
-            self.tips.setdefault(thread.tip, []).append(thread)
-        if response_id:
-            self.responses[response_id] = thread
-            thread.responses.append(response_id)
-        return thread
-
-    def _failed_at(self, tips: list[int]) -> _Thread | None:
-        """Find the conversation whose last request failed, and is now being sent again."""
-        threads = (thread for tip in tips for thread in self.tips.get(tip, ()))
-        return next((each for each in threads if each.log.errors and not each.log.success), None)
-
-    def _forget_tip(self, thread: _Thread) -> None:
-        if thread in (threads := self.tips.get(thread.tip, [])):
-            threads.remove(thread)
-            if not threads:
-                del self.tips[thread.tip]
 
     def _conversation(
         self, document: Document, request: Fields, response: Fields, said: list[Message]
@@ -329,36 +242,3 @@ class _Reader:
 
 def _keys(row: Fields) -> tuple[tuple[str, str | None], ...]:
     return tuple((key, text(row[key])) for key in _KEYS if name(row.get(key)))
-
-
-def _prefix_hashes(log: Conversation) -> list[int]:
-    """Hash each prefix of the conversation, leaving out what a later request may not repeat.
-
-    Agent, version and system prompt count too, until a random call id proves it one conversation.
-    """
-    prefix, prefixes = hash((log.keys, log.is_named and log.row_id)), []
-    setting = hash(log.setting)
-    for said in log.messages:
-        if any(is_random(call.id) for call in said.calls):
-            setting = 0
-        if said.role != "system":
-            for part in (
-                *([(said.role, said.text.strip())] if said.text else ()),
-                *((call.id, call.tool) for call in said.calls),
-                *((result.id,) for result in said.results),
-            ):
-                prefix = hash((prefix, part))
-                prefixes.append(prefix ^ setting)
-    return prefixes
-
-
-def _absorb(log: Conversation, other: Conversation) -> None:
-    """Add another request's tokens, times, tools and settings to its conversation."""
-    log.usage = total_usage([log.usage, other.usage])
-    log.errors += other.errors
-    times = [time for time in (log.start, log.end, other.start) if time]
-    log.start, log.end = min(times, default=None), max(times, default=None)
-    log.tools = tuple({tool.name: tool for tool in (*log.tools, *other.tools)}.values())
-    for key in ("agent", "version", "system", "model", "session_id", "success", "metrics"):
-        if getattr(log, key) is None:
-            setattr(log, key, getattr(other, key))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from monitor.readers import chat
+from monitor.readers import chat_threads
 from tests.logs import SCHEMA, lines, read, read_files
 from tests.readers.samples import (
     ACTION,
@@ -132,7 +132,7 @@ def test_ids_are_those_that_the_first_release_stored():
 def test_conversations_are_let_go_when_too_many_are_open(monkeypatch):
     log = [{"messages": [user(f"task {n % 3}"), asks("a")]} for n in range(9)]
     whole = read(*log).runs
-    monkeypatch.setattr(chat, "MAX_OPEN_CONVERSATIONS", 2)
+    monkeypatch.setattr(chat_threads, "MAX_OPEN_CONVERSATIONS", 2)
     assert read(*log).runs == whole
     assert len({run.id for run in whole}) == 9
 
