@@ -3,8 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from statistics import fmean, quantiles
 
-from monitor.detectors.canary import error_rate, tool_set
+from monitor.detectors.canary import error_rate
+from monitor.detectors.tasks import users_of_tools
 from monitor.model.records import Experiment
 from monitor.model.results import Profile, Spread
 
@@ -16,7 +18,7 @@ def profile_of(runs: Sequence[Experiment], also: Collection[str] = ()) -> Profil
     traces = [trace for run in runs if (trace := run.trace) is not None]
     scores = [score for run in runs if (score := run.metric("qualityScore")) is not None]
     calls = Counter([call.tool for trace in traces for call in trace.tool_calls])
-    users = Counter([tool for trace in traces for tool in tool_set(trace)])
+    users = users_of_tools(runs)
     tools = _shares(calls, _KEPT_TOOLS, also)
     return Profile(
         runs=len(runs),
@@ -33,16 +35,9 @@ def profile_of(runs: Sequence[Experiment], also: Collection[str] = ()) -> Profil
 def _spread(values: Sequence[float]) -> Spread | None:
     if not values:
         return None
-    ordered, count = sorted(values), len(values)
-    mean = math.fsum(ordered) / count
-    deviation = math.sqrt(math.fsum((value - mean) ** 2 for value in ordered) / max(1, count - 1))
-
-    def quantile(share: float) -> float:
-        below, beyond = divmod(share * (count - 1), 1)
-        low, high = ordered[int(below)], ordered[min(int(below) + 1, count - 1)]
-        return low + (high - low) * beyond
-
-    figures = (mean, deviation, quantile(0.25), quantile(0.5), quantile(0.75))
+    count, mean = len(values), fmean(values)
+    deviation = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / max(1, count - 1))
+    figures = mean, deviation, *(quantiles(values, method="inclusive") if count > 1 else [mean] * 3)
     return Spread(count, *(round(float(figure), 6) for figure in figures))
 
 
