@@ -7,6 +7,7 @@ from functools import partial
 
 from monitor.config.settings import Config
 from monitor.detectors import incident_rules
+from monitor.detectors.shared_causes import causes_of_findings
 from monitor.model.days import Standing
 from monitor.model.findings import Finding
 from monitor.model.incidents import Ending, Incident, Trouble
@@ -30,7 +31,7 @@ def follow_findings(
         if each.alerts:
             alerting[each.agent_name].append(each)
     already, drifts = open_by_agent(tx, "finding"), open_by_agent(tx, "drift")
-    causes = incident_rules.shared_causes(found)
+    causes = causes_of_findings(found)
     for agent in alerting.keys() | already.keys():
         troubles = [
             Trouble("finding", each.id, _title(each), each.message, cause=causes.get(each.id, ""))

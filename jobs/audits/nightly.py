@@ -12,7 +12,7 @@ from monitor.config.schedule import Window
 from monitor.config.settings import Config
 from monitor.detectors.audits import contracts, grouping
 from monitor.detectors.audits.entries import stream_of
-from monitor.detectors.incident_rules import shared_causes
+from monitor.detectors.shared_causes import causes_of_findings
 from monitor.model.findings import TOOL_KINDS, Coverage, Finding, Kind, Seen
 from monitor.model.records import Value
 from monitor.model.results import Failure, Report
@@ -111,7 +111,7 @@ def _open_findings(tx: Transaction, config: Config) -> list[Finding]:
 
 def _name_other_agents(tx: Transaction, found: Sequence[Finding]) -> tuple[Finding, ...]:
     """Add to each open finding on a tool the other agents in which it began at the same time."""
-    causes, sharing = shared_causes(found), defaultdict(list)
+    causes, sharing = causes_of_findings(found), defaultdict(list)
     for each in found:
         sharing[causes.get(each.id)].append(each.agent_name)
     named = []

@@ -1,7 +1,6 @@
 """When a report opens an incident, when it ends one, and when two troubles are one fault."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import timedelta
+from collections.abc import Collection, Iterator, Sequence
 from math import ceil
 
 from monitor.config.settings import CanaryConfig
@@ -13,7 +12,6 @@ from monitor.model.results import Report
 from monitor.text.wording import quoted
 
 _ENOUGH_TO_RECOVER = 10
-_TOGETHER = timedelta(days=3)
 _WHY_NO_VERDICT = {
     "no-trajectory": "no traces",
     "traces-stopped": "no traces",
@@ -92,18 +90,6 @@ def tells_of(drift: Incident, finding: Finding) -> bool:
     if finding.tool is None or drift.opened_at <= finding.first_seen:
         return False
     return quoted(finding.tool) in drift.message
-
-
-def shared_causes(found: Iterable[Finding]) -> dict[str, str]:
-    """Give one name, by finding id, to the findings of one kind on one tool that began together."""
-    first: dict[tuple[str, str], Finding] = {}
-    causes = {}
-    for each in sorted((each for each in found if each.tool), key=lambda each: each.first_seen):
-        same = (each.kind, each.subject)
-        if each.first_seen - first.setdefault(same, each).first_seen > _TOGETHER:
-            first[same] = each
-        causes[each.id] = f"{each.kind} {each.subject} {first[same].first_seen.date()}"
-    return causes
 
 
 def ending(incident: Incident, situation: Situation) -> Ending | None:

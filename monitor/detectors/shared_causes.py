@@ -1,15 +1,31 @@
-"""Reads one window's reports together: agents that drift alike, and an agent beside its probe."""
+"""Looks across agents: those that drift alike or share a tool's fault, and their probes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 
 from msgspec.structs import replace
 
 from monitor.config.probes import PROBE_SUFFIX
 from monitor.model.evidence import Suspect
+from monitor.model.findings import Finding
 from monitor.model.results import Report
 from monitor.text.wording import listed, quoted
+
+_TOGETHER = timedelta(days=3)
+
+
+def causes_of_findings(found: Iterable[Finding]) -> dict[str, str]:
+    """Give one name, by finding id, to the findings of one kind on one tool that began together."""
+    first: dict[tuple[str, str], Finding] = {}
+    causes = {}
+    for each in sorted((each for each in found if each.tool), key=lambda each: each.first_seen):
+        same = (each.kind, each.subject)
+        if each.first_seen - first.setdefault(same, each).first_seen > _TOGETHER:
+            first[same] = each
+        causes[each.id] = f"{each.kind} {each.subject} {first[same].first_seen.date()}"
+    return causes
 
 
 def with_shared_causes(reports: Sequence[Report]) -> list[Report]:
