@@ -109,6 +109,6 @@ def add_coverage(tx: sa.Connection, as_of: datetime, seen: Coverage) -> None:
 
 def coverage_since(tx: sa.Connection, after: datetime, until: datetime) -> Coverage | None:
     """Summed over the nights in between; `None` if no audit ran then."""
-    query = sa.select(coverage.c.body).where(coverage.c.as_of > after, coverage.c.as_of <= until)
+    query = sa.select(coverage.c.body).where(*between(coverage.c.as_of, after, until))
     nights = [_decode_coverage(body) for body in tx.scalars(query)]
     return sum(nights, Coverage()) if nights else None

@@ -122,13 +122,10 @@ def of_window(tx: sa.Connection, end: datetime) -> list[Report]:
 
 
 def newest_window_ends(tx: sa.Connection, until: datetime | None) -> dict[str, datetime]:
-    """Of each agent that the configured method has judged."""
-    own = (_table.agent_id == agent_table.c.id, *_conditions(Filter(until=until, configured=True)))
-    newest_end = (
-        sa.select(_table.window_end).where(*own).order_by(_table.window_end.desc()).limit(1)
-    )
-    query = sa.select(agent_table.c.name, newest_end.scalar_subquery())
-    return {agent: end for agent, end in tx.execute(query) if end}
+    """Find the end of the newest window that the configured method has judged, by agent."""
+    query = sa.select(agent_table.c.name, _table.window_end).join_from(reports, agent_table)
+    found = tx.execute(query.where(_is_newest(Filter(until=until, configured=True))))
+    return {row.name: row.window_end for row in found}
 
 
 def newest_of_each(tx: sa.Connection, until: datetime | None = None) -> list[Report]:
@@ -145,16 +142,16 @@ def newest_configured(tx: sa.Connection, until: datetime | None) -> dict[str, Re
 
 
 def _is_newest(where: Filter) -> sa.ColumnElement[bool]:
-    own = reports.alias().c
+    own, owners = reports.alias().c, agent_table.alias()
     latest = (
         sa.select(own.id)
-        .where(own.agent_id == agent_table.c.id, *equal(own.configured, where.configured))
+        .where(own.agent_id == owners.c.id, *equal(own.configured, where.configured))
         .where(*between(own.window_end, None, where.until))
         .order_by(own.window_end.desc(), own.configured.desc())
         .limit(1)
         .scalar_subquery()
     )
-    return _table.id.in_(sa.select(latest).select_from(agent_table))
+    return _table.id.in_(sa.select(latest).select_from(owners))
 
 
 def _conditions(where: Filter) -> Conditions:
