@@ -23,7 +23,7 @@ _MODULES = (
     "schemas",
     "status",
     "reports",
-    "evidence",
+    "compare",
     "probes",
     "versions",
     "baselines",
