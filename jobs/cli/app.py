@@ -15,6 +15,7 @@ from .session import Session
 
 _MODULES = (
     "setup",
+    "notify",
     "demo",
     "ingest",
     "runs",
@@ -24,6 +25,7 @@ _MODULES = (
     "status",
     "reports",
     "compare",
+    "calibrate",
     "probes",
     "versions",
     "baselines",

@@ -10,7 +10,7 @@ from monitor.model.findings import Coverage, Finding
 from monitor.text.times import EPOCH
 from monitor.text.wording import minute, plural
 
-from .by_hand import routine
+from .by_hand import run_by_hand
 from .output import Format, print_json, raise_for, say, wants_csv, write_bytes
 from .session import AsJson, AsOf, NoNotify, OnlyAgent, session_of
 
@@ -38,7 +38,7 @@ def nightly(
 
     session = session_of(context)
     end = session.as_of(as_of)
-    with routine(session, end, notify=not no_notify, is_gate=exit_on_findings) as run:
+    with run_by_hand(session, end, notify=not no_notify, is_gate=exit_on_findings) as run:
         audited = run.nightly(end)
     if as_json:
         print_json(audited)

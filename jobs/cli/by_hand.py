@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def routine(session: Session, now: datetime, *, notify: bool, is_gate: bool) -> Iterator["Runner"]:
+def run_by_hand(
+    session: Session, now: datetime, *, notify: bool, is_gate: bool
+) -> Iterator["Runner"]:
     """Give a runner for the block. The sources are read before it, and the mail goes after."""
     from ..alerts.deliver import deliver
     from ..schedule.runner import Runner

@@ -12,7 +12,7 @@ from monitor.config.settings import Method
 from monitor.model.results import Report, worst_first
 from monitor.text.wording import date, listed, minute, plural
 
-from .by_hand import empty_store, routine
+from .by_hand import empty_store, run_by_hand
 from .ingest import read_sources
 from .output import print_json, raise_for, say
 from .session import AsJson, AsOf, ExitOnDrift, NoNotify, OnlyAgent, Session, session_of
@@ -43,7 +43,7 @@ def weekly(
     """Judge the latest window for drift. Record the reports, write the digest and notify."""
     session = session_of(context)
     end = session.as_of(as_of)
-    with routine(session, end, notify=not no_notify, is_gate=exit_on_drift) as run:
+    with run_by_hand(session, end, notify=not no_notify, is_gate=exit_on_drift) as run:
         judged, path = run.weekly(end, agent=agent, method=method, out=out)
     if as_json:
         print_json(

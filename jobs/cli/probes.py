@@ -27,15 +27,14 @@ class _RunByDefault(TyperGroup):
         return super().parse_args(ctx, args if is_named else ["run", *args])
 
 
-group = typer.Typer(
+commands = typer.Typer(
+    name="probe",
     cls=_RunByDefault,
-    help="Run fixed tasks against an agent: probe AGENT [--prompt-version V] [--as-of T] [--json].",
+    help="Run fixed tasks against an agent. `probe AGENT` is short for `probe run AGENT`.",
 )
-commands = typer.Typer()
-commands.add_typer(group, name="probe")
 
 
-@group.command()
+@commands.command()
 def run(
     context: typer.Context,
     agent: Agent,
@@ -71,7 +70,7 @@ def run(
         say(f"{probe.name}: {probed.summary}.")
 
 
-@group.command()
+@commands.command()
 def suggest(
     context: typer.Context,
     agent: Agent,
