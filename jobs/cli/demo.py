@@ -11,6 +11,7 @@ import typer
 from monitor.text.wording import plural
 
 from .output import print_json, say
+from .progress import progress_bar
 from .session import AsJson, session_of
 from .tables import print_table
 
@@ -35,7 +36,8 @@ def demo(
     from ..demo.stories import WEEKS
 
     folder = folder.expanduser()
-    done = run_demo(folder, session_of(context).now)
+    with progress_bar() as show:
+        done = run_demo(folder, session_of(context).now, show)
     if as_json:
         print_json(done)
         return

@@ -1,8 +1,6 @@
 """The command that reads logs into the store."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import count
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +16,7 @@ from monitor.privacy.secrets import masked
 from monitor.text.wording import minute, plural
 
 from .output import print_json, say, warn
+from .progress import progress_bar
 from .session import AsJson, Session, session_of
 from .tables import print_table
 
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from monitor.sources.protocol import Found
     from monitor.store import Store
 
-    from ..ingest.job import Ingested, Watcher
+    from ..ingest.job import Ingested
 
 _SHOWN_REJECTIONS = 20
 
@@ -132,13 +131,14 @@ def read_sources(session: Session) -> None:
 
 def _ingest(session: Session, store: "Store", config: Config, named: "Found | None") -> "Ingested":
     from ..ingest.hosts import record_sources
-    from ..ingest.job import ingest
+    from ..ingest.job import Watcher, ingest
     from ..ingest.sources import ingest_sources, survey
     from ..schedule.job_log import journal
     from ..status.unstable_names import unstable_names
 
     now = session.now()
-    with journal(store, "ingest", now, session.now) as entry, _watching() as watcher:
+    with journal(store, "ingest", now, session.now) as entry, progress_bar() as show:
+        watcher = Watcher(_rejection_printer(), show)
         if named:
             done = ingest(store, config, named, now, watcher)
         else:
@@ -181,11 +181,8 @@ def _preview(session: Session, config: Config, named: "Found | None", as_json: b
     return done
 
 
-@contextmanager
-def _watching() -> Iterator["Watcher"]:
-    """Show rejected lines as they come, and on a terminal a progress bar."""
-    from ..ingest.job import Watcher
-
+def _rejection_printer() -> Callable[[Rejected], None]:
+    """Give a function that shows the first rejected lines, as they come."""
     numbers = count(1)
 
     def show(rejected: Rejected) -> None:
@@ -194,18 +191,4 @@ def _watching() -> Iterator["Watcher"]:
         elif number == _SHOWN_REJECTIONS + 1:
             warn("… and more: `driftline runs rejected` lists them all")
 
-    if not sys.stderr.isatty():
-        yield Watcher(show)
-        return
-
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=1)
-
-        def advance(name: str, share: float) -> None:
-            bar.update(task, description=escape(name[-60:]), completed=share)
-
-        yield Watcher(show, advance)
+    return show

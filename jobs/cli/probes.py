@@ -1,8 +1,5 @@
 """Commands that probe an agent with fixed tasks."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 import msgspec
@@ -14,6 +11,7 @@ from monitor.errors import InputError
 from monitor.text.wording import listed, plural
 
 from .output import print_json, say, warn, write_bytes
+from .progress import progress_bar
 from .session import Agent, AsJson, AsOf, session_of
 
 _SHOWN_FAILURES = 5
@@ -60,8 +58,10 @@ def run(
         probe.read_options()  # checks the name
     start = session.as_of(as_of)
     runner = Runner(session.store, session.config, session.now, notify_at=None)
-    with stopping_first(runner.stop), _progress_bar(probe.name) as progress:
-        probed = runner.probe(probe, start, progress)
+    with stopping_first(runner.stop), progress_bar() as show:
+        probed = runner.probe(
+            probe, start, lambda ended, total: show(f"{probe.name} {ended}/{total}", ended / total)
+        )
     for task, error in probed.failures[:_SHOWN_FAILURES]:
         warn(f'warning: "{task}" failed: {error}')
     if as_json:
@@ -92,16 +92,3 @@ def suggest(
         warn(f"warning: {agent} has only {plural(len(tasks), 'request')} that can be sent again")
     if uncovered:
         warn(f"warning: none of these tasks called {listed(uncovered, 10)}; add some that do")
-
-
-@contextmanager
-def _progress_bar(name: str) -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    console, hidden = Console(stderr=True), not sys.stderr.isatty()
-    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
-        row = bar.add_task(escape(name))
-        yield lambda ended, total: bar.update(row, completed=ended, total=total)

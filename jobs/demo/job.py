@@ -1,5 +1,6 @@
 """Writes the simulated runs, and takes them through ingest, backfill, weekly and the digest."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from ..ingest.paths import locate
 from ..schedule.job_log import Clock, journal
 from ..schedule.runner import Runner
 from .folder import CONFIG, RUNS, prepare
-from .stories import MORNING_AFTER, SPAN, STORIES, simulate_story
+from .stories import MORNING_AFTER, SPAN, STORIES, WEEKS, simulate_story
 
 
 class Outcome(Value, frozen=True):
@@ -51,11 +52,14 @@ class Demo(Value, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
 
 
-def run_demo(folder: Path, clock: Clock) -> Demo:
-    """The simulated weeks end at the most recent Monday midnight, UTC."""
+def run_demo(
+    folder: Path, clock: Clock, progress: Callable[[str, float], None] = lambda step, share: None
+) -> Demo:
+    """Simulate and judge the weeks up to the most recent Monday midnight, UTC."""
     today = clock().astimezone(UTC).date()
     end = datetime.combine(today - timedelta(days=today.weekday()), time(), UTC)
     prepare(folder)
+    progress("Simulating the agents", 0)
     records = (record for story in STORIES for record in simulate_story(story, end - SPAN))
     write_file(folder / RUNS, msgspec.json.Encoder().encode_lines(records))
     config = load_config(folder / CONFIG, environment={})
@@ -64,7 +68,10 @@ def run_demo(folder: Path, clock: Clock) -> Demo:
             ingested = ingest(store, config, locate([str(folder / RUNS)]), clock())
             entry.summary = ingested.summary
         with journal(store, "backfill", end - TICK, clock) as entry:
-            weeks = list(backfill(store, config, end - TICK))
+            weeks: list[Judged] = []
+            for week in backfill(store, config, end - TICK):
+                weeks.append(week)
+                progress("Judging their weeks", len(weeks) / (WEEKS + 2))
             entry.summary = f"{plural(len(weeks), 'window')} judged"
             entry.failures = [failure for week in weeks for failure in week.failures]
         # The last two weeks go as the schedule would have run them, which opens incidents.
@@ -76,6 +83,7 @@ def run_demo(folder: Path, clock: Clock) -> Demo:
             alert = mail.alert(
                 cases(tx, [each for each in found if each.kind == "finding"]), config
             )
+        progress("Auditing their tools", WEEKS / (WEEKS + 2))
         audited = runner.nightly(end)
         last, path = runner.weekly(end)
         with store.read() as tx:
