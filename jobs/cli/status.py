@@ -20,13 +20,14 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     from monitor.store.canary import baselines
 
     from ..status import overview
-    from ..status.health import next_step
+    from ..status.health import next_step, overdue
 
     session = session_of(context)
     zone = session.config.zone
     with session.store.read() as tx:
         state = overview.status(tx, session.config, session.store.location, session.now())
         accepted = baselines.accepted(tx, [agent.report for agent in state.agents])
+        late = overdue(tx, session.config, session.now())
     if as_json:
         print_json(state)
         return
@@ -62,6 +63,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     for job in state.jobs:
         for failure in job.failures:
             say(f"{job.job} failed for {failure.agent_name}: {failure.error}")
+    if late:
+        say("", *(each.text(zone) for each in late))
     if state.outbox:
         say("", f"{plural(len(state.outbox), 'message')} not sent yet. {next_step(state.outbox)}")
         print_table(

@@ -1,7 +1,7 @@
 """Whether driftline itself is keeping up. A monitor that has stopped looks like a calm fleet."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 from msgspec.structs import replace
 
@@ -23,6 +23,14 @@ class Overdue(Value, frozen=True):
     job: str
     due_at: datetime | None  # the first slot that it missed; none if no job has ever run
 
+    def text(self, zone: tzinfo) -> str:
+        due = self.due_at and minute(self.due_at, zone)
+        what = f"was due at {due} and has not run since" if due else "has never run"
+        return (
+            f"The {self.job} job {what}. "
+            "Run `driftline tick` from cron, or `driftline serve --with-scheduler`."
+        )
+
 
 class Health(Value, frozen=True):
     overdue: tuple[Overdue, ...]
@@ -37,20 +45,13 @@ def health(tx: Transaction, config: Config, now: datetime) -> Health:
         for each in waiting
         if each.error or now - each.created_at > GRACE
     )
-    return Health(() if config.simulated else _overdue(tx, config, now), len(waiting), stuck)
+    return Health(overdue(tx, config, now), len(waiting), stuck)
 
 
 def problems(tx: Transaction, config: Config, now: datetime) -> list[str]:
     """Word what is wrong, each with its cause and cure. Commands are in backticks."""
     state = health(tx, config, now)
-    found = []
-    for late in state.overdue:
-        due = late.due_at and minute(late.due_at, config.zone)
-        what = f"was due at {due} and has not run since" if due else "has never run"
-        found.append(
-            f"The {late.job} job {what}. "
-            "Run `driftline tick` from cron, or `driftline serve --with-scheduler`."
-        )
+    found = [late.text(config.zone) for late in state.overdue]
     if state.stuck:
         first, count = state.stuck[0], plural(len(state.stuck), "message")
         since = minute(first.created_at, config.zone)
@@ -94,8 +95,10 @@ def next_due(config: Config, now: datetime) -> dict[str, datetime]:
     return {job: next(slots_after(cron, config.zone, now)) for job, cron in crons.items()}
 
 
-def _overdue(tx: Transaction, config: Config, now: datetime) -> tuple[Overdue, ...]:
+def overdue(tx: Transaction, config: Config, now: datetime) -> tuple[Overdue, ...]:
     """List the jobs that missed a slot. A failed run counts: its incident says the rest."""
+    if config.simulated:
+        return ()
     found = []
     has_work, began = agents.any_exists(tx), job_runs.first_started(tx)
     for job, cron in config.crons.items():

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from monitor.jobs.status.health import problems
 from monitor.model.messages import Content, Message
 from monitor.model.records import Recall
 from monitor.notify.email import Email
+from monitor.store import Store
 from monitor.store.alerts import outbox
 from monitor.store.schedule import job_runs
 from tests.builders import day, run, runs, write_lines
@@ -46,6 +47,14 @@ def test_a_job_is_overdue_from_the_grace_time_until_a_run_finishes(store):
     assert told(store, day(3)) == late
     ran(store, "nightly", day(3))
     assert told(store, day(3)) == []
+
+
+def test_status_says_that_the_schedule_has_stopped(command):
+    command("ingest", write_lines("runs.jsonl", runs(1)))
+    assert "has not run since" not in command("status").out
+    with Store("driftline.db") as store:
+        ran(store, "nightly", datetime(2020, 1, 6, 3, tzinfo=UTC))
+    assert "nightly job was due at 2020-01-07 02:00 and has not run since" in command("status").out
 
 
 def test_a_new_store_is_overdue_only_after_its_first_slot(store):
