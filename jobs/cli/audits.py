@@ -12,7 +12,7 @@ from monitor.text.wording import minute, plural
 
 from .by_hand import run_by_hand
 from .output import Format, print_json, raise_for, say, wants_csv, write_bytes
-from .session import AsJson, AsOf, NoNotify, OnlyAgent, session_of
+from .session import AsJson, AsOf, ClosedToo, NoNotify, OnlyAgent, session_of
 
 commands = typer.Typer()
 finding_commands = typer.Typer(help="List what the audits found.")
@@ -61,7 +61,7 @@ def nightly(
 def list_findings(
     context: typer.Context,
     agent: OnlyAgent = None,
-    closed_too: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
+    closed_too: ClosedToo = False,
     form: Format = "text",
     as_json: AsJson = False,
 ) -> None:

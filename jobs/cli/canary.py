@@ -119,7 +119,7 @@ def _print_verdicts(session: Session, reports: Sequence[Report]) -> None:
 
 
 def _where_the_runs_are(session: Session, agent: str | None, end: datetime) -> str | None:
-    """A pointer for a window that holds no run."""
+    """Say where the runs are, if the window holds none."""
     from monitor.store.runs import agents, runs
 
     config, zone = session.config, session.config.zone
@@ -136,4 +136,4 @@ def _where_the_runs_are(session: Session, agent: str | None, end: datetime) -> s
     if not times:
         return f"There is no run{f' of {agent}' if agent else ''} before {minute(end, zone)}."
     day_after = date(max(times) + timedelta(days=1), zone)
-    return f"For the last runs, which are before this window, add --as-of {day_after}."
+    return f"This window has no run. To judge the last ones, add --as-of {day_after}."

@@ -12,7 +12,7 @@ from monitor.text.times import parse_duration
 from monitor.text.wording import minute
 
 from .output import print_json, say, warn
-from .session import AsJson, AsOf, NoteText, OnlyAgent, Session, session_of
+from .session import AsJson, AsOf, ClosedToo, NoteText, OnlyAgent, Session, session_of
 from .tables import print_table
 
 commands = typer.Typer(name="incidents", help="List, acknowledge and silence incidents.")
@@ -26,7 +26,7 @@ Which = Annotated[
 def list_incidents(
     context: typer.Context,
     agent: OnlyAgent = None,
-    closed_too: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
+    closed_too: ClosedToo = False,
     as_json: AsJson = False,
 ) -> None:
     """List the open incidents, newest first."""

@@ -30,6 +30,7 @@ AsOf = Annotated[
 ]
 Agent = Annotated[str, typer.Argument(metavar="AGENT", show_default=False)]
 OnlyAgent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Only this agent.")]
+ClosedToo = Annotated[bool, typer.Option("--all", help="Closed ones too.")]
 ExitOnDrift = Annotated[bool, typer.Option("--exit-on-drift", help="Exit with 1 on drift.")]
 NoNotify = Annotated[bool, typer.Option("--no-notify", help="Record, but tell no one.")]
 NoteText = Annotated[str, typer.Option("--note", metavar="TEXT", help="Why, for the history.")]

@@ -37,6 +37,9 @@ def list_versions(
     if as_json:
         print_json({"versions": found})
         return
+    if not found:
+        say("No version is known yet. They come with the runs: `driftline ingest FILE`.")
+        return
     zone = session.config.zone
     print_table(
         ("agent", "version", "active", "runs", "first run", "last run", "reason"),

@@ -123,7 +123,7 @@ def _digest_folder(folder: Path) -> _Result:
         raise InputError(
             f"cannot write to the folder {folder}: {error.strerror}; mend that, or set digest.dir"
         ) from None
-    return "ok", f"{folder} can be written to"
+    return "ok", f"the folder {folder} can be written to"
 
 
 def _recipients(config: Config) -> _Result:

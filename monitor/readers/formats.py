@@ -42,8 +42,8 @@ class UnknownFormatError(InputError):
     def __init__(self, cause: str) -> None:
         self.cause = cause
         super().__init__(
-            f"{cause}; tried {_names()}. Export it in one of them, or name one with --format to "
-            "see what is wrong with each line"
+            f"{cause}; tried {_names()}. Export it in one of them (a native run needs only "
+            "agentName and startedAt), or name one with --format to see what is wrong with a line"
         )
 
 

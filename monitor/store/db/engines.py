@@ -96,9 +96,7 @@ def create_engine(url: sa.URL) -> sa.Engine:
     try:
         from monitor.store.db import postgres
     except ImportError:
-        raise ConfigError(
-            "Postgres needs the psycopg driver; install driftline with its `postgres` extra"
-        ) from None
+        raise ConfigError("Postgres needs a package: pip install 'driftline[postgres]'") from None
     try:
         return postgres.create_engine(url)
     except sa.exc.ArgumentError:
