@@ -71,6 +71,14 @@ def _is_message(row: Fields) -> bool:
     return ("role" in row or messages.is_item(row)) and messages.message(row) is not None
 
 
+def _entry(row: Fields) -> Message | None:
+    """Read an entry of a history. One of an unknown role is passed over, unless it has calls."""
+    said = messages.message(row)
+    if not said and "role" in row and (row.get("tool_calls") or _has_block(row, ("tool_use",))):
+        return Message("model", unread="role")
+    return said
+
+
 def _sample(row: Fields) -> list[Fields]:
     request, response = _request_and_response(row)
     found = [row, *map(fields, islice(_history(request), 200)), *map(fields, _reply(response))]
@@ -178,7 +186,7 @@ class _Reader:
         self, document: Document, request: Fields, response: Fields, history: list[Any]
     ) -> None:
         reply = _reply(response)
-        said = [m for each in (*history, *reply) if (m := messages.message(fields(each)))]
+        said = [m for each in (*history, *reply) if (m := _entry(fields(each)))]
         log = self._conversation(document, request, response, said)
         response_id = identifier(response.get("id")) if reply else None
         row_id = None if reply else identifier(request.get("id"))

@@ -91,6 +91,8 @@ def test_other_dialects_of_a_failed_call():
     [
         {"messages": [user("hi"), says([{"type": "toolInvoke", "which": "search"}])]},
         {"messages": [user("hi"), says("") | {"actions": ["search"]}, answer("c")]},
+        {"messages": [user("hi"), asks("c") | {"role": "planner"}, answer("c"), says("Done.")]},
+        {"messages": [user("hi"), says([use("c")]) | {"role": "bot"}]},
         {"agentName": "a", "startedAt": at(0), "trajectory": {"steps": [{"tool": "search"}]}},
     ],
 )
