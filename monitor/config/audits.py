@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-_Positive = Annotated[int, Meta(ge=1)]
+Positive = Annotated[int, Meta(ge=1)]
 
 
 def _each(names: str) -> tuple[str, ...]:
@@ -38,9 +38,9 @@ class MemoryConfig(Struct, frozen=True, cache_hash=True):
         message.uuid name
     """)
     text: tuple[str, ...] = _each("memory content text fact page_content value summary snippet")
-    min_dominance: _Positive = 3
-    recent_repeat_window: _Positive = 5
-    cooldown: _Positive = 3
+    min_dominance: Positive = 3
+    recent_repeat_window: Positive = 5
+    cooldown: Positive = 3
 
 
 class SearchConfig(Struct, frozen=True, cache_hash=True):
@@ -64,7 +64,7 @@ class SearchConfig(Struct, frozen=True, cache_hash=True):
     snippet: tuple[str, ...] = _each("""
         snippet description content body text summary highlights page_content
     """)
-    min_hits: _Positive = 3
+    min_hits: Positive = 3
 
 
 class SchemaConfig(Struct, frozen=True):

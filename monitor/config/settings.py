@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
-from monitor.config.audits import AuditsConfig
+from monitor.config.audits import AuditsConfig, Positive
 from monitor.config.probes import ProbeConfig
 from monitor.config.reading import Paths, ReadOptions
 from monitor.errors import InputError
@@ -22,7 +22,6 @@ from monitor.text.times import EPOCH, parse_duration, parse_time
 PlatformKind = Literal["langfuse", "langsmith", "phoenix", "mlflow"]
 Method = Literal["auto", "rule"]
 FamilyName = Literal["path", "arguments", "results", "cost", "answer"]
-Positive = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 NotNegative = Annotated[float, Meta(ge=0)]
 
