@@ -29,9 +29,8 @@ def locate(
         located.notes += found.notes
         located.warnings += found.warnings
     has_url = any("://" in path for path in paths)
-    for source in reversed(
-        [each for each in sources if has_url or not each.is_url]
-    ):  # no needless listing
+    worth_listing = [each for each in sources if has_url or not each.is_url]
+    for source in reversed(worth_listing):
         with suppress(InputError):  # told when the source itself is read
             for log in source_of(source).find().logs:
                 if log.address in logs:

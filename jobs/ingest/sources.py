@@ -141,7 +141,7 @@ def ingest_sources(
 
 
 def _why_newest_is_unfetched(each: Surveyed, job: Ingest) -> str | None:
-    """Old objects that were read long ago must not hide that the new ones cannot be."""
+    """Say why the newest object failed, if it did: old ones that were read must not hide it."""
     if not job.unfetched:
         return None
     waiting = job.unfinished - job.unfetched

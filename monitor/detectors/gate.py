@@ -90,7 +90,7 @@ def _broken_rules(before: Runs, after: Runs, rules: Sequence[Rule]) -> Iterator[
 
 
 def _only_errors(after: Runs) -> Iterator[Reason]:
-    """Two versions that both crash, say for want of an API key, do not differ."""
+    """Object if every run crashed: two versions that both lack an API key would not differ."""
     traces = [run.trace for run in after if run.trace and run.success is False]
     if len(traces) == len(after) and all(t.errors and not t.tool_calls for t in traces):
         error = traces[0].errors[0]

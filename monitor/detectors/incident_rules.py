@@ -38,7 +38,7 @@ def needs_history(report: Report) -> bool:
 
 
 def troubles(situation: Situation, already: Collection[Incident]) -> Iterator[Trouble]:
-    """What should be open, given the agent's incidents that are."""
+    """Yield the incidents that should be open, given those of the agent that are."""
     report, is_open = situation.report, {(each.kind, each.subject) for each in already}
     for drifted in report.drifting:
         version = drifted.prompt_version or ""
@@ -93,7 +93,7 @@ def tells_of(drift: Incident, finding: Finding) -> bool:
 
 
 def ending(incident: Incident, situation: Situation) -> Ending | None:
-    """Too little data never ends one."""
+    """Say how an incident ends, if the newest report ends it. Too little data never does."""
     report = situation.report
     if incident.report_id is None:
         return None  # a silence that the night found, and follows
@@ -122,7 +122,7 @@ def _fallen(report: Report) -> list[tuple[Report, Notice]]:
 
 
 def _is_confirmed(drifted: Report, situation: Situation) -> bool:
-    """The provisional rule has no stated false-alarm rate, so it must say so twice running."""
+    """Whether drift may alert. The provisional rule, with no false-alarm rate, must repeat it."""
     if situation.settings.method == "rule" or drifted.method == "calibrated":
         return True
     last = situation.previous

@@ -14,7 +14,7 @@ _KEPT_TOOLS, _KEPT_MODELS = 40, 12
 
 
 def profile_of(runs: Sequence[Experiment], also: Collection[str] = ()) -> Profile:
-    """The tools in `also` keep their share, however small it is."""
+    """Sum up the runs. The tools in `also` keep their share, however small it is."""
     traces = [trace for run in runs if (trace := run.trace) is not None]
     scores = [score for run in runs if (score := run.metric("qualityScore")) is not None]
     calls = Counter([call.tool for trace in traces for call in trace.tool_calls])

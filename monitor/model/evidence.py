@@ -145,9 +145,7 @@ class Evidence(Value, frozen=True, kw_only=True):
     context: tuple[Context, ...] = ()
     sensitivity: Sensitivity | None = None  # only without drift
     unusual: tuple[UnusualRun, ...] = ()
-    silent_update: bool = (
-        False  # the answers changed, though the prompt and the model's name did not
-    )
+    silent_update: bool = False  # the answers changed, but neither the prompt nor the model's name
 
     @property
     def lead(self) -> str:

@@ -74,6 +74,6 @@ def _begin_sweep(mark: Bookmark, now: datetime) -> Bookmark:
 
 
 def _end_sweep(mark: Bookmark, now: datetime) -> Bookmark:
-    """A busy project rests, or every tick would fetch its whole overlap again."""
+    """End a sweep. A busy project then rests, or each tick would fetch its overlap again."""
     rest = timedelta(minutes=0 if mark.is_first else mark.rows // _ROWS_A_MINUTE)
     return replace(mark, is_sweeping=False, not_before=now + min(rest, OVERLAP) if rest else None)

@@ -36,9 +36,7 @@ class Tool(Value, frozen=True):
     returns: int = 0
     faults: tuple[Fault, ...] = ()
     sound: str | None = None  # has its last well-formed definition, if that is not the newest
-    dropped: dict[str, datetime] = field(
-        default_factory=dict
-    )  # parameters, and when each first left
+    dropped: dict[str, datetime] = field(default_factory=dict)  # when each parameter first left
 
 
 class State(Value, frozen=True):
@@ -75,8 +73,10 @@ def replay(
 def _server_of(
     fact: Offered, offered: Collection[str], lists: Sequence[Collection[str]]
 ) -> int | None:
-    """Which of the earlier lists it follows. Without a name, the two must share most of the tools
-    of the shorter one."""
+    """Find the earlier list that a listing follows.
+
+    If it names no server, the two must share most of the tools of the shorter one.
+    """
     if fact.server or not offered:
         return len(lists) - 1 if lists else None
     alike = [
@@ -198,7 +198,7 @@ def is_usable(schema: object) -> bool:
 def changed_tools(
     listings: Iterable[Offered], toolsets: Toolsets
 ) -> dict[str, tuple[str, datetime]]:
-    """Each tool that went, or whose schemas changed at all: which of the two, and when first."""
+    """Find the tools that went or changed their schemas: which of the two, and when first."""
     changes: dict[str, tuple[str, datetime]] = {}
     newest: dict[str, list[str]] = {}
     for fact in listings:

@@ -70,7 +70,7 @@ def get(tx: sa.Connection, finding_id: str) -> Finding | None:
 def find(
     tx: sa.Connection, where: Filter, *, limit: int | None = None, offset: int = 0
 ) -> list[Finding]:
-    """Open ones first, then the most recently seen."""
+    """List findings: open ones first, then the most recently seen."""
     query = (
         sa.select(_table.body)
         .where(*_conditions(where))
@@ -108,7 +108,7 @@ def add_coverage(tx: sa.Connection, as_of: datetime, seen: Coverage) -> None:
 
 
 def coverage_since(tx: sa.Connection, after: datetime, until: datetime) -> Coverage | None:
-    """Summed over the nights in between; `None` if no audit ran then."""
+    """Sum the coverage of the nights in between; `None` if no audit ran then."""
     query = sa.select(coverage.c.body).where(*between(coverage.c.as_of, after, until))
     nights = [_decode_coverage(body) for body in tx.scalars(query)]
     return sum(nights, Coverage()) if nights else None

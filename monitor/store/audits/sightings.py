@@ -98,7 +98,10 @@ def tally(tx: sa.Connection, finding: str, recent: timedelta) -> Tally | None:
 def emptiness(
     tx: sa.Connection, agent: str, engine: str, least: int
 ) -> tuple[list[Sighting], int, int]:
-    """On the newest days with `least` searches: some empty answers, their count, all searches."""
+    """Give some empty answers, their count and that of all searches, on the newest days.
+
+    It takes as many days as have `least` searches between them.
+    """
     table, since, searches = search_counts.c, EPOCH, 0
     own = table.finding_id == finding_id(agent, "search-irrelevant", engine)
     days = sa.select(table.day, sa.func.sum(table.searches)).where(own).group_by(table.day)
@@ -112,7 +115,7 @@ def emptiness(
 
 
 def irrelevance(tx: sa.Connection, finding: str, span: Window) -> tuple[int, int, int]:
-    """On the days of a span: irrelevant answers, all searches, and the most in one session."""
+    """Count the irrelevant answers on a span's days, all searches, and the most in one session."""
     start, end = _midnight(span.start), _midnight(span.end) + _DAY_MICROS - 1
     at, day = (in_micros(column) for column in (_table.at, search_counts.c.day))
     each = sa.select(sa.func.count()).where(_OF_FINDING, at.between(start, end))

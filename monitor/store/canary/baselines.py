@@ -108,5 +108,5 @@ def freeze(
 
 
 def revise(tx: sa.Connection, entry: BaselineEntry, runs: Sequence[Experiment]) -> None:
-    """The same runs, as they should have been read."""
+    """Replace a frozen baseline's runs with the same ones, as they should have been read."""
     tx.execute(sa.update(baselines).where(_table.id == entry.id), {"runs": to_json(runs)})

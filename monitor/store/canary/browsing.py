@@ -50,7 +50,7 @@ def neighbour(tx: sa.Connection, agent: str, end: datetime, *, later: bool) -> R
 
 
 def recent_or_drifting(tx: sa.Connection, after: datetime) -> frozenset[str]:
-    """Report ids. This one does read the whole history; the static site asks it once."""
+    """Find the ids of such reports. This reads the whole history; the static site asks once."""
     wanted = sa.or_(_reports.window_end > after, _reports.status == "drift")
     return frozenset(tx.scalars(sa.select(_reports.id).where(wanted)))
 
@@ -58,7 +58,7 @@ def recent_or_drifting(tx: sa.Connection, after: datetime) -> frozenset[str]:
 def windows(
     tx: sa.Connection, after: datetime | None, until: datetime | None, *, limit: int, offset: int
 ) -> list[WindowCounts]:
-    """Newest first."""
+    """Count the reports of each window, newest first."""
     end = _reports.window_end
     counts = (sa.func.count().filter(_reports.status == status) for status in ("drift", "ok"))
     query = (

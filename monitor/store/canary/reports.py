@@ -30,7 +30,7 @@ class Filter(Value, frozen=True):
 
 
 def save(tx: sa.Connection, judged: Sequence[Report]) -> None:
-    """A window that is judged again keeps its id, and so its link."""
+    """Store reports. A window that is judged again keeps its id, and so its link."""
     ids = agents.agent_ids(tx, {report.agent_name for report in judged})
     statement = insert(tx, reports)
     replacing = {name: statement.excluded[name] for name in ("status", "brief", "body")}
@@ -82,7 +82,7 @@ def find(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Report]:
-    """Newest window first, then by agent."""
+    """List reports: the newest window first, then by agent."""
     query = (
         sa.select(_table.brief if brief else _table.body)
         .join_from(reports, agent_table)
@@ -95,7 +95,7 @@ def find(
 
 
 def each(tx: sa.Connection, where: Filter, batch: int = 200) -> Iterator[Report]:
-    """As `find`, a batch at a time. A newer window that is judged meanwhile shifts nothing."""
+    """Stream what `find` lists. A newer window that is judged meanwhile shifts nothing."""
     seen = 0  # of the window that ends at `where.until`
     while found := find(tx, where, limit=batch, offset=seen):
         yield from found
@@ -117,7 +117,7 @@ def verdict_before(tx: sa.Connection, report: Report) -> Report | None:
 
 
 def of_window(tx: sa.Connection, end: datetime) -> list[Report]:
-    """The configured method's."""
+    """Load a window's reports by the configured method."""
     return find(tx, Filter(after=end - TICK, until=end, configured=True))
 
 
@@ -135,7 +135,7 @@ def newest_of_each(tx: sa.Connection, until: datetime | None = None) -> list[Rep
 
 
 def newest_configured(tx: sa.Connection, until: datetime | None) -> dict[str, Report]:
-    """Each agent's newest by its configured method: whole if it shows drift, else in brief."""
+    """Load each agent's newest by its configured method: whole with drift, else in brief."""
     body = sa.case((_table.status == "drift", _table.body), else_=_table.brief)
     query = sa.select(body).where(_is_newest(Filter(until=until, configured=True)))
     return {report.agent_name: report for report in map(_decode, tx.scalars(query))}
