@@ -1,5 +1,6 @@
 """The docs' examples run, and their links lead somewhere."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -37,6 +38,15 @@ def test_config_example_loads(code):
         re.findall(r"\$\{(\w+)\}", code), "https://example.com/secret-value"
     )
     assert load_config(Path("driftline.toml"), environment)
+
+
+def test_the_example_record_is_stored_as_it_stands(command):
+    (record,) = blocks(ROOT / "docs/records.md", "json")
+    Path("run.json").write_text(record)
+    command("ingest", "run.json")
+    written, stored = json.loads(record), json.loads(command("runs", "export").out)
+    assert stored.pop("trajectory").items() >= written.pop("trajectory").items()
+    assert stored.items() >= written.items()
 
 
 def test_the_readmes_first_steps_work(command):
