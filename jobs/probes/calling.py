@@ -52,15 +52,21 @@ def _run_command(probe: ProbeConfig, request: bytes, traceparent: str, stop: Eve
                 start_new_session=True,
             )
         except OSError as error:
-            # Only the first word is shown: the others may hold a secret.
-            program, *rest = str(error.filename or probe.command[0]).split() or [""]
-            cure = '; write the command as a list, like ["python", "agent.py"]' if rest else ""
-            return _failed(NOT_STARTED, f"{program}{' …' * bool(rest)}: {error.strerror}{cure}")
+            program = str(error.filename or probe.command[0])
+            return _failed(NOT_STARTED, why_not_started(program, str(error.strerror)))
     with process:
         try:
             return _collect(process, probe.timeout_seconds, stop)
         finally:
             _end_group(process)
+
+
+def why_not_started(program: str, cause: str) -> str:
+    """Word why a program cannot be run. Only its first word is shown: others may be secret."""
+    first, *rest = program.split() or [""]
+    if not rest:
+        return f"{first}: {cause}"
+    return f'{first} …: {cause}; write the command as a list, like ["python", "agent.py"]'
 
 
 def _collect(process: Popen[bytes], seconds: float, stop: Event) -> Answer:

@@ -20,6 +20,7 @@ from monitor.store.runs import agents
 from monitor.text.times import EPOCH
 from monitor.text.wording import listed, minute, plural
 
+from ..probes.calling import why_not_started
 from ..probes.task_file import read_tasks
 from .health import next_due
 from .unstable_names import unstable_names
@@ -111,7 +112,8 @@ def _probe(probe: ProbeConfig) -> _Result:
     if program and not shutil.which(
         Path(probe.cwd, program).absolute() if "/" in program else program
     ):
-        raise InputError(f"the command of {probe.name} starts with no program that can be run")
+        cause = why_not_started(program, "no such program, or it is not executable")
+        raise InputError(f"the probe of {probe.agent} cannot start: {cause}")
     return "ok", f"{probe.name} has {tasks} (not run)"
 
 

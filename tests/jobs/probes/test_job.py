@@ -256,6 +256,9 @@ def test_doctor_checks_the_task_file_and_the_program_without_running_it(command,
     assert "support.probe has 1 task" in command("doctor").out
     configure("a", command=["./no-such-agent"])
     assert (command("doctor").code, Path("ran").exists()) == (2, False)
+    configure("a", command="python agent.py --key hunter2")
+    shown = command("doctor").out
+    assert "write the command as a list" in shown and "hunter2" not in shown
 
 
 def test_the_docs_lead_from_a_task_file_to_a_failing_gate(command, monkeypatch):
