@@ -71,7 +71,7 @@ class Apprise(Channel, frozen=True):
             import apprise
         except ImportError:
             raise ConfigError(
-                "this channel needs Apprise; install driftline with its `apprise` extra"
+                "this channel needs a package: pip install 'driftline[apprise]'"
             ) from None
         # Its own time limit leaves a thread behind that would keep the process from ending.
         asset = apprise.AppriseAsset(
