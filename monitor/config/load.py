@@ -4,7 +4,7 @@ import difflib
 import glob
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -129,11 +129,13 @@ def _checked_scalar(value: Any, kind: inspect.Type, key: str) -> Any:
         raise ConfigError(f"{key} must be {wanted}") from None
 
 
-def _suggestion(name: str, siblings: Iterable[str], prefix: str) -> str:
+def _suggestion(name: str, siblings: Collection[str], prefix: str) -> str:
     if nearest := difflib.get_close_matches(name.lower(), list(siblings), n=1, cutoff=0.7):
         return f"did you mean {prefix}{nearest[0]}?"
     if elsewhere := [key for key in _all_keys(Config) if key.rpartition(".")[2] == name]:
-        return f"did you mean {elsewhere[0]}? A key belongs to the [table] above it"
+        # An agent's own `canary.window_days` is meant, and not the whole fleet's.
+        within = prefix if elsewhere[0].partition(".")[0] in siblings else ""
+        return f"did you mean {within}{elsewhere[0]}? A key belongs to the [table] above it"
     if nearest := difflib.get_close_matches(name.lower(), list(siblings), n=1, cutoff=0.5):
         return f"did you mean {prefix}{nearest[0]}?"
     return f"the keys there are {', '.join(siblings)}"
@@ -177,7 +179,9 @@ def _check_meaning(config: Config) -> None:
     try:
         config.zone  # noqa: B018
     except (KeyError, ValueError, OSError):
-        nearest = difflib.get_close_matches(config.timezone, available_timezones(), n=1)
+        # Only places: EST is hours from CEST, and Etc/GMT+2 lies west of Greenwich.
+        places = [name for name in available_timezones() if re.match("(?!Etc).+/", name)]
+        nearest = difflib.get_close_matches(config.timezone, places, n=1)
         cure = f"did you mean {nearest[0]}?" if nearest else "use a name such as Europe/Berlin"
         raise ConfigError(f"timezone {config.timezone!r} is unknown; {cure}") from None
     for job, cron in msgspec.structs.asdict(config.schedule).items():

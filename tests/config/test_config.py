@@ -53,6 +53,7 @@ def test_an_agent_overrides_only_the_keys_that_it_names():
     [
         ("[canary]\nmin_candidate = 3", "did you mean canary.min_candidates?"),
         ("[agents.bot.canary]\nmethd = 'rule'", "did you mean agents.bot.canary.method?"),
+        ("[agents.bot]\nwindow_days = 14", "did you mean agents.bot.canary.window_days?"),
         ("[databse]", "did you mean database?"),
         ("[canary]\ntimezone = 'UTC'", "did you mean timezone?"),
         (
@@ -64,6 +65,8 @@ def test_an_agent_overrides_only_the_keys_that_it_names():
         ("canary = 3", "canary must be a table"),
         ("[[sources]]", "sources[0].path is missing"),
         ("timezone = 'Europe/Berln'", "did you mean Europe/Berlin?"),
+        ("timezone = 'GMT+2'", "use a name such as Europe/Berlin"),
+        ("timezone = 'CEST'", "use a name such as Europe/Berlin"),
         ("[schedule]\nweekly = '0 8 * *'", "schedule.weekly: a cron expression has five fields"),
         ("[database]\nurl = '${NOPE}'", "database.url reads the environment variable NOPE"),
         ("timezone = “UTC”", "use straight quotes"),
