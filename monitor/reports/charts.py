@@ -13,7 +13,7 @@ from monitor.reports.series import (
     Band,
     Dot,
     Measure,
-    extent,
+    axis_of,
     is_drawable,
     place,
     readings,
@@ -70,19 +70,7 @@ def _of_shifted_tool(report: Report) -> dict[str, Measure]:
 
 def _chart(title: str, measure: Measure, row: Row) -> Chart:
     weeks = readings(row, measure, most=math.inf if title in _MEASURES else 100)  # a percentage
-    values = extent(weeks)
-    bottom = -_round_up(max(-min(values), _LOWEST_TOP)) if min(values) < 0 else 0
-    top = _round_up(max(*values, _LOWEST_TOP))
-    step = 100 / len(row)
-
-    def y(value: float) -> float:
-        return round(100 * (top - value) / (top - bottom), 1)
-
-    points, bands = place(weeks, [round((week + 0.5) * step, 1) for week in range(len(row))], y)
+    ticks, step = axis_of(weeks, _LOWEST_TOP), 100 / len(row)
+    points, bands = place(weeks, [round((week + 0.5) * step, 1) for week in range(len(row))], ticks)
     lines = tuple((points[a], points[b]) for a, b in pairwise(points) if b == a + 1)
-    return Chart(title, bottom, top, tuple(points.values()), lines, bands)
-
-
-def _round_up(value: float) -> float:
-    unit = 10.0 ** math.floor(math.log10(value))
-    return next(unit * n for n in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if unit * n >= value)
+    return Chart(title, ticks[0], ticks[-1], tuple(points.values()), lines, bands)

@@ -1,7 +1,8 @@
-"""One measure of an agent, window by window: what the digest's and the pages' charts draw."""
+"""What the digest's and the pages' charts share: a measure window by window, and its axis."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
@@ -58,15 +59,30 @@ def readings(
     }
 
 
-def extent(series: Mapping[int, Reading]) -> list[float]:
-    """The values that an axis has to take in."""
-    return [value for each in series.values() for value in (each.now.mean, *(each.usual or ()))]
+def axis_of(series: Mapping[int, Reading], lowest_top: float) -> list[float]:
+    """Give the ticks of an axis that takes in zero, the readings and their usual ranges."""
+    values = [value for each in series.values() for value in (each.now.mean, *(each.usual or ()))]
+    return round_ticks(min(0, *values), max(lowest_top, *values))
+
+
+def round_ticks(low: float, high: float) -> list[float]:
+    """Round values that take in both, in about four steps."""
+    rough = (high - low) / 4
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * n for n in (1, 2, 2.5, 5, 10, 20) if unit * n >= rough)
+    return [n * step for n in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)]
+
+
+def height_of(value: float, ticks: Sequence[float]) -> float:
+    """Place a value on an axis, in percent from its top."""
+    return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
 
 
 def place(
-    series: Mapping[int, Reading], xs: Sequence[float], y: Callable[[float], float]
+    series: Mapping[int, Reading], xs: Sequence[float], ticks: Sequence[float]
 ) -> tuple[dict[int, Dot], tuple[Band, ...]]:
     """Make a dot of each reading, and a band of each row of them that shares its usual range."""
+    y = partial(height_of, ticks=ticks)
     edges = [0, *(round((a + b) / 2, 2) for a, b in pairwise(xs)), 100]
 
     def width(first: int, last: int) -> float:

@@ -3,7 +3,6 @@
 Positions are percentages from the top left, as in the digest's small charts.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,7 +16,16 @@ from monitor.model.records import Value
 from monitor.model.results import Profile, Report, Spread
 from monitor.model.versions import Activity, BaselineEntry
 from monitor.reports.phrases import figure
-from monitor.reports.series import Band, Dot, Measure, extent, place, readings, share_of_calls
+from monitor.reports.series import (
+    Band,
+    Dot,
+    Measure,
+    axis_of,
+    height_of,
+    place,
+    readings,
+    share_of_calls,
+)
 
 _TOOLS = 6
 _DATES = 4
@@ -153,15 +161,10 @@ def _plot(
     series = readings(reports, measure)
     if not series:
         return None
-    values = extent(series)
-    ticks = round_ticks(min(0, *values), max(lowest_top, *values))
-
-    def y(value: float) -> float:
-        return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
-
-    dots, bands = place(series, places, y)
+    ticks = axis_of(series, lowest_top)
+    dots, bands = place(series, places, ticks)
     lines = tuple((dots[a], dots[b]) for a, b in pairwise(dots) if _adjoin(reports, a, b))
-    marks = tuple((y(tick), tick) for tick in ticks)
+    marks = tuple((height_of(tick, ticks), tick) for tick in ticks)
     return Plot(title, unit, marks, tuple(dots.values()), lines, bands, dots.get(len(reports) - 1))
 
 
@@ -169,11 +172,3 @@ def _adjoin(reports: Sequence[Report], a: int, b: int) -> bool:
     """Whether a line may join two reports: no window without a figure or report lies between."""
     gap = reports[b].window_start - reports[a].window_end
     return b == a + 1 and gap < (reports[b].window_end - reports[b].window_start) / 2
-
-
-def round_ticks(low: float, high: float) -> list[float]:
-    """Round values that take in both, in about four steps."""
-    rough = (high - low) / 4
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * n for n in (1, 2, 2.5, 5, 10, 20) if unit * n >= rough)
-    return [n * step for n in range(math.floor(low / step), math.ceil(high / step - 1e-9) + 1)]

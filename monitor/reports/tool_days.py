@@ -10,7 +10,7 @@ from monitor.model.days import Day, Share, ToolDay
 from monitor.model.findings import Finding
 from monitor.model.records import Value
 from monitor.reports.page_text import milliseconds
-from monitor.reports.timeline import round_ticks
+from monitor.reports.series import height_of, round_ticks
 from monitor.text.wording import percent
 
 
@@ -100,13 +100,9 @@ def bar_charts(days: Sequence[tuple[Window, Figures]]) -> list[BarChart]:
         if values:
             ticks, width = round_ticks(0, max(lowest_top, *values.values())), 100 / len(days)
             bars = tuple(
-                Bar(round(n * width, 2), _y(value, ticks[-1]), days[n][0].start, spell(value))
+                Bar(round(n * width, 2), height_of(value, ticks), days[n][0].start, spell(value))
                 for n, value in values.items()
             )
-            marks = tuple((_y(tick, ticks[-1]), spell(tick)) for tick in ticks)
+            marks = tuple((height_of(tick, ticks), spell(tick)) for tick in ticks)
             charts.append(BarChart(title, marks, bars, round(width, 2)))
     return charts
-
-
-def _y(value: float, top: float) -> float:
-    return round(100 * (1 - value / top), 1)
