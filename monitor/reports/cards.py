@@ -18,7 +18,6 @@ from monitor.reports.text import task_path
 from monitor.text.wording import clip, percent, plural
 
 _LINES = 3  # under one heading
-_LONGEST_URL = 2000
 
 
 def drift(
@@ -40,13 +39,14 @@ def drift(
         asides.append(phrases.NOT_ACTIVE)
     if drifted.provisional:
         asides.append(phrases.PROVISIONAL)
+    state = "accepted" if accepted else "drift"
     look_closer = Command("Look closer", commands.show(report))
     accept = Command("If the change is intended", commands.accept(report, drifted))
     return Card(
         name=report.agent_name,
         version=drifted.prompt_version,
-        look="re-baselining" if accepted else "drift",
-        label="Drift accepted" if accepted else LABELS["drift"],
+        look=look_of(state),
+        label=LABELS[state],
         drifted=drifted,
         lead=phrases.lead(evidence, drifted.message),
         asides=tuple(asides),
@@ -106,11 +106,7 @@ def _examples(evidence: Evidence) -> tuple[Example, ...]:
         return tool is None or tool not in error
 
     runs = [
-        replace(
-            run,
-            errors=tuple(sorted(run.errors, key=is_beside_the_point)[:1]),
-            url=run.url if len(run.url or "") <= _LONGEST_URL else None,
-        )
+        replace(run, errors=tuple(sorted(run.errors, key=is_beside_the_point)[:1]))
         for run in evidence.examples
     ]
     return tuple(sorted(runs, key=lambda run: all(map(is_beside_the_point, run.errors)))[:2])

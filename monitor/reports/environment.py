@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from monitor.reports import cards, charts, commands, finding_text, phrases
-from monitor.reports.layout import look_of
+from monitor.reports.layout import LEGEND, look_of
 from monitor.reports.slugs import slug
 from monitor.text import wording
 
@@ -33,6 +33,7 @@ def environment(zone: tzinfo) -> Environment:
         label=phrases.LABELS.__getitem__,
         look=look_of,
         state=phrases.state,
+        number="{:,}".format,
         percent=wording.percent,
         plural=wording.plural,
         prose=prose,
@@ -40,6 +41,7 @@ def environment(zone: tzinfo) -> Environment:
         web_address=phrases.web_address,
     )
     jinja.globals.update(
+        LEGEND=LEGEND,
         cards=cards,
         charts_of=charts.charts_of,
         commands=commands,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from monitor.detectors.gate import Gate, ToolCount
-from monitor.reports.phrases import capital
+from monitor.reports.phrases import capital, first_lines
 from monitor.reports.text import task_path
 from monitor.text.wording import ellipsized, one_line, plural, quoted
 
@@ -74,10 +74,7 @@ def _escaped(phrase: str) -> str:
 
 
 def _folded(summary: str, language: str, lines: Sequence[str]) -> list[str]:
-    shown = [ellipsized(one_line(line), _LINE_LENGTH) for line in lines[:_BLOCK_LINES]]
-    shown += (
-        [f"… and {plural(len(lines) - len(shown), 'more line')}"] if lines[len(shown) :] else []
-    )
+    shown = [ellipsized(one_line(line), _LINE_LENGTH) for line in first_lines(lines, _BLOCK_LINES)]
     fence = "``" + max(re.findall("`+", " ".join(shown)), key=len, default="`")
     return [
         "",

@@ -25,7 +25,7 @@ MARKS: dict[Look, str] = {
     "quiet": "○",
     "gap": "·",
 }
-_LEGEND: dict[Look, str] = {
+LEGEND: dict[Look, str] = {
     "ok": "steady",
     "drift": "drift",
     "re-baselining": "re-baselining",
@@ -138,11 +138,11 @@ class Layout(Value, frozen=True, kw_only=True):
 def legend(strips: Iterable[Strip | None]) -> str:
     """Say what the marks in these strips mean."""
     used = {look for strip in strips if strip for look in strip.looks}
-    return ", ".join(f"{MARKS[look]} {word}" for look, word in _LEGEND.items() if look in used)
+    return ", ".join(f"{MARKS[look]} {word}" for look, word in LEGEND.items() if look in used)
 
 
 def look_of(state: str) -> Look:
-    if state == "too-new":
+    if state in ("too-new", "accepted"):
         return "re-baselining"
     return next((look for look in MARKS if look == state), "quiet")
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from monitor.model.evidence import Evidence
 from monitor.model.incidents import Incident, IncidentKind
 from monitor.model.results import Report
@@ -13,6 +15,7 @@ from monitor.text.wording import listed, plural, quoted
 
 LABELS = {
     "drift": "Drift",
+    "accepted": "Drift accepted",
     "attention": "Needs attention",
     "failed": "Judging failed",
     "quiet": "Quiet",
@@ -58,6 +61,11 @@ def state(report: Report) -> str:
     return "too-new" if report.condition == "ok" and report.is_self_compared else report.condition
 
 
+def version_state(judged: Report) -> str:
+    """The same for one version alone, whatever the report's other versions do."""
+    return state(replace(judged, other_versions=()))
+
+
 def is_about_no_verdict(incident: Incident) -> bool:
     return incident.kind in ("quiet", "traces-stopped", "no-verdict")
 
@@ -99,9 +107,13 @@ def diff_lines(diff: str) -> list[str]:
     lines = diff.expandtabs(4).splitlines()
     if diff.startswith("--- "):
         del lines[:2]
-    if len(lines) > _DIFF_LINES:
-        lines[_DIFF_LINES:] = [f"… and {plural(len(lines) - _DIFF_LINES, 'more line')}"]
-    return lines
+    return first_lines(lines, _DIFF_LINES)
+
+
+def first_lines(lines: Sequence[str], most: int) -> list[str]:
+    """Keep that many lines, and count the rest in one more."""
+    more = len(lines) - most
+    return [*lines[:most], f"… and {plural(more, 'more line')}"] if more > 0 else list(lines)
 
 
 def lead(evidence: Evidence | None, message: str) -> str:
@@ -116,6 +128,16 @@ def gist(report: Report) -> str:
     if result := report.result:
         return f"{result.drifted_count:,} of {plural(result.total, 'run')} past a threshold"
     return report.message
+
+
+def fleet_line(report: Report) -> str:
+    """What the fleet's grid says of an agent's newest report."""
+    if report.drifting:
+        return gist(report.drifting[0])
+    if report.condition != "ok":
+        return report.message
+    calm = "No baseline yet" if state(report) == "too-new" else "No drift"
+    return next(iter(notices(report)), calm)
 
 
 def if_provisional(report: Report, mark: str = ", provisional") -> str:

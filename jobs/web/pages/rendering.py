@@ -54,7 +54,6 @@ def _environment(zone: tzinfo) -> Environment:
         "dated": partial(page_text.dated, zone=zone),
         "href": _href,
         "abridged": page_text.abridged,
-        "number": "{:,}".format,
     }
     jinja.globals = {**jinja.globals, "g": g, "request": request, "to": addresses}
     jinja.globals["page_text"] = page_text
