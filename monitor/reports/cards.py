@@ -40,8 +40,7 @@ def drift(
     if drifted.provisional:
         asides.append(phrases.PROVISIONAL)
     state = "accepted" if accepted else "drift"
-    look_closer = Command("Look closer", commands.show(report))
-    accept = Command("If the change is intended", commands.accept(report, drifted))
+    steps = next_steps(report, drifted)
     return Card(
         name=report.agent_name,
         version=drifted.prompt_version,
@@ -56,8 +55,15 @@ def drift(
             strip=strip,
             facts=_facts(evidence, report.notices) if evidence else {},
             examples=_examples(evidence) if evidence else (),
-            commands=(look_closer,) if accepted else (look_closer, accept),
+            commands=steps[:1] if accepted else steps,
         ),
+    )
+
+
+def next_steps(report: Report, changed: Report) -> tuple[Command, ...]:
+    return (
+        Command("Look closer", commands.show(report)),
+        Command("If the change is intended", commands.accept(report, changed)),
     )
 
 
@@ -177,6 +183,7 @@ def incident(incident: Incident) -> Card:
     """Show an incident in its own words, for when no report or finding does."""
     return Card(
         name=phrases.name_of(incident),
+        version=phrases.version_of(incident),
         look="drift" if incident.kind in ("drift", "fall", "job-failed") else "quiet",
         label=phrases.INCIDENT_LABELS[incident.kind],
         lead=incident.message,

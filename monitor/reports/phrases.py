@@ -8,7 +8,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from monitor.model.evidence import Evidence
-from monitor.model.incidents import Incident, IncidentKind
+from monitor.model.incidents import ON_A_VERSION, Incident, IncidentKind
 from monitor.model.results import Report
 from monitor.text.times import TICK
 from monitor.text.wording import listed, plural, quoted
@@ -54,6 +54,10 @@ _DIFF_LINES = 40
 
 def name_of(incident: Incident) -> str:
     return f"The {incident.subject} job" if incident.agent_name is None else incident.agent_name
+
+
+def version_of(incident: Incident) -> str | None:
+    return incident.subject if incident.kind in ON_A_VERSION and incident.subject else None
 
 
 def state(report: Report) -> str:

@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from monitor.config.settings import Config
-from monitor.model.evidence import Change
+from monitor.model.evidence import Change, Notice
 from monitor.model.incidents import Note
 from monitor.model.results import Failure
 from monitor.reports import mail
@@ -112,6 +112,14 @@ def test_drift_on_an_older_version_is_told_from_that_version():
     for body in bodies(mail.alert([case], CONFIG)):
         assert "search fails in 62%" in body
         assert "baseline accept --prompt-version v0 bot" in body
+
+
+def test_a_fall_is_told_with_its_version_and_the_way_to_accept_it():
+    fell = Notice("success", "the success rate fell", alerts=True)
+    older = report(prompt_version="v0", has_traffic=True, notices=(fell,))
+    case = Case(incident(kind="fall", subject="v0"), report(other_versions=(older,)))
+    text = mail.alert([case], CONFIG).text
+    assert "bot (v0): Fall" in text and "baseline accept --prompt-version v0 bot" in text
 
 
 @pytest.mark.parametrize("kind", ["drift", "finding", "quiet", "traces-stopped", "no-verdict"])

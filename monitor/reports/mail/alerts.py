@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from monitor.config.settings import Config
 from monitor.model.evidence import Evidence
-from monitor.model.incidents import Incident
 from monitor.model.messages import Content
 from monitor.reports import cards, phrases
 from monitor.reports.layout import Card, Command, Details, Layout, Section, shortened
 from monitor.reports.links import link
-from monitor.reports.mail.cases import Case, data_of, drifted_version, linked, weeks_of, who
+from monitor.reports.mail.cases import Case, data_of, judged_version, linked, weeks_of, who
 from monitor.reports.mail.rendering import DETAILED, render
 from monitor.reports.phrases import name_of
 from monitor.text.wording import listed, plural
@@ -46,7 +45,7 @@ def alert(cases: Sequence[Case], config: Config) -> Content:
 
 
 def _strength(case: Case) -> float:
-    drifted = drifted_version(case)
+    drifted = judged_version(case)
     return drifted.strength if drifted else float(bool(case.incident.cause))
 
 
@@ -107,7 +106,7 @@ def _blames_a_tool(case: Case) -> bool:
 
 
 def _evidence(case: Case) -> Evidence | None:
-    drifted = drifted_version(case)
+    drifted = judged_version(case)
     return drifted.evidence if drifted else None
 
 
@@ -133,16 +132,14 @@ def _leads(case: Case) -> list[str]:
 def _card(case: Case, config: Config, charted: bool) -> Card:
     incident, report, zone = case.incident, case.report, config.zone
     strip = weeks_of(case, zone) if charted else None
-    if report and (drifted := drifted_version(case)) and drifted.status == "drift":
+    if report and (drifted := judged_version(case)) and incident.kind == drifted.status == "drift":
         card = cards.drift(report, drifted, strip, zone)
     elif case.finding:
         card = cards.finding(case.finding, zone)
     elif report and incident.kind not in ("drift", "fall", "finding") and _why_unjudged(case):
         card = cards.unjudged(report, strip)
     else:
-        card = replace(
-            cards.incident(incident), details=Details(commands=_first_commands(incident))
-        )
+        card = replace(cards.incident(incident), details=Details(commands=_first_commands(case)))
     details = card.details or Details()
     return replace(
         linked(card, case, config.base_url),
@@ -151,7 +148,10 @@ def _card(case: Case, config: Config, charted: bool) -> Card:
     )
 
 
-def _first_commands(incident: Incident) -> tuple[Command, ...]:
+def _first_commands(case: Case) -> tuple[Command, ...]:
+    incident, judged = case.incident, judged_version(case)
+    if case.report and judged and judged.fall:
+        return cards.next_steps(case.report, judged)
     if incident.kind == "finding":
         return (Command("Look closer", "driftline findings list"),)
     status = Command("Look closer", "driftline status")

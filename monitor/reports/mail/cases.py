@@ -33,8 +33,9 @@ def who(cases: Sequence[Case]) -> str:
     return f"{len(names):,} {'jobs' if jobs == len(cases) else 'agents'}"
 
 
-def drifted_version(case: Case) -> Report | None:
-    if case.report is None or case.incident.kind != "drift":
+def judged_version(case: Case) -> Report | None:
+    """Give the verdict on the prompt version that the incident is about, if it is about one."""
+    if case.report is None or case.incident.kind not in ON_A_VERSION:
         return None
     return case.report.on_version(case.incident.subject)
 

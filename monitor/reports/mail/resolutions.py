@@ -9,7 +9,7 @@ from monitor.model.messages import Content
 from monitor.reports import phrases
 from monitor.reports.layout import Card, Details, Layout, Section
 from monitor.reports.links import link
-from monitor.reports.mail.cases import Case, data_of, drifted_version, linked, weeks_of, who
+from monitor.reports.mail.cases import Case, data_of, judged_version, linked, weeks_of, who
 from monitor.reports.mail.rendering import DETAILED, render
 from monitor.reports.phrases import name_of
 from monitor.text.wording import plural
@@ -87,14 +87,14 @@ def _card(case: Case, config: Config, charted: bool) -> Card:
     if incident.closed_at:
         period += f", closed {phrases.day(incident.closed_at, zone)}"
     facts = {"What it was": [case.finding.message if case.finding else incident.title]}
-    newest = drifted_version(case) or case.report
+    newest = judged_version(case) or case.report
     if newest and recovered and incident.kind != "finding":
         facts["Now"] = [newest.message]
     if reasons := [note.text for note in incident.notes if note.action == "accepted" and note.text]:
         facts["Reason given"] = reasons[-1:]
     card = Card(
         name=name_of(incident),
-        version=(incident.subject or None) if incident.kind == "drift" else None,
+        version=phrases.version_of(incident),
         look="ok" if recovered else "re-baselining",
         label=(incident.ending or "closed").capitalize(),
         lead=_words(incident)[1],
