@@ -1,27 +1,24 @@
-"""What the entries of the schedule's table do."""
+"""A tick in progress, and its steps. Those that judge a window are in `weekly_steps`."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from monitor.config.probes import PROBE_SUFFIX, ProbeConfig
-from monitor.config.schedule import end_as_judged
 from monitor.errors import StoreError
 from monitor.intake import batches
 from monitor.model.records import Value
 from monitor.model.results import Judged
-from monitor.store import Store, Transaction
 from monitor.store.retention import wrong_clock
-from monitor.store.runs import agents, source_marks
-from monitor.store.schedule import job_runs, slots
+from monitor.store.runs import source_marks
+from monitor.store.schedule import job_runs
 from monitor.store.schedule.slots import Slot
 
 from ..alerts import incidents
 from ..audits.nightly import Audited
-from ..canary.weekly import end_as_stored, judge_again
 from ..ingest.hosts import record_jobs, record_sources
 from ..ingest.sources import ingest_sources, survey
 from ..retention.prune import apply_retention, loss_message
@@ -31,8 +28,6 @@ from .runner import Runner
 log = logging.getLogger("driftline")
 
 SECONDS_A_SOURCE = 15.0  # so that a long first pull does not hold up jobs and mail
-
-_AGAIN = "judged again, "
 
 
 class Done(Value, frozen=True):
@@ -70,32 +65,7 @@ class Tick:
 
 
 def run_nightly(runner: Runner, slot: Slot) -> Done:
-    return _done(slot, runner.nightly(slot.as_of, is_scheduled=True))
-
-
-def run_weekly(runner: Runner, slot: Slot) -> Done:
-    with runner.store.read() as tx:
-        late = slots.late(tx)
-        slot = slot._replace(as_of=_end_to_judge(tx, slot, runner.config.zone))
-    try:
-        judged, _ = runner.weekly(slot.as_of, slot=slot)
-    except Exception as error:
-        if not isinstance(error, StoreError):  # its reports may be recorded, and not its digest
-            with runner.store.write() as tx:
-                _mark_everyone_late(tx)
-        raise
-    _settle_late(runner.store, late, judged)
-    return _done(slot, judged)
-
-
-def _end_to_judge(tx: Transaction, slot: Slot, zone: tzinfo) -> datetime:
-    """Keep the end of a week that falls due again because the time zone has changed.
-
-    Once the schedule has run, only its own windows count, and none that was judged by hand.
-    """
-    if last := slots.newest(tx, slot.job):
-        return end_as_judged(slot.as_of, [last.as_of], zone)
-    return end_as_stored(tx, slot.as_of, zone)
+    return done_with(slot, runner.nightly(slot.as_of, is_scheduled=True))
 
 
 def repair_horizon(tick: Tick) -> None:
@@ -160,28 +130,6 @@ def assemble_waiting_spans(tick: Tick) -> None:
     batches.assemble_waiting(tick.runner.store, tick.runner.config)
 
 
-def finish_interrupted_weekly(tick: Tick) -> None:
-    """Judge again a slot that was claimed, with its reports, but whose digest was not written."""
-    with tick.runner.store.write() as tx:
-        slot, run = slots.newest(tx, "weekly"), job_runs.newest(tx, "weekly")
-        if not slot or slot.due_at > tick.now or not run:
-            return
-        if run.failures or (run.as_of, run.status) != (slot.as_of, "failed"):
-            return
-        _mark_everyone_late(tx)
-    judge_late_runs(tick)
-
-
-def judge_late_runs(tick: Tick) -> None:
-    """Judge the newest window again for the agents that got runs after it was judged."""
-    if tick.due_last("weekly") or any(done.job == "weekly" for done in tick.done):
-        return
-    with tick.runner.store.read() as tx:
-        slot, late = slots.newest(tx, "weekly"), slots.late(tx)
-    if slot and slot.due_at <= tick.now and late:
-        tick.attempt(slot.job, slot.as_of, lambda: _judge_again(tick, slot, late))
-
-
 def prune_after_nightly(tick: Tick) -> None:
     runner, slot = tick.runner.silent, tick.due_last("nightly")
     retention = runner.config.database.retention
@@ -204,29 +152,6 @@ def report_lost_runs(tick: Tick) -> None:
     tick.runner.silent.report("retention", error, tick.now)
 
 
-def _judge_again(tick: Tick, slot: Slot, late: Mapping[str, int]) -> Done:
-    runner = tick.runner
-    horizon = max(tick.now, runner.clock())
-    with runner.silent.job("weekly", slot.as_of) as entry:
-        judged = judge_again(runner.store, runner.config, slot.as_of, late, horizon)
-        entry.summary, entry.failures = _AGAIN + judged.summary, list(judged.failures)
-        runner.write_digest(judged)
-    _settle_late(runner.store, late, judged)
-    return _done(slot, judged, _AGAIN)
-
-
-def _mark_everyone_late(tx: Transaction) -> None:
-    slots.mark_late(tx, agents.agent_ids(tx, agents.names(tx)).values())
-
-
-def _settle_late(store: Store, late: Mapping[str, int], judged: Judged) -> None:
-    """Clear the marks, but mark each agent whose judging failed, so that it is tried again."""
-    with store.write() as tx:
-        slots.clear_late(tx, late)
-        failed = {failure.agent_name for failure in judged.failures}
-        slots.mark_late(tx, agents.agent_ids(tx, failed).values())
-
-
-def _done(slot: Slot, outcome: Judged | Audited, prefix: str = "") -> Done:
+def done_with(slot: Slot, outcome: Judged | Audited, prefix: str = "") -> Done:
     summary = failure_text(outcome.failures) if outcome.failures else prefix + outcome.summary
     return Done(slot.job, slot.as_of, summary, bool(outcome.failures))

@@ -10,7 +10,7 @@ from monitor.config.schedule import window_end
 from monitor.config.settings import Config
 from monitor.store.schedule.slots import Slot
 
-from . import steps
+from . import steps, weekly_steps
 from .runner import Runner
 
 
@@ -32,7 +32,7 @@ class Job:
 def jobs(config: Config) -> list[Job]:
     return [
         Job("nightly", config.schedule.nightly, steps.run_nightly),
-        Job("weekly", config.schedule.weekly, steps.run_weekly, window_end, catch_up="each"),
+        Job("weekly", config.schedule.weekly, weekly_steps.run_weekly, window_end, catch_up="each"),
         *(
             Job(probe.name, probe.schedule, partial(steps.run_probe, probe), catch_up="skip")
             for probe in config.probes
@@ -46,6 +46,6 @@ BEFORE_SLOTS = (
     steps.retire_removed_jobs,
     steps.read_sources,
     steps.assemble_waiting_spans,
-    steps.finish_interrupted_weekly,
+    weekly_steps.finish_interrupted_weekly,
 )
-AFTER_SLOTS = (steps.judge_late_runs, steps.prune_after_nightly, steps.report_lost_runs)
+AFTER_SLOTS = (weekly_steps.judge_late_runs, steps.prune_after_nightly, steps.report_lost_runs)
