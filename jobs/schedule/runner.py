@@ -136,8 +136,7 @@ class Runner:
             raise
         if entry.failures or not is_whole:
             return
-        heartbeat = self.config.heartbeat
-        if self.notify_at and heartbeat.url and (problem := beat(heartbeat)):
+        if self.notify_at and (problem := beat(self.config.heartbeat)):
             log.warning("the heartbeat failed: %s", problem)
 
     def report(self, job: str, error: str | None, as_of: datetime) -> None:

@@ -17,7 +17,6 @@ LABELS = {
     "drift": "Drift",
     "accepted": "Drift accepted",
     "attention": "Needs attention",
-    "failed": "Judging failed",
     "quiet": "Quiet",
     "traces-stopped": "Traces stopped",
     "no-trajectory": "No traces",

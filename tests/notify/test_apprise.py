@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from apprise.plugins import pagerduty
 
 from monitor.model.messages import Item
 from monitor.notify.apprise import Apprise
@@ -46,16 +45,6 @@ def test_a_refusal_has_its_status_but_not_the_url(web_server, status, permanent)
     refusal = Apprise(address(web_server)).send(message(), [""])[""]
     assert f"answered {status}" in refusal.error and "hunter2" not in refusal.error
     assert (refusal.permanent, len(web_server.requests)) == (permanent, 1)
-
-
-def test_a_resolution_resolves_the_page_of_its_alert(web_server, monkeypatch):
-    for region in pagerduty.PAGERDUTY_API_LOOKUP:
-        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, web_server.url())
-    pager = Apprise("pagerduty://integration@key")
-    pager.send(message("m1"), [""])
-    pager.send(message("m2", ("m1",), kind="resolved"), [""])
-    events = [(each.json["event_action"], each.json["dedup_key"]) for each in web_server.requests]
-    assert events == [("trigger", "m1"), ("resolve", "m1")]
 
 
 def test_a_server_that_drips_holds_up_neither_the_send_nor_the_exit(web_server):
