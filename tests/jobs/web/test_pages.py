@@ -28,7 +28,7 @@ from tests.jobs.web.fleets import (
     only_incident,
 )
 from tests.reports.mail_samples import finding, incident
-from tests.reports.samples import profile, report
+from tests.reports.samples import evidence, profile, report
 from tests.servers import TEAM
 
 SECTIONS = ("/", "/incidents", "/reports", "/findings", "/digests", "/jobs")
@@ -170,6 +170,13 @@ def test_under_the_rule_a_run_is_set_beside_the_one_that_it_was_compared_with(st
     judged = judge(store, "bot", 14, canary=CanaryConfig(method="rule"))
     text = visitor.open(first_run(visitor.open(f"/reports/{judged.id}"))).text
     assert "The run that the rule compares with: first," in text
+
+
+def test_a_report_counts_the_quiet_weeks_that_widened_its_baseline(store, visitor):
+    widened = replace(report(evidence=replace(evidence(), baseline_runs=120)), id="widened")
+    with store.write() as tx:
+        reports.save(tx, [widened])
+    assert "120 with those of quiet weeks since" in visitor.open("/reports/widened").text
 
 
 def test_an_empty_diff_says_how_rare_the_path_was(store, visitor):
