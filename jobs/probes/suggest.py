@@ -1,6 +1,5 @@
 """Chooses tasks for a probe from the requests that an agent has really had."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -9,12 +8,11 @@ from typing import NamedTuple
 
 from monitor.errors import InputError
 from monitor.model.records import Experiment
-from monitor.privacy.redact import is_whole
+from monitor.privacy.redact import is_whole, without_digest
 from monitor.store import Transaction
 from monitor.store.runs import agents, runs
 
 _POOL = 5000
-_HASHED = re.compile(r"#[0-9a-f]{24}")
 
 _Path = tuple[str, ...]
 
@@ -70,7 +68,7 @@ def _requests(pool: Sequence[Experiment]) -> Iterable[Experiment]:
 
     found: dict[str, Experiment] = {}
     for run in sorted(pool, key=drawbacks):
-        if (task := (run.task or "").strip()) and is_whole(task) and not _HASHED.fullmatch(task):
+        if (task := (run.task or "").strip()) and is_whole(task) and without_digest(task):
             found.setdefault(task, run)
     return found.values()
 

@@ -25,7 +25,7 @@ from monitor.model.summary import (
     Kind,
     ResultShape,
 )
-from monitor.privacy.redact import CUT
+from monitor.privacy.redact import CUT, without_digest
 from monitor.privacy.secrets import MASK, masked
 
 _READ = 1200  # characters of a text
@@ -61,7 +61,6 @@ _NOT_GAP = re.compile(r"""[^\s!"'()*,.:;?`#|>\-\2\3¡«»¿–—‘’“”…
 _WORD = re.compile(r"[^\W\d_]+")
 # Scripts that put no space between words: each character stands for one.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
-_DIGEST = re.compile(r"#[0-9a-f]{24}$")
 _decode = msgspec.json.Decoder().decode
 
 
@@ -129,7 +128,7 @@ def answer_shape(text: str) -> AnswerShape:
 
 def request_shape(task: str) -> tuple[int, ...]:
     """Hash a request's words and pairs of words, but not its numbers and ids."""
-    words = _words(_ID.sub(" ", _DIGEST.sub("", task[:_READ])).lower())[:_MAX_TERMS]
+    words = _words(_ID.sub(" ", without_digest(task[:_READ])).lower())[:_MAX_TERMS]
     hashes = [_hash(word) for word in words]
     hashes += [31 * first + second for first, second in pairwise(hashes)]
     return tuple(sorted({each & 0xFFF for each in hashes}))

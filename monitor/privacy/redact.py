@@ -24,7 +24,7 @@ _GOT = re.compile(r"((?:\S+: )?expected [^,]*), got .*", re.DOTALL)
 _IS_NOT = re.compile(
     r"((?:[\w.\[\]]+: )?).*( (?:is not (?:a time|one of)|could be day|is outside).*)", re.DOTALL
 )
-_DIGEST = re.compile(r"#[0-9a-f]{24}")
+_DIGEST = re.compile(r"#[0-9a-f]{24}$")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -46,6 +46,11 @@ def kept_task(task: str | None, config: PrivacyConfig) -> str | None:
     if len(task) <= config.max_length and masked(task) == task:
         return task
     return f"{_short(task, config.max_length - 26)} #{digest_of(task)}"
+
+
+def without_digest(task: str) -> str:
+    """Take off the digest that `kept_task` added. Nothing is left if only that was kept."""
+    return _DIGEST.sub("", task).rstrip()
 
 
 def kept_call(call: ToolCall, config: PrivacyConfig) -> ToolCall:

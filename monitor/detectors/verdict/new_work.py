@@ -1,16 +1,15 @@
 """Notices when the work itself has changed. That is information, and never drift."""
 
-import re
 from math import sqrt
 
 from monitor.detectors.verdict.grouping import Unit, labels_of
 from monitor.model.evidence import NewWork
 from monitor.model.records import Experiment
+from monitor.privacy.redact import without_digest
 from monitor.text.wording import clip, percent, quoted
 
 _LEAST_SHARE = 0.15
 _CLEAR = 3
-_DIGEST = re.compile(r" ?#[0-9a-f]{24}$")
 
 
 def find_new_work(groups: list[list[Unit]]) -> NewWork | None:
@@ -40,5 +39,5 @@ def label_in_words(name: str, value: str) -> str:
 
 def request_in_words(run: Experiment) -> str | None:
     """Quote a request, unless only its digest was stored."""
-    text = _DIGEST.sub("", run.task or "")
+    text = without_digest(run.task or "")
     return quoted(text) if text else None
