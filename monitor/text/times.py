@@ -16,6 +16,7 @@ EARLIEST = datetime(2015, 1, 1, tzinfo=UTC)
 
 # As epoch numbers, 202601050830 and 20260105083000 would be in 1976 and in 2612.
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{4}|\d{6})(?:(?<=\d{14})(\d{3}|\d{6}))?(?!\d)")
+# 2026010508 is a date with its hour, and also epoch seconds in 2034.
 _HOUR = re.compile(r"20[1-9]\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])(\.0)?")
 _HALF_A_TICK = re.compile(r"\.\d{6}[5-9]")
 _NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
@@ -41,7 +42,7 @@ def parse_time(value: object, zone: tzinfo = UTC) -> datetime:
         ) from None
     if time.year not in YEARS:
         raise InputError(f"{repr(value)[:60]} is outside the years {YEARS[0]} to {YEARS[-1]}")
-    if time.year > 2032 and _may_be_an_hour(value, time):
+    if time.year > 2032 and _HOUR.fullmatch(str(value).strip()):
         raise InputError(
             f"{value!r} is not a time that can be told from epoch seconds in {time.year}; "
             "write it like 2026-01-05T08:00:00Z"
@@ -66,12 +67,6 @@ def parse_duration(text: str) -> timedelta:
         raise InputError(f"{text[:60]!r} is not a length of time; write it like 30m, 12h, 7d or 2w")
     unit = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[found[2]]
     return timedelta(**{unit: int(found[1])})
-
-
-def _may_be_an_hour(value: object, as_epoch: datetime) -> bool:
-    """Whether it is like 2026010508. Only the clock tells that from a real epoch time of 2034."""
-    is_far_ahead = as_epoch - datetime.now(UTC) > timedelta(days=365)
-    return is_far_ahead and _HOUR.fullmatch(str(value).strip()) is not None
 
 
 def _read(value: object) -> datetime:

@@ -44,6 +44,8 @@ def test_each_spelling_of_a_time_gives_the_same_moment(spelling):
 def test_a_date_with_only_its_hour_is_refused_and_not_read_as_epoch_seconds(form):
     with pytest.raises(InputError, match="told from epoch seconds in 2036"):
         parse_time(form(2099010508))
+    with pytest.raises(InputError, match="told from epoch seconds in 2034"):
+        parse_time(form(2026010508))
     assert parse_time(form(2099130508)).year == 2036  # there is no thirteenth month
 
 
