@@ -165,7 +165,9 @@ def save(tx: Transaction, rebuilt: Mapping[str, Rebuilt]) -> set[str]:
 
 
 def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
-    made, moved = [], set()
+    first: list[Experiment] = []  # under their agents
+    again: list[Experiment] = []
+    moved = set()
     entries: dict[events.Origin, list[FiledFact]] = {}
     for trace_id, trace in changed.items():
         agent_before, key = trace.before and trace.before.agent_name, runs.key_of(trace_id)
@@ -173,11 +175,16 @@ def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
             if run_writes.remove(tx, agent_before, trace_id):  # a later span says otherwise
                 moved.add(trace_id)
             entries[agent_before, key] = []
-        if trace.run:
-            made.append(trace.run)
-            entries[trace.run.agent_name, key] = trace.listing + trace.entries
-    new = [made[index] for index in run_writes.add(tx, made)[0]]
+        if run := trace.run:
+            (again if run.agent_name == agent_before else first).append(run)
+            entries[run.agent_name, key] = trace.listing + trace.entries
+    new = [
+        made[index]
+        for made in (first, again)
+        if made
+        for index in run_writes.add(tx, made, likely_new=made is first)[0]
+    ]
     origins = [(run.agent_name, runs.key_of(run.id)) for run in new]
-    events.add(tx, {origin: entries.pop(origin) for origin in origins})
+    events.add(tx, {origin: entries.pop(origin) for origin in origins}, likely_new=True)
     events.put(tx, entries)
     return {run.id for run in new} - moved

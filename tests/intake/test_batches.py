@@ -129,3 +129,9 @@ def test_a_command_that_reads_runs_sees_the_spans_that_waited(command, monkeypat
     with Store("driftline.db") as store:
         assert len(tools(store)) == 40
     assert len(command("runs", "export").json["trajectory"]["toolCalls"]) == 42
+
+
+def test_many_new_traces_are_stored_though_one_of_their_runs_is_known(store):
+    store.add(run(id=TRACE))
+    written = send(store, *(spans.root(trace=number) for number in range(1, 31)))
+    assert (written.counts.runs, len(stored(store))) == (29, 30)

@@ -29,14 +29,16 @@ _decode = msgspec.json.Decoder(AnyFact).decode
 _decode_tools = msgspec.json.Decoder(tuple[ToolDefinition, ...]).decode
 
 
-def add(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> set[Origin]:
+def add(
+    tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]], *, likely_new: bool = False
+) -> set[Origin]:
     """Add the entries that are not there yet, and return their origins."""
     ids = agents.agent_ids(tx, {agent for agent, _ in entries})
     rows: Sequence[Any] = _rows(entries, ids)
     if not rows:
         return set()
     before = last_id(tx, events)
-    if insert_new(tx, events, _COLUMNS, rows) < len(rows):
+    if insert_new(tx, events, _COLUMNS, rows, likely_new=likely_new) < len(rows):
         rows = tx.execute(_RAW.where(_table.id > before)).all()
     _mark_changed(tx, rows)
     names = {agent_id: name for name, agent_id in ids.items()}

@@ -1,6 +1,7 @@
 """Ways to write rows that are quick, and alike on both databases."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 T = TypeVar("T")
 
+_FEW = 10  # rows; COPY takes longer to set up than to insert these one by one
 # Several times as quick as Postgres's default, while other writers wait. Not every server has it.
 _PREFER_LZ4 = (
     "SELECT set_config(name, 'lz4', true) FROM pg_settings "
@@ -31,19 +33,31 @@ def upsert(
 
 
 def insert_new(
-    tx: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[tuple[Any, ...]]
+    tx: sa.Connection,
+    table: sa.Table,
+    columns: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    *,
+    likely_new: bool = False,
 ) -> int:
-    """Insert rows of driver-ready values the fastest way there is, and count the new ones."""
+    """Insert rows of driver-ready values the fastest way there is, and count the new ones.
+
+    On Postgres `likely_new` halves the time, unless a row is known after all.
+    """
     if not rows:
         return 0
     names = _listed(columns)
     into = f"INSERT INTO {table.name} ({names})"
-    if tx.dialect.name == "sqlite":
-        statement = f"{into} VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING"
+    if tx.dialect.name == "sqlite" or len(rows) < _FEW:
+        statement = f"{into} {_values(tx, columns)} ON CONFLICT DO NOTHING"
         return tx.exec_driver_sql(statement, list(rows)).rowcount
+    if likely_new:
+        with suppress(tx.dialect.loaded_dbapi.IntegrityError), tx.begin_nested():
+            stream_into(tx, table, columns, rows)
+            return len(rows)
     # COPY cannot skip a duplicate, so it goes through a table of its own.
     tx.exec_driver_sql(f"CREATE TEMP TABLE staged AS SELECT {names} FROM {table.name} LIMIT 0")
-    stream_into(tx, "staged", columns, rows)
+    _copy(tx, "staged", [table.c[name] for name in columns], rows)
     added = tx.exec_driver_sql(f"{into} SELECT * FROM staged ON CONFLICT DO NOTHING").rowcount
     tx.exec_driver_sql("DROP TABLE staged")
     return added
@@ -53,7 +67,7 @@ def update_all(
     tx: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[Any], *, keys: int
 ) -> None:
     """Update rows from driver-ready values, of which the first `keys` find the row."""
-    each = [f'"{name}" = {"?" if tx.dialect.name == "sqlite" else "%s"}' for name in columns]
+    each = [f'"{name}" = {_placeholder(tx)}' for name in columns]
     statement = (
         f"UPDATE {table.name} SET {', '.join(each[keys:])} WHERE {' AND '.join(each[:keys])}"
     )
@@ -62,15 +76,25 @@ def update_all(
 
 
 def stream_into(
-    tx: sa.Connection, table: str, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]
+    tx: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]
 ) -> None:
     """Insert rows of driver-ready values, none of which may be there yet."""
-    target = f"{table} ({_listed(columns)})"
-    driver: Any = tx.connection.driver_connection
     if tx.dialect.name == "sqlite":
-        driver.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
-        return
-    with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        statement = f"INSERT INTO {table.name} ({_listed(columns)}) {_values(tx, columns)}"
+        driver: Any = tx.connection.driver_connection
+        driver.executemany(statement, rows)
+    else:
+        _copy(tx, table.name, [table.c[name] for name in columns], rows)
+
+
+def _copy(
+    tx: sa.Connection, into: str, columns: Sequence[sa.Column[Any]], rows: Iterable[tuple[Any, ...]]
+) -> None:
+    """Send rows in binary form: as text, JSON is escaped here and unescaped by the server."""
+    statement = f"COPY {into} ({_listed([each.name for each in columns])}) FROM STDIN BINARY"
+    driver: Any = tx.connection.driver_connection
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        copy.set_types([each.type.compile(tx.dialect).lower() for each in columns])
         for row in rows:
             copy.write_row(row)
 
@@ -83,6 +107,14 @@ def compress_quickly(tx: sa.Connection) -> None:
 
 def _listed(columns: Sequence[str]) -> str:
     return ", ".join(f'"{column}"' for column in columns)
+
+
+def _values(tx: sa.Connection, columns: Sequence[str]) -> str:
+    return f"VALUES ({', '.join([_placeholder(tx)] * len(columns))})"
+
+
+def _placeholder(tx: sa.Connection) -> str:
+    return "?" if tx.dialect.name == "sqlite" else "%s"
 
 
 def last_id(tx: sa.Connection, table: sa.Table) -> int:

@@ -116,7 +116,7 @@ def _count(tx: sa.Connection, table: sa.Table) -> int:
 def _fill(tx: sa.Connection, table: sa.Table, rows: Iterable[tuple[Any, ...]]) -> None:
     for first in (rest := iter(rows)):
         part = chain([first], islice(rest, _WRITTEN_AT_ONCE))
-        stream_into(tx, table.name, table.columns.keys(), part)
+        stream_into(tx, table, table.columns.keys(), part)
     if tx.dialect.name == "sqlite":
         return
     if (counted := table.autoincrement_column) is not None:

@@ -36,7 +36,11 @@ _MARK = (
 
 
 def add(
-    tx: sa.Connection, runs: Sequence[Experiment], merge: Merge = lambda _, new: new
+    tx: sa.Connection,
+    runs: Sequence[Experiment],
+    merge: Merge = lambda _, new: new,
+    *,
+    likely_new: bool = False,
 ) -> tuple[Collection[int], Collection[int]]:
     """Insert the new runs, and merge the others into their stored forms.
 
@@ -45,7 +49,8 @@ def add(
     rows = _rows(tx, runs)
     before = last_id(tx, experiments)
     # Agent by agent, each page of an index is visited once.
-    added = insert_new(tx, experiments, _COLUMNS, sorted(rows, key=itemgetter(0)))
+    by_agent = sorted(rows, key=itemgetter(0))
+    added = insert_new(tx, experiments, _COLUMNS, by_agent, likely_new=likely_new)
     if added == len(rows):
         mark_changed(tx, ((row[0], row[4]) for row in rows))
         return range(added), ()

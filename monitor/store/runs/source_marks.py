@@ -88,9 +88,7 @@ def save(tx: sa.Connection, key: str, mark: Mark) -> None:
 def save_all(tx: sa.Connection, marks: Mapping[str, object]) -> None:
     for part in chunks(list(marks)):
         tx.execute(sa.delete(source_marks).where(source_marks.c.key.in_(part)))
-        stream_into(
-            tx, source_marks.name, ("key", "body"), ((key, to_json(marks[key])) for key in part)
-        )
+        stream_into(tx, source_marks, ("key", "body"), ((key, to_json(marks[key])) for key in part))
 
 
 def settings_of(tx: sa.Connection, paths: Iterable[str]) -> dict[str, ReadingConfig]:

@@ -58,5 +58,5 @@ def save(tx: sa.Connection, new: Sequence[Row], known: Sequence[Row]) -> None:
     if len(new) >= 20:
         compress_quickly(tx)
     if new:
-        stream_into(tx, traces.name, _COLUMNS, new)
+        stream_into(tx, traces, _COLUMNS, new)
     update_all(tx, traces, _COLUMNS, known, keys=1)
