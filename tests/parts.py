@@ -36,5 +36,5 @@ def shared(path):
     """Other people's data, which is kept beside the checkout and never in it."""
     found = ROOT.parent / "shared" / path
     if not found.exists():
-        pytest.skip(f"the public data set is not at ../shared/{path}")
+        pytest.skip(f"needs the public data set {path}, which is not part of this repository")
     return found
