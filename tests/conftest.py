@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -8,7 +9,8 @@ from hypothesis import settings
 
 from monitor.jobs import cli
 from monitor.store import Store
-from tests import parts
+from monitor.store.db import upgrade
+from tests import parts, shortcuts
 from tests.postgres import Postgres, find_programs
 from tests.servers import authority, mail_server, serve, web_server  # noqa: F401
 
@@ -17,6 +19,23 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+shortcuts.share_compiled_statements()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "from_scratch: `url` is empty, and every migration is run")
+    gc.set_threshold(50_000)  # as on the command line
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and tests stay to the end
+
+
+@pytest.fixture(autouse=True)
+def with_quick_new_stores(request, monkeypatch):
+    if not request.node.get_closest_marker("from_scratch"):
+        monkeypatch.setattr(upgrade, "_migrate", shortcuts.migrate_by_replay)
 
 
 @pytest.fixture(autouse=True)
@@ -37,12 +56,14 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request, tmp_path):
-    """An empty database of each kind."""
+    """A database of each kind. Unless the test is `from_scratch`, it may have a store's tables."""
     if request.param == "sqlite":
         yield f"sqlite:///{tmp_path}/test.db"
-    else:
-        with request.getfixturevalue("postgres").database() as url:
-            yield url
+        return
+    server = request.getfixturevalue("postgres")
+    is_empty = request.node.get_closest_marker("from_scratch")
+    with server.database() if is_empty else server.database(like=server.new_store) as url:
+        yield url
 
 
 @pytest.fixture

@@ -8,10 +8,13 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 import psycopg
+
+from monitor.store import Store
 
 
 def find_programs():
@@ -99,6 +102,13 @@ class Postgres:
             yield self.url(name)
         finally:
             self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @cached_property
+    def new_store(self):
+        """The name of a database with nothing but a store's tables, to be copied."""
+        self.execute("CREATE DATABASE new_store")
+        Store(self.url("new_store")).close()
+        return "new_store"
 
     def url(self, name):
         return f"postgresql://driftline@127.0.0.1:{self.port}/{name}"

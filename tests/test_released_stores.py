@@ -17,6 +17,8 @@ from tests import parts, spans
 from tests.builders import day, varied, write_lines
 from tests.old_stores import says_all
 
+pytestmark = pytest.mark.from_scratch
+
 VIEWS = (
     "runs export",
     "reports list",

@@ -8,8 +8,7 @@ from tests.faults.scenes import SCENES, Stage  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
-def with_a_webhook(in_a_clean_folder, web_server, monkeypatch):
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+def with_a_webhook(in_a_clean_folder, web_server):
     Path("driftline.toml").write_text(f"[webhook]\nurl = '{web_server.url()}'\n")
 
 

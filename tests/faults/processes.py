@@ -2,10 +2,9 @@
 
 A step is a SQL statement, a commit, or the opening of a digest file. Counting steps, not seconds,
 puts the fault inside the work on a machine of any speed. The processes are forked from one that
-has done the imports, so a test can afford dozens.
+has rehearsed, so a test can afford dozens.
 """
 
-import gc
 import multiprocessing
 import os
 import resource
@@ -18,32 +17,20 @@ from signal import SIGINT, default_int_handler
 from signal import signal as handle_signal
 from tempfile import TemporaryDirectory
 from threading import Timer
+from unittest.mock import patch
 
 import sqlalchemy as sa
 
 from monitor.intake import batches
 from monitor.jobs import cli
 from monitor.store import deadlines
+from tests.parts import ROOT
 
 PATIENCE = 120  # seconds; only a failing test waits that long
 _SMALL_BATCH = 150_000
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        "pytest",
-        "pandas",
-        "numpy.ma",
-        "rich.console",
-        "alembic.command",
-        "psycopg",
-        "sqlalchemy.dialects.sqlite",
-        "rich.table",
-        "monitor.config.load",
-        "monitor.jobs.cli.app",
-        "monitor.jobs.schedule.loop",
-    ]
-)
+_context.set_forkserver_preload(["pytest", "tests.faults.rehearsal"])
 
 
 @dataclass(frozen=True)
@@ -81,7 +68,8 @@ class Process:
             (self._folder / name).touch()
         setting = (dict(os.environ), self._folder, at, signal, largest_file, deadlines.current())
         self._process = _context.Process(target=_main, args=([*map(str, arguments)], *setting))
-        self._process.start()
+        with patch.dict(os.environ, PYTHONPATH=str(ROOT)):  # for the fork server to find `tests`
+            self._process.start()
         self.pid = self._process.pid
 
     def __enter__(self):
@@ -124,7 +112,6 @@ def until(condition):
 
 def _main(arguments, environment, folder, at, signal, largest_file, limits):
     deadlines.DEFAULT = limits
-    gc.freeze()  # or collecting would copy every inherited page
     handle_signal(SIGINT, default_int_handler)  # a shell starts its background jobs ignoring it
     os.environ.clear()
     os.environ.update(environment)

@@ -16,6 +16,7 @@ from tests.faults.scenes import MOMENTS, SCENES, TICK, WEEKLY
 
 
 @pytest.mark.parametrize("name", SCENES)
+@pytest.mark.from_scratch
 def test_a_rerun_after_a_kill_gives_what_an_undisturbed_run_gives(stage, name):
     staged = stage(name)
     for moment in staged.moments(MOMENTS):

@@ -3,10 +3,13 @@
 import json
 import random
 
+import pytest
+
 from tests.builders import day, write_lines
 from tests.readers.samples import AGENT, CHAT, TOOL, answer, asks, request, says, span, user
 from tests.test_released_stores import released  # noqa: F401
 
+pytestmark = pytest.mark.from_scratch
 PER_WEEK = 32
 MCP_ERROR = json.dumps({"content": [], "isError": True})
 

@@ -15,6 +15,7 @@ from monitor.store import Store
 from monitor.store.db import engines
 from monitor.store.runs import versions
 
+pytestmark = pytest.mark.from_scratch
 TRACE = json.dumps({"version": 1, "turnCount": 2, "toolCalls": [{"tool": "a", "outcome": "error"}]})
 
 

@@ -15,6 +15,7 @@ from tests import parts
 from tests.builders import day, run, varied, write_lines
 from tests.postgres import free_port
 
+pytestmark = pytest.mark.from_scratch
 on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 
 

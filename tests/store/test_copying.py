@@ -12,6 +12,8 @@ from monitor.store.schedule import job_runs
 from tests import old_stores
 from tests.builders import day, run
 
+pytestmark = pytest.mark.from_scratch
+
 
 @pytest.fixture(params=["to-sqlite", "to-postgres"])
 def target(request):

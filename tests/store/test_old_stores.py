@@ -27,6 +27,7 @@ from tests import builders, old_stores
 from tests.builders import day
 from tests.old_stores import says_all
 
+pytestmark = pytest.mark.from_scratch
 # A released migration has run on someone's data. To change the schema, add another.
 DIGESTS = {
     "0001": "ff66b22be05e621f",

@@ -17,6 +17,7 @@ from monitor.store.runs import runs
 from tests.builders import run
 from tests.parts import DRIFTLINE
 
+pytestmark = pytest.mark.from_scratch
 HEAD = upgrade.revisions()[-1]
 
 
