@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from monitor.config.audits import MemoryConfig, SearchConfig
 from monitor.detectors.audits import prose
-from monitor.detectors.audits.payloads import decoded, hits_in, values_at
+from monitor.detectors.audits.payloads import Paths, decoded, hits_in, values_at
 from monitor.detectors.tokens import digest, words
 from monitor.model.records import MAX_NAME_LENGTH, Hit, Recall, Search, ToolCall
 
@@ -70,7 +70,7 @@ def event_in(
         return None
 
 
-def _query(args: Any, paths: Sequence[str]) -> str:
+def _query(args: Any, paths: Paths) -> str:
     value = decoded(args)
     query = _text_at(value, paths)
     if not query and not isinstance(value, dict):
@@ -88,7 +88,7 @@ def _text(value: Any) -> str | None:
     return value if isinstance(value, str) and value.strip() else None
 
 
-def _text_at(value: Any, paths: Sequence[str]) -> str | None:
+def _text_at(value: Any, paths: Paths) -> str | None:
     return next(filter(None, map(_text, values_at(value, paths))), None)
 
 

@@ -3,13 +3,15 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from monitor.detectors.audits.prose import says_nothing_found
 from monitor.text.encoding import parse_json, well_formed
 
 Found = list[Any] | str | None  # hits; text that is still to be read; nothing that we know
+Paths = tuple[str, ...]
 IsHit = Callable[[dict[str, Any]], bool]
 
 _MAX_DEPTH = 8
@@ -64,13 +66,13 @@ def _literal(node: ast.expr | None) -> Any:
     return None
 
 
-def values_at(value: Any, paths: Sequence[str]) -> Iterator[Any]:
+def values_at(value: Any, paths: Paths) -> Iterator[Any]:
     """What stands at each dotted path that is present. A number in a path indexes a list."""
-    if isinstance(value, dict):
-        paths = [path for path in paths if path in value or "." in path]
-    for path in paths:
+    for steps in _split(paths):
+        if isinstance(value, dict) and steps[0] not in value:
+            continue
         found = value
-        for step in path.split("."):
+        for step in steps:
             match decoded(found):
                 case dict() as fields:
                     found = fields.get(step)
@@ -82,7 +84,12 @@ def values_at(value: Any, paths: Sequence[str]) -> Iterator[Any]:
             yield found
 
 
-def hits_in(value: Any, paths: Sequence[str], is_hit: IsHit, depth: int = 0) -> Found:
+@lru_cache(maxsize=256)
+def _split(paths: Paths) -> list[list[str]]:
+    return [path.split(".") for path in paths]
+
+
+def hits_in(value: Any, paths: Paths, is_hit: IsHit, depth: int = 0) -> Found:
     if depth > _MAX_DEPTH:
         return None
     match decoded(value):
@@ -121,7 +128,7 @@ def _reports_failure(fields: dict[str, Any]) -> bool:
     )
 
 
-def _hits_in_blocks(texts: list[str], paths: Sequence[str], is_hit: IsHit, depth: int) -> Found:
+def _hits_in_blocks(texts: list[str], paths: Paths, is_hit: IsHit, depth: int) -> Found:
     """A server may send one block for all the hits or one for each, and prose beside them."""
     parts = [hits_in(text, paths, is_hit, depth) for text in texts]
     if lists := [part for part in parts if isinstance(part, list)]:
@@ -130,7 +137,7 @@ def _hits_in_blocks(texts: list[str], paths: Sequence[str], is_hit: IsHit, depth
 
 
 def _hits_in_fields(
-    fields: dict[str, Any], paths: Sequence[str], is_hit: IsHit, depth: int
+    fields: dict[str, Any], paths: Paths, is_hit: IsHit, depth: int
 ) -> Found:
     named = [hits_in(each, paths, is_hit, depth) for each in values_at(fields, paths)]
     if hits := next(filter(None, named), None):
