@@ -141,6 +141,8 @@ def decode(line: str) -> Any:
 
 def _with_exact_times(run: Experiment, line: str) -> Experiment:
     """Undo the C decoder's rounding: every other way in drops digits beyond the microsecond."""
+    if not rounds_up(line):  # quicker than decoding it again
+        return run
     start, end = astuple(_times(line))
     if rounds_up(start) or (end and rounds_up(end)):
         return replace(run, started_at=parse_time(start), completed_at=end and parse_time(end))
