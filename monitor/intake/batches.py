@@ -25,7 +25,7 @@ from monitor.intake.summary import stored_run
 from monitor.model.findings import OWN_RECORD, FiledFact
 from monitor.model.records import Counts, Experiment, PromptVersion, Record, Rejected, Tools
 from monitor.model.spans import FORMERLY, Span, from_nanos
-from monitor.privacy.redact import has_content, kept_rejection
+from monitor.privacy.redact import has_content, is_whole, kept_rejection
 from monitor.privacy.secrets import masked
 from monitor.readers import native, tables
 from monitor.readers.parsing import parse_record
@@ -33,11 +33,12 @@ from monitor.store import Store, Transaction
 from monitor.store.audits import events
 from monitor.store.retention import horizon, wrong_clock
 from monitor.store.runs import rejections, run_writes, runs, versions, waiting_spans
+from monitor.store.runs.run_writes import EncodedRun
 from monitor.text.times import EARLIEST
 
 # A batch ends at about this many bytes of memory, which bounds its transaction too.
 BATCH_WEIGHT = 12 * 2**20
-_RECORD, _CALL = 700, 100
+_RECORD = 700
 _PASSED_OVER = "a record was passed over, as it is from a time that has been pruned"
 _LOST = (
     "a new run was rejected, as its time has been pruned; check the clock of the host that prunes"
@@ -145,15 +146,33 @@ class _File:
             self.written.notes[note] += 1
 
 
-class _Run(identity.Arrival, gc=False):
+class _Run(msgspec.Struct, gc=False):
+    """A run that is ready to be written. Its JSON is much cheaper to hold than its objects."""
+
+    run: EncodedRun
+    file: _File
+    is_untimed: bool
+    entries: Sequence[FiledFact] = ()
+    came_cut: bool = False
+
+
+class _Arrival(identity.Arrival, gc=False):
     file: _File
     inspected: Inspected | None  # if it has content
-    entries: Sequence[FiledFact] = ()
+
+    def ready(self, config: Config) -> _Run:
+        run = run_writes.encoded(self.run)
+        if not self.inspected:
+            return _Run(run, self.file, self.is_untimed)
+        entries = entries_of(self.run, self.inspected.notes, config.audits_for(run.agent_name))
+        came_cut = not is_whole(run.body) and self.inspected.came_cut
+        return _Run(run, self.file, self.is_untimed, entries, came_cut)
 
 
 class _Batch:
     def __init__(self, config: Config) -> None:
         self.config, self.weight = config, 0
+        self.arrived: list[_Run | _Arrival] = []  # an arrival still needs a look at the store
         self.runs: list[_Run] = []
         self.spans: defaultdict[str, list[Span]] = defaultdict(list)
         self.file_of_trace: dict[str, _File] = {}  # the last to bring it a span
@@ -186,13 +205,15 @@ class _Batch:
         inspected = Inspected(run, self.config) if has_content(run) else None
         run = inspected.run if inspected else stored_run(run, self.config.privacy)
         is_untimed = run.started_at == file.assumed_time
-        self.runs.append(
-            _Run(run, is_untimed, file.has_derived_ids, former_key, file.keys, file, inspected)
+        arrival = _Arrival(
+            run, is_untimed, file.has_derived_ids, former_key, file.keys, file, inspected
         )
-        if inspected:
-            return len(msgspec.json.encode((run, inspected.unchecked)))
-        calls = len(run.trajectory.tool_calls) if run.trajectory else 0
-        return _CALL * calls + len(run.task or "") + len(run.output or "")
+        unchecked = inspected and inspected.unchecked
+        if unchecked or arrival.is_doubtful:
+            self.arrived.append(arrival)
+            return len(msgspec.json.encode((run, unchecked)))
+        self.arrived.append(ready := arrival.ready(self.config))
+        return len(ready.run.body)
 
     def _put_other(self, item: Item, file: _File) -> int:
         match item:
@@ -228,14 +249,15 @@ class _Batch:
 
     def prepare(self, tx: Transaction) -> None:
         """Do all the work that needs to read the store, but not to write to it."""
-        identity.recognise(tx, self.runs)
-        with_content = [(each, each.inspected) for each in self.runs if each.inspected]
-        for each, inspected in with_content:
-            inspected.run = each.run
-        self.listings.check_arguments(tx, (inspected for _, inspected in with_content))
-        for each, inspected in with_content:
-            audits = self.config.audits_for(each.run.agent_name)
-            each.entries = entries_of(each.run, inspected.notes, audits)
+        unready = [each for each in self.arrived if isinstance(each, _Arrival)]
+        identity.recognise(tx, unready)
+        for each in unready:
+            if each.inspected:
+                each.inspected.run = each.run
+        self.listings.check_arguments(tx, (each.inspected for each in unready if each.inspected))
+        self.runs = [
+            each if isinstance(each, _Run) else each.ready(self.config) for each in self.arrived
+        ]
         for revealed_by, copy in list(forks.copies(tx, self.spans)):
             self.spans[copy.trace_id].append(copy)
             self.file_of_trace.setdefault(copy.trace_id, self.file_of_trace[revealed_by])
@@ -307,9 +329,9 @@ class _Batch:
         added: dict[events.Origin, Sequence[FiledFact]] = {}
         replacing: dict[events.Origin, Sequence[FiledFact]] = {}
         for index, each in enumerate(self.runs):
-            if each.entries and each.inspected and index not in turned_down:
+            if each.entries and index not in turned_down:
                 # An exported run comes in cut, and must not undo what was taken from it whole.
-                target = added if index in new or each.inspected.came_cut else replacing
+                target = added if index in new or each.came_cut else replacing
                 target[each.run.agent_name, runs.key_of(each.run.id)] = each.entries
         events.add(tx, added)
         events.put(tx, replacing)

@@ -28,10 +28,10 @@ def move(tx: Transaction, stored: Experiment, to: Experiment) -> None:
         trajectory=trace and replace(trace, tool_calls=_unmatched(trace.tool_calls)),
     )
     if (run.agent_name, run.id) == (stored.agent_name, stored.id):
-        run_writes.add(tx, [run])
+        run_writes.add(tx, [run_writes.encoded(run)])
     else:
         remove_run(tx, stored.agent_name, stored.id)
-        run_writes.add(tx, [run], identity.merged)
+        run_writes.add(tx, [run_writes.encoded(run)], identity.merged)
 
 
 def mark_baselines(tx: Transaction) -> None:

@@ -96,6 +96,11 @@ class Arrival(msgspec.Struct, gc=False):
     former_key: str | None  # under which the first release may have stored it
     keys: ContentKeys  # of its file
 
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether its id or its time depends on what the store holds."""
+        return self.is_untimed or self.has_derived_id or self.former_key is not None
+
 
 def former_key(run: Experiment) -> str | None:
     """Key a run without an id as the first release did, if that was otherwise.
@@ -120,7 +125,7 @@ def _nth_key(content: str, count: int) -> str:
 
 def recognise(tx: Transaction, arrivals: Sequence[Arrival]) -> None:
     """Correct the ids and times that had to be made up, by what the store holds."""
-    doubtful = [a for a in arrivals if a.is_untimed or a.has_derived_id or a.former_key]
+    doubtful = [each for each in arrivals if each.is_doubtful]
     ids: defaultdict[str, list[str]] = defaultdict(list)
     for each in doubtful:
         ids[each.run.agent_name] += filter(None, (each.run.id, each.former_key))

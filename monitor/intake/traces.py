@@ -182,7 +182,9 @@ def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
         made[index]
         for made in (first, again)
         if made
-        for index in run_writes.add(tx, made, likely_new=made is first)[0]
+        for index in run_writes.add(
+            tx, list(map(run_writes.encoded, made)), likely_new=made is first
+        )[0]
     ]
     origins = [(run.agent_name, runs.key_of(run.id)) for run in new]
     events.add(tx, {origin: entries.pop(origin) for origin in origins}, likely_new=True)

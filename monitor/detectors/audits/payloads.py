@@ -136,9 +136,7 @@ def _hits_in_blocks(texts: list[str], paths: Paths, is_hit: IsHit, depth: int) -
     return None if None in parts else "\n\n".join(map(str, parts))
 
 
-def _hits_in_fields(
-    fields: dict[str, Any], paths: Paths, is_hit: IsHit, depth: int
-) -> Found:
+def _hits_in_fields(fields: dict[str, Any], paths: Paths, is_hit: IsHit, depth: int) -> Found:
     named = [hits_in(each, paths, is_hit, depth) for each in values_at(fields, paths)]
     if hits := next(filter(None, named), None):
         return hits

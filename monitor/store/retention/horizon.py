@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.model.records import Experiment
 from monitor.store.db.bulk import chunks, insert_new
 from monitor.store.db.columns import to_micros
 from monitor.store.db.schema import agents, horizons, prompt_versions, pruned_runs, traces
+from monitor.store.runs.run_writes import EncodedRun
 from monitor.store.runs.runs import key_of
 from monitor.text.hashing import digest_of
 
@@ -47,7 +47,7 @@ def remember(tx: sa.Connection, dropped: Iterable[tuple[str, int, bool, datetime
 
 
 def runs_behind(
-    tx: sa.Connection, runs: Sequence[Experiment], cut: datetime, untimed: Collection[str]
+    tx: sa.Connection, runs: Sequence[EncodedRun], cut: datetime, untimed: Collection[str]
 ) -> set[int]:
     """Return the indexes of the runs from pruned time; by id, for those dated by their file."""
     known = _pruned_among(tx, cut, untimed)

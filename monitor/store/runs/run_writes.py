@@ -1,6 +1,7 @@
 """Stores, replaces and removes runs."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -35,9 +36,26 @@ _MARK = (
 )
 
 
+class EncodedRun(msgspec.Struct, frozen=True, gc=False):
+    """A run as JSON, with what it is filed under."""
+
+    id: str
+    agent_name: str
+    prompt_version: str
+    environment: str | None
+    started_at: datetime
+    is_traced: bool
+    body: str
+
+
+def encoded(run: Experiment) -> EncodedRun:
+    names = run.id, run.agent_name, run.prompt_version, run.environment
+    return EncodedRun(*names, run.started_at, run.trace is not None, to_json(run))
+
+
 def add(
     tx: sa.Connection,
-    runs: Sequence[Experiment],
+    runs: Sequence[EncodedRun],
     merge: Merge = lambda _, new: new,
     *,
     likely_new: bool = False,
@@ -58,8 +76,8 @@ def add(
     inserted = tx.execute(sa.select(_runs.agent_id, _runs.key).where(_runs.id > before))
     new = {first[agent_id, key] for agent_id, key in inserted}
     mark_changed(tx, ((rows[index][0], rows[index][4]) for index in new))
-    changed, turned_down = _merged(tx, rows, runs, merge)
-    update_all(tx, experiments, _COLUMNS, _rows(tx, changed), keys=2)
+    changed, turned_down = _merged(tx, rows, merge)
+    update_all(tx, experiments, _COLUMNS, _rows(tx, [encoded(run) for run in changed]), keys=2)
     return new, turned_down
 
 
@@ -83,21 +101,21 @@ def mark_changed(tx: sa.Connection, changes: Iterable[tuple[int, int]]) -> None:
             slots.mark_late(tx, {key for key, at in earliest.items() if at < to_micros(judged)})
 
 
-def _rows(tx: sa.Connection, runs: Sequence[Experiment]) -> list[tuple[Any, ...]]:
+def _rows(tx: sa.Connection, runs: Sequence[EncodedRun]) -> list[tuple[Any, ...]]:
     ids = agents.version_ids(tx, {(run.agent_name, run.prompt_version) for run in runs})
     named = {(ids[r.agent_name, r.prompt_version][0], r.environment) for r in runs if r.environment}
     environment_ids = environments.ids(tx, named)
     rows = []
     for run in runs:
         agent_id, version_id = ids[run.agent_name, run.prompt_version]
-        traced, started_at = run.trace is not None, to_micros(run.started_at)
+        key, started_at = key_of(run.id), to_micros(run.started_at)
         where = environment_ids[agent_id, run.environment] if run.environment else None
-        rows.append((agent_id, key_of(run.id), version_id, traced, started_at, where, to_json(run)))
+        rows.append((agent_id, key, version_id, run.is_traced, started_at, where, run.body))
     return rows
 
 
 def _merged(
-    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], runs: Sequence[Experiment], merge: Merge
+    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], merge: Merge
 ) -> tuple[list[Experiment], Collection[int]]:
     """Return the stored runs that change, and the indexes of the runs that are turned down."""
     stored: dict[tuple[int, str], str] = {}
@@ -107,10 +125,10 @@ def _merged(
             stored |= {(agent_id, key): body for key, body in found}
     best: dict[tuple[int, str], Experiment] = {}
     turned_down = set()
-    for index, (row, run) in enumerate(zip(rows, runs, strict=True)):
+    for index, row in enumerate(rows):
         place = row[0], row[1]
         if place in best or row[-1] != stored[place]:
-            if merged := merge(best.get(place) or _decode(stored[place]), run):
+            if merged := merge(best.get(place) or _decode(stored[place]), _decode(row[-1])):
                 best[place] = merged
             else:
                 turned_down.add(index)
