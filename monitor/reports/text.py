@@ -15,10 +15,11 @@ _TASKS = 20
 
 def report_lines(report: Report, accepted: Accepted, zone: tzinfo) -> list[str]:
     state = state_of(report, accepted) + if_provisional(report)
+    unsaid = (each for each in notices(report) if each.lower() not in report.message.lower())
     lines = [
         f"{report.agent_name} on {report.prompt_version}: {state}",
         report.message,
-        *map(one_line, notices(report)),
+        *map(one_line, unsaid),
         *filter(None, [one_line(left_out(report))]),
         "",
         f"Window    {minute(report.window_start, zone)} to {minute(report.window_end, zone)}, "

@@ -34,6 +34,8 @@ def test_the_terminal_shows_a_reports_evidence(driftline):
     shown = driftline("reports", "show", "bot").out
     assert report["evidence"]["examples"][0]["id"] in shown
     assert report["evidence"]["suspects"][0]["text"] in shown
+    assert [each["kind"] for each in report["notices"]] == ["model"]
+    assert shown.splitlines()[1:3] == [report["message"], ""]  # which names the model already
 
 
 def test_calibrate_measures_at_the_agents_own_volume(driftline):
