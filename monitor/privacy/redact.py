@@ -70,7 +70,10 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
     changes: dict[str, Any] = {}
     trace = run.trajectory
     calls, errors = (trace.tool_calls, trace.errors) if trace else ((), ())
-    if not are_harmless(calls, (run.task, run.output, *errors), config):
+    texts = [run.task, run.output]
+    for error in errors:
+        texts += error.error_class, error.message
+    if not are_harmless(calls, texts, config):
         changes = {"task": kept_task(run.task, config), "output": kept_text(run.output, config)}
         if trace:
             calls = tuple([kept_call(call, config) for call in calls])
@@ -92,12 +95,14 @@ def kept_run(run: Experiment, config: PrivacyConfig) -> Experiment:
     return replace(run, **changes) if changes else run
 
 
-def are_harmless(calls: Iterable[ToolCall], more: Iterable[Any], config: PrivacyConfig) -> bool:
-    """Whether calls and other values can all be stored as they are.
+def are_harmless(
+    calls: Iterable[ToolCall], texts: Iterable[str | None], config: PrivacyConfig
+) -> bool:
+    """Whether calls and other texts can all be stored as they are.
 
     One look at them together is much quicker than a look at each.
     """
-    parts = [_encode(value) for value in more if value is not None]
+    parts = [text.encode() for text in texts if text is not None]
     for call in calls:
         if call.args is not None:
             parts.append(_encode(call.args))
@@ -107,7 +112,9 @@ def are_harmless(calls: Iterable[ToolCall], more: Iterable[Any], config: Privacy
             parts.append(_encode((call.error_class, call.error_message)))
     if not parts or not config.store_content:
         return not parts
-    return max(map(len, parts)) <= config.max_length and not may_hold_secrets(b"\n".join(parts))
+    data = b"\n".join(parts)
+    fit = len(data) <= config.max_length or max(map(len, parts)) <= config.max_length
+    return fit and not may_hold_secrets(data)
 
 
 def kept_labels(labels: dict[str, str], config: PrivacyConfig) -> dict[str, str]:

@@ -125,7 +125,8 @@ class _Rest:
         data = self._stream.read(min(size, self._left))
         self._left -= len(data)
         self.newlines += data.count(b"\n")
-        self._returns += data.count(b"\r")
+        if b"\r" in data:  # much quicker than counting none
+            self._returns += data.count(b"\r")
         self._progress(1 - self._left / (self.end or 1))
         return data
 
