@@ -37,6 +37,7 @@ class ToolDay(Value, frozen=True, omit_defaults=True):
     calls: int
     sessions: int
     failed: Share = Share()
+    succeeded: bool = True  # whether any call is logged as a success, and not just as no failure
     empty: Share = Share()
     forms: Counted = Counted()  # the commonest forms of reply, the commonest first
     arguments: dict[str, Counted] = field(default_factory=dict)  # by prompt version

@@ -100,3 +100,39 @@ def test_other_work_explains_an_optional_argument_unless_much_shows_its_loss(
 def test_an_agent_with_a_long_past_is_held_to_the_usual_test():
     days = [[()]] * 13 + [[search()] * 7 + READ, [search("[]")] * 5 + [search()] + READ]
     assert (found_in(*days[1:]), found_in(*days)) == (["tool-empty"], [])
+
+
+def lookups(**outcomes):
+    return [(ToolCall("lookup", outcome),) for outcome, n in outcomes.items() for _ in range(n)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        (lookups(unknown=40, error=2), lookups(unknown=10, error=10), ["tool-failing"]),
+        (lookups(unknown=40), lookups(error=10), ["tool-failing"]),
+        (lookups(unknown=40, error=2), lookups(success=10, error=10), ["tool-failing"]),
+        (lookups(unknown=40), lookups(success=10, error=10), []),
+        (lookups(success=36, error=4), lookups(unknown=36, error=4), []),
+    ],
+    ids=["failures only", "the first failures", "and successes", "outcomes begin", "successes end"],
+)
+def test_a_log_that_marks_only_failures_shows_an_outage(before, after, found):
+    assert found_in(before, after) == found
+
+
+def test_nights_without_runs_and_symptoms_without_data_leave_their_rate_to_the_others():
+    def outage(days, **logged):
+        well = ToolDay(1, 1, failed=Share(0, 1), **logged)
+        tools = [well] * (len(days) - 1) + [ToolDay(2, 2, failed=Share(2, 2), **logged)]
+        tallied = [
+            Day(day(on), day(on + 1), (0,), (), (), {"a": tool})
+            for on, tool in zip(days, tools, strict=True)
+        ]
+        return bool(episodes.follow((), tallied, day(0), day(99), SETTINGS))
+
+    # Two failures after 17 successes have a chance of 1 in 171, and after 12 of 1 in 91.
+    assert outage(range(18))
+    assert not outage(range(18), empty=Share(0, 1))
+    assert outage(range(0, 26, 2))
+    assert not outage(range(13))

@@ -148,14 +148,30 @@ def _look(
     for tool in sorted(days[-1].tools):
         own = [day for day in days if tool in day.tools]
         for symptom in symptoms_of(tool, [day.tools[tool] for day in own]):
-            (failures if symptom.kind == "tool-failing" else others).append((symptom, own))
-    nightly = weekly_rate * (1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE) / 7
-    for candidates, share in ((failures, _FAILURES_SHARE), (others, 1 - _FAILURES_SHARE)):
+            if symptom.kind == "tool-failing":
+                failures.append((symptom, _with_outcomes(own, tool)))
+            elif share_on(days[-1], symptom).sessions:
+                others.append((symptom, own))
+    nightly = weekly_rate * (1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE) / _looks_a_week(days)
+    for_failures = _FAILURES_SHARE if others else 1  # many logs tell nothing but the outcome
+    for candidates, share in ((failures, for_failures), (others, 1 - for_failures)):
         rates = nightly * share, weekly_rate if is_over and len(days) <= _SHORT_PAST else 0
         found = _significant(candidates, days, episodes, *rates)
         # Of two forms of reply, the commoner.
         by_subject = {(each.symptom.kind, each.symptom.subject): each for each in found[::-1]}
         yield from map(_episode, by_subject.values())
+
+
+def _with_outcomes(days: list[Day], tool: str) -> list[Day]:
+    """Leave out the days before the log began to tell a tool's successes from its failures."""
+    first = next((n for n, day in enumerate(days) if day.tools[tool].succeeded), 0)
+    return days if any(day.tools[tool].failed.hits for day in days[:first]) else days[first:]
+
+
+def _looks_a_week(days: Sequence[Day]) -> float:
+    """Count the days with runs in an average week. A day without any can raise no false alarm."""
+    weeks = (days[-1].start - days[0].start + timedelta(days=1)) / timedelta(weeks=1)
+    return len(days) / weeks
 
 
 def _significant(

@@ -44,7 +44,7 @@ def observe(call: ToolCall) -> Observed:
     if result is None or bare.failed:
         return Observed(bare.failed, None, None, names, duration)
     form = _CUT if shape.cut_result else f"{result.kind} {result.form:x}"
-    return Observed(False, result.empty, None if result.empty else form, names, duration)
+    return Observed(bare.failed, result.empty, None if result.empty else form, names, duration)
 
 
 def tally_day(runs: Iterable[Experiment], span: Window, zone: tzinfo) -> Day:
@@ -92,7 +92,8 @@ def _tally_tool(sessions: dict[str, list[Observed]], version_of: dict[str, str])
     medians: list[float] = []
     alike = Counter((version_of[session], tuple(calls)) for session, calls in sessions.items())
     for (version, calls), times in alike.items():
-        failed.add([[_HIT] * each.failed for each in calls if each.failed is not None], times)
+        # Many loggers mark only failures, so an unknown outcome counts as none.
+        failed.add([[_HIT] * bool(each.failed) for each in calls], times)
         empty.add([[_HIT] * each.empty for each in calls if each.empty is not None], times)
         forms.add([[each.form] for each in calls if each.form], times)
         if passed := [each.arguments for each in calls if each.arguments is not None]:
@@ -105,6 +106,7 @@ def _tally_tool(sessions: dict[str, list[Observed]], version_of: dict[str, str])
         calls=sum(map(len, sessions.values())),
         sessions=len(sessions),
         failed=failed.counted().share(_HIT),
+        succeeded=any(each.failed is False for _, calls in alike for each in calls),
         empty=empty.counted().share(_HIT),
         # The replies that were not cut would pass for all, and the others later look new.
         forms=Counted() if _CUT in forms.hits else forms.counted(_MOST_FORMS),
