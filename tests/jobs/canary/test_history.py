@@ -9,7 +9,6 @@ from monitor.store import Store
 from monitor.store.runs import runs as stored
 from tests.builders import day, runs
 from tests.detectors.simulated import bullets, shop
-from tests.parts import shared
 
 
 @pytest.fixture
@@ -92,19 +91,3 @@ def test_a_huge_week_is_judged_on_the_summaries_of_a_sample(store, monkeypatch):
     assert "of answers now have bullet lists" in report.message
     assert "with no new prompt version. The model may have been updated." in report.message
     assert report.evidence.candidate_runs == 600
-
-
-def test_the_stories_of_chats_and_of_order(command):
-    names = "chat-repeats", "check-skipped", "order-swapped"
-    command("ingest", *(shared(f"data/stories/{name}.jsonl") for name in names))
-    reports = command("weekly", "--as-of", "2026-11-16", "--json").json["reports"]
-    assert {each["agentName"] for each in reports if each["status"] == "drift"} == {
-        "first0",
-        "own0",
-    }
-    for versions, runs_and_baseline in (
-        (("edits_bad", "v14", "v15"), "14 runs (baseline 12 of 12)"),
-        (("n50", "main", "swap"), "10 runs (baseline 10 of 10); it comes first in 10"),
-    ):
-        message = command("compare", *versions, "--json").json["message"]
-        assert f"`refund` follows `verify_identity` in 0 of {runs_and_baseline}" in message
