@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.config.schedule import Window
 from monitor.detectors.verdict import sampling
 from monitor.errors import InputError
-from monitor.model.findings import TOOL_KINDS
+from monitor.model.findings import TOOL_KINDS, Finding
 from monitor.model.incidents import Note
 from monitor.model.records import Experiment
 from monitor.model.results import Report
@@ -120,13 +120,18 @@ def accept(
         return baselines.entries(tx, agent)[-1]
 
 
+def unwell_tools(tx: Transaction, agent: str) -> list[Finding]:
+    """The alerting findings on an agent's tools, which an acceptance makes the normal too."""
+    found = findings.find(tx, findings.Filter(agent, "open"))
+    return [each for each in found if each.kind in TOOL_KINDS and each.alerts]
+
+
 def _change_began(tx: Transaction, newest: Report, drifted: Sequence[Report]) -> datetime:
     """Date the change by the first of these reports, or else by the newest finding on a tool."""
     if drifted:
         onset = drifted[0].evidence and drifted[0].evidence.onset
         return onset.at if onset else drifted[0].window_start
-    found = findings.find(tx, findings.Filter(newest.agent_name, "open"))
-    onsets = [each.first_seen for each in found if each.kind in TOOL_KINDS and each.alerts]
+    onsets = [each.first_seen for each in unwell_tools(tx, newest.agent_name)]
     return max([newest.window_start, *onsets])
 
 

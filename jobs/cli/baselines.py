@@ -109,6 +109,9 @@ def accept(
             f"The runs of {agent} on {entry.prompt_version} since {minute(accepted.since, zone)} "
             f"are its baseline for windows that end after {minute(accepted.applies_after, zone)}."
         )
+        with session.store.read() as tx:
+            for finding in baselines.unwell_tools(tx, agent):
+                say(f"From the next audit on, this is normal too: {finding.message}")
         say(f"If that was a mistake: {undo_command(agent)}")
 
 

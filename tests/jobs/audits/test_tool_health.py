@@ -196,7 +196,7 @@ def test_accepting_a_change_makes_it_the_normal(driftline, store):
     store.add(calling(0, 10) + calling(10, 21, "tool-replies-changed"))
     night(store, 12)
     driftline("weekly", "--as-of", day(14))
-    assert driftline("baseline", "accept", "bot").code == 0
+    assert "this is normal too: `orders` " in driftline("baseline", "accept", "bot").out
     assert night(store, 15) == night(store, 21) == ()
     assert [each.ending for each in all_incidents(store)] == ["accepted"]
 
