@@ -136,3 +136,14 @@ def test_nights_without_runs_and_symptoms_without_data_leave_their_rate_to_the_o
     assert not outage(range(18), empty=Share(0, 1))
     assert outage(range(0, 26, 2))
     assert not outage(range(13))
+
+
+@pytest.mark.parametrize(("length", "found"), [(2, 2), (6, 4)])
+def test_only_short_spells_that_keep_coming_back_become_a_habit(length, found):
+    def tools(on):
+        is_hollow = on % 10 >= 10 - length
+        return {"a": ToolDay(12, 12, empty=Share(12 * is_hollow, 12))}
+
+    days = [Day(day(on), day(on + 1), (0,), (), (), tools(on)) for on in range(40)]
+    settings = episodes.Settings(0.005, timedelta(days=14))
+    assert len(episodes.follow((), days, day(0), day(99), settings)) == found

@@ -41,7 +41,7 @@ _ON_OTHER_WORK = 0.001  # of the level, for a symptom that other work could expl
 _SHORT_PAST = 14  # days with runs; looking for reversals for longer costs too many false alarms
 _NEW_KIND = 4  # times the level of a reversal: by chance, a tool hardly changes its kind of reply
 _DAYS_FOR_A_SMALL_RISE = 3  # fewer do not show how much the tool's days differ anyway
-_BLIP, _HABITUAL_FROM = timedelta(weeks=1), 2
+_BLIP, _HABITUAL_FROM = timedelta(days=3), 2  # as long as a long weekend
 _SESSIONS_TO_RECOVER, _P_TO_RECOVER = 3, 0.01
 
 
