@@ -12,7 +12,7 @@ from monitor.model.spans import Rank, Span
 from monitor.privacy.redact import is_whole
 from monitor.readers import naming, outcomes
 from monitor.readers.context import OUTPUT_TOOL
-from monitor.readers.conventions import MERGED_TOOLS
+from monitor.readers.span_kinds import MERGED_TOOLS
 
 
 def corrected(spans: Sequence[Span], *, has_all_results: bool) -> list[Span]:

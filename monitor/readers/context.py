@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 from monitor.config.reading import FROM_SYSTEM_PROMPT, ReadOptions, each_path
@@ -27,7 +27,7 @@ from monitor.readers.coerce import Fields, arguments, identifier, lookup, lookup
 from monitor.readers.definitions import definitions
 from monitor.readers.documents import Document
 from monitor.readers.messages import Call, Message, Prompt, Result
-from monitor.readers.naming import claim, is_instance_id, version_of_prompt
+from monitor.readers.naming import best_agent, claim, version_of_prompt
 from monitor.readers.nesting import rows
 from monitor.readers.outcomes import Ending
 from monitor.text.times import parse_time
@@ -35,6 +35,7 @@ from monitor.text.times import parse_time
 MAX_NOTES = 50
 OUTPUT_TOOL = "final_result"  # how pydantic-ai's models give a structured answer
 _NEED_NO_OFFER = re.compile("^transfer_to_|_call$")  # hand-offs, and tools that the API hosts
+_UNSEEN = Call(None, UNNAMED, None)
 
 T = TypeVar("T")
 Documents = Iterable[Document | Rejected]
@@ -50,6 +51,13 @@ def emitter(span_name: Any, scope: Any = None) -> int:
     return _emitter(*(each if type(each) is str else None for each in (scope, span_name)))
 
 
+class Given(NamedTuple):
+    """The user's names, for where a log has none."""
+
+    agent: Claim | None
+    version: Claim | None
+
+
 class Context:
     def __init__(self, source: str, options: ReadOptions) -> None:
         self.source = source
@@ -58,9 +66,8 @@ class Context:
         self._positions = count()
         self.default_time = to_nanos(options.default_time)
         self.wants_system_prompt = options.prompt_version == FROM_SYSTEM_PROMPT
-        self._agent = claim(options.agent, Rank.GIVEN)
-        given = None if self.wants_system_prompt else options.prompt_version
-        self._version = claim(given, Rank.GIVEN)
+        version = None if self.wants_system_prompt else options.prompt_version
+        self.given = Given(claim(options.agent, Rank.GIVEN), claim(version, Rank.GIVEN))
 
     def note(self, note: str) -> None:
         fits = note in self.notes or len(self.notes) < MAX_NOTES - 1
@@ -104,14 +111,13 @@ class Context:
     def agent(self, row: Any, *claims: Claim | None) -> Claim | None:
         """Pick the best name for the agent. `row` is where a named attribute is looked for."""
         chosen = row and claim(lookup_first(row, self.options.agent_attribute), Rank.CHOSEN)
-        named = [each for each in claims if each and not is_instance_id(each.name)]
-        return chosen or strongest(self._agent, *named)
+        return chosen or best_agent(self.given.agent, *claims)
 
     def version(self, row: Any, *claims: Claim | None, system: str | None = None) -> Claim | None:
         chosen = row and claim(lookup_first(row, self.options.version_attribute), Rank.CHOSEN)
         if system and self.wants_system_prompt:
             claims = (version_of_prompt(system), *claims)
-        return chosen or strongest(*claims, self._version)
+        return chosen or strongest(*claims, self.given.version)
 
     def chosen_time(self, row: Any) -> int | None:
         paths = self.options.time_attribute
@@ -178,35 +184,37 @@ class Context:
     ) -> dict[str, Any]:
         """Make the content of a tool's span."""
         result = Result(None, None) if output is None else messages.tool_output(output)
-        outcome = combined_outcome(ending.outcome, result.outcome)
-        call = self.call(tool, arguments(args), result.text, outcome, *ending[1:])
+        outcome, error_class, message = ending
+        outcome = combined_outcome(outcome, result.outcome)
+        call = self.call(tool, arguments(args), result.text, outcome, error_class, message)
         return {"calls": (call,), "call_ids": (identifier(call_id) or result.id,)}
 
     def model_span(self, prompt: Prompt, reply: Message, offered: Any) -> dict[str, Any]:
         """Make the content of a model's span. `offered` is its list of tools, as it was logged."""
         tools, output = definitions(offered), reply.text
         answers = {result.id: result for result in reply.results}  # of the tools that it hosts
-        calls: list[tuple[ToolCall, str | None]] = []
+        calls, ids = [], []
         for asked in reply.calls:
             if asked.tool.startswith(OUTPUT_TOOL):
                 output = text(asked.args)
-            elif result := answers.get(asked.id):
-                calls.append((self.answered(asked, result), asked.id))
+                continue
+            if result := answers.get(asked.id):
+                calls.append(self.answered(asked, result))
             elif tools and _is_invented(asked, tools, offered):
-                invented = self.call(asked.full_name, asked.args, None, "error", "unknown tool")
-                calls.append((invented, asked.id))
+                calls.append(self.call(asked.full_name, asked.args, None, "error", "unknown tool"))
             else:
-                calls.append((ToolCall(asked.full_name, args=asked.args), asked.id))
+                calls.append(ToolCall(asked.full_name, "unknown", args=asked.args))
+            ids.append(asked.id)
         output = None if calls else output
         for result in prompt.results:
-            call = self.answered(Call(result.id, UNNAMED, None), result)
-            if result.id and call.outcome == "error":
-                calls.append((call, result.id))
+            if result.id and (call := self.answered(_UNSEEN, result)).outcome == "error":
+                calls.append(call)
+                ids.append(result.id)
         return {
             "task": prompt.task,
             "output": output,
-            "calls": tuple([call for call, _ in calls]),
-            "call_ids": tuple([call_id for _, call_id in calls]),
+            "calls": tuple(calls),
+            "call_ids": tuple(ids),
             "tools": tools,
         }
 

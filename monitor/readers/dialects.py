@@ -72,9 +72,9 @@ _CLAUDE_KEYS = {
 
 def translate(raw: RawSpan) -> None:
     """Rewrite the span in place, if it is in one of these dialects."""
-    for marker, added in _DIALECTS.items():
+    for marker in _DIALECTS:
         if marker in raw.attributes:
-            raw.attributes = added(raw) | raw.attributes
+            raw.attributes = _DIALECTS[marker](raw) | raw.attributes
     if type(raw.name) is str and raw.name.startswith("claude_code."):
         _claude_code(raw)
 

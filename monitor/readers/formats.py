@@ -26,6 +26,7 @@ from monitor.readers import (
     mlflow,
     native,
     otlp,
+    otlp_json,
     otlp_protobuf,
     span_dumps,
     tables,
@@ -55,7 +56,7 @@ class Format(NamedTuple):
 
 # A document counts for the first that recognises it, so the least particular come last.
 FORMATS = {
-    "otlp": Format(otlp.recognises, otlp.read, resumable=True),
+    "otlp": Format(otlp_json.recognises, otlp.read, resumable=True),
     "claude-code": Format(claude_code.recognises, claude_code.read),
     "codex": Format(codex.recognises, codex.read),
     "atif": Format(atif.recognises, atif.read),
@@ -122,6 +123,8 @@ def read(
     name = name or _choose(found, sample, source, is_table=bool(table))
     if name == "native" and not options.names_attributes:
         decode = native.decode
+    elif name == "otlp":
+        decode = otlp_json.decode
     chosen = FORMATS[name or "native"]
     in_array = any(isinstance(each, Document) and each.array is not None for each in sample)
     resumable = chosen.resumable and name is not None and not (in_array or table)

@@ -27,6 +27,7 @@ from monitor.readers.messages import Prompt
 from monitor.readers.naming import claim
 from monitor.readers.nesting import rows
 from monitor.readers.outcomes import Ending
+from monitor.readers.span_kinds import MERGED_TOOLS
 from monitor.readers.span_names import tool_name
 from monitor.readers.usage import langfuse_usage
 
@@ -169,7 +170,7 @@ def _kind(declared: str, attributes: Fields, title: Any) -> Kind:
     marked = conventions.kind_of(attributes)
     if marked == "mcp":
         return marked
-    if title in (conventions.MERGED_TOOLS, "execute_tool (merged)"):
+    if title in (MERGED_TOOLS, "execute_tool (merged)"):
         return "step"
     for kind in ("tool", "agent"):
         if kind in (declared, marked):

@@ -265,10 +265,13 @@ def _ai_sdk_part(kind: str, row: Fields) -> tuple[Call | None, Result | None]:
 
 def _result(row: Fields) -> Result:
     body = first(row, "content", "response", "result")
-    outcome = _stated_outcome(row)
+    return result_of(first(row, "tool_use_id", "id"), body, _stated_outcome(row))
+
+
+def result_of(call_id: Any, body: Any, outcome: Outcome = "unknown") -> Result:
     if type(body) is dict and word(body.get("type")).endswith("_error"):
         outcome = "error"
-    return Result(identifier(first(row, "tool_use_id", "id")), content(body), outcome)
+    return Result(identifier(call_id), content(body), outcome)
 
 
 def content(value: Any) -> str | None:
@@ -287,7 +290,7 @@ def content(value: Any) -> str | None:
 def tool_output(value: Any) -> Result:
     """Unwrap what a traced tool returned from the message that frameworks often put it in."""
     if type(value) is str and '"tool_call_id"' not in value and not value.startswith('[{"text"'):
-        return Result(None, text(value))
+        return Result(None, value)
     inner = value = parsed(value)
     for _ in range(5):
         row = fields(inner[0] if type(inner) is list and len(inner) == 1 else inner)

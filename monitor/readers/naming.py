@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from monitor.model.spans import Claim, Rank
+from monitor.model.spans import Claim, Rank, strongest
 from monitor.readers.coerce import Fields, first, name, stable_hash
 
 _UUID = r"[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}"
@@ -55,6 +55,10 @@ def _claim(value: str | float, rank: Rank) -> Claim | None:
 def is_instance_id(label: str) -> bool:
     """Whether a name holds a UUID or the like, which frameworks give to unnamed agents."""
     return bool(_INSTANCE_ID.search(label))
+
+
+def best_agent(given: Claim | None, *logged: Claim | None) -> Claim | None:
+    return strongest(given, *[each for each in logged if each and not is_instance_id(each.name)])
 
 
 def is_helper(label: Any) -> bool:

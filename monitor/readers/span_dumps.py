@@ -7,7 +7,7 @@ from typing import Any
 from monitor.errors import InputError
 from monitor.model.records import Rejected
 from monitor.model.spans import Span
-from monitor.readers import otlp
+from monitor.readers import otlp_json
 from monitor.readers.coerce import Fields, fields, first, items, under
 from monitor.readers.context import Context, Documents
 from monitor.readers.conventions import to_span
@@ -44,14 +44,14 @@ def _is_span(row: Fields) -> bool:
 
 
 def raw_span(original: Fields, row: Fields, around: Fields, context: Context) -> RawSpan:
-    stated = otlp.attributes(first(row, "attributes", "span_attributes"))
+    stated = otlp_json.attributes(first(row, "attributes", "span_attributes"))
     attributes: Fields = {}
     for key, value in (stated | under("attributes.", original)).items():
         _flatten(key, value, attributes)
     if row.get("span_kind") in ("LLM", "TOOL", "AGENT"):
         attributes.setdefault("openinference.span.kind", row["span_kind"])
-    resource = otlp.attributes(first(row, "resource", "resource_attributes"))
-    resource = otlp.attributes(resource.get("attributes")) or resource
+    resource = otlp_json.attributes(first(row, "resource", "resource_attributes"))
+    resource = otlp_json.attributes(resource.get("attributes")) or resource
     status = fields(row.get("status")) or {"code": row.get("status")}
     start = context.time(first(row, "start_time", "start_time_unix_nano", "timestamp"))
     end = context.time(first(row, "end_time", "end_time_unix_nano"))
@@ -67,7 +67,7 @@ def raw_span(original: Fields, row: Fields, around: Fields, context: Context) ->
         first(status, "description", "message") or row.get("status_message"),
         attributes,
         {"service.name": row.get("service_name")} | resource,
-        otlp.events(first(row, "events", "span_events")),
+        otlp_json.events(first(row, "events", "span_events")),
         original,
     )
 

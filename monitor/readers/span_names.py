@@ -1,17 +1,20 @@
-"""The names that an OpenTelemetry span gives: of its agent, version, model, tool and environment.
+"""The names in an OpenTelemetry span: of its kind, agent, version, model, tool and environment.
 
 Most spans repeat those of an earlier one, so they are worked out once.
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from monitor.model.spans import UNNAMED, Claim, Kind, Rank
+from msgspec import Struct
+
+from monitor.model.spans import UNNAMED, Claim, Kind, Rank, Span, strongest
 from monitor.readers import naming
 from monitor.readers.coerce import Fields, first, name, word
-from monitor.readers.context import emitter
+from monitor.readers.context import Context, Given, emitter
 from monitor.readers.naming import claim
 from monitor.readers.raw_spans import RawSpan
+from monitor.readers.span_kinds import SIGNS, declared_kind
 
 _ENVIRONMENT = ("deployment.environment.name", "deployment.environment", "langfuse.environment")
 _DECLARED_KINDS = ("openinference.span.kind", "langfuse.observation.type", "mlflow.spanType")
@@ -34,7 +37,8 @@ _AGENT = (
 )
 # The functions below are shown these attributes alone.
 _OF_SPAN = frozenset(
-    _ENVIRONMENT
+    SIGNS
+    + _ENVIRONMENT
     + _DECLARED_KINDS
     + _OWN_VERSION
     + _EXACT_VERSION
@@ -46,22 +50,21 @@ _OF_SPAN = frozenset(
 _OF_RESOURCE = ("service.name", "service.version", *_ENVIRONMENT)
 
 
-class Names(NamedTuple):
+class Names(Struct, frozen=True, gc=False):
+    span: Span  # with its kind and the best of these names, and nothing of its own yet
+    is_declared: bool  # its kind
+    tool: str
     agent: Claim | None
     service: Claim | None
     version: Claim | None
     service_version: Claim | None
-    environment: str | None
-    model: str | None
-    tool: str
-    is_helper: bool
-    emitter: int
 
 
-def names_in(raw: RawSpan, kind: Kind) -> Names:
+def names_in(raw: RawSpan, context: Context, undeclared: Kind) -> Names:
+    """`undeclared` is the kind of a span that does not state its own."""
     own = tuple([each for each in raw.attributes.items() if each[0] in _OF_SPAN])
     resource = tuple(map(raw.resource.get, _OF_RESOURCE))
-    said = kind, raw.name, raw.scope, raw.parent_id is None, own, resource
+    said = raw.name, raw.scope, raw.parent_id is None, own, resource, context.given, undeclared
     try:
         return _names(*said)
     except TypeError:  # a list or an object, which cannot be looked up
@@ -70,20 +73,36 @@ def names_in(raw: RawSpan, kind: Kind) -> Names:
 
 @lru_cache(maxsize=4096)
 def _names(
-    kind: Kind, span_name: Any, scope: Any, is_root: bool, own: Any, of_resource: tuple[Any, ...]
+    span_name: Any,
+    scope: Any,
+    is_root: bool,
+    own: Any,
+    of_resource: tuple[Any, ...],
+    given: Given,
+    undeclared: Kind,
 ) -> Names:
     attributes, resource = dict(own), dict(zip(_OF_RESOURCE, of_resource, strict=True))
-    return Names(
-        _agent(attributes, span_name, kind),
-        _service(attributes, resource, span_name if is_root else None),
-        _version(attributes),
-        claim(resource["service.version"], Rank.HINT),
-        name(first(attributes, *_ENVIRONMENT) or first(resource, *_ENVIRONMENT)),
-        name(first(attributes, *_MODEL)),
-        tool_name(attributes, span_name),
-        naming.is_helper(first(attributes, *_PROMPT) or span_name),
-        emitter(span_name, scope),
+    kind = (declared := declared_kind(attributes)) or undeclared
+    agent, version = _agent(attributes, span_name, kind), _version(attributes)
+    service = _service(attributes, resource, span_name if is_root else None)
+    is_work = kind in ("agent", "model")
+    service_version = environment = None
+    if is_work or (is_root and kind == "plain"):
+        service_version = claim(resource["service.version"], Rank.HINT)
+        environment = name(first(attributes, *_ENVIRONMENT) or first(resource, *_ENVIRONMENT))
+    span = Span(
+        trace_id="",
+        span_id="",
+        kind=kind,
+        agent=naming.best_agent(given.agent, agent, service),
+        version=strongest(version, service_version, given.version),
+        model=name(first(attributes, *_MODEL)) if is_work else None,
+        environment=environment,
+        emitter=emitter(span_name, scope),
+        is_helper=kind == "model" and naming.is_helper(first(attributes, *_PROMPT) or span_name),
     )
+    tool = tool_name(attributes, span_name)
+    return Names(span, bool(declared), tool, agent, service, version, service_version)
 
 
 def tool_name(attributes: Fields, span_name: Any) -> str:
