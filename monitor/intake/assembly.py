@@ -1,6 +1,6 @@
 """Makes one run of a trace's spans, whatever order they came in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from statistics import fmean
 from typing import Any
@@ -38,9 +38,10 @@ ORPHANS = (
 _CALLS_NOT_LOGGED = "a model called tools that the log does not name; turn on content capture"
 _PROOF_OF_A_RUN = frozenset({"agent", "model", "step"})
 _WORK = frozenset({"model", *TOOLS})
+_TASK, _MODEL, _USAGE, _TOOL = map(attrgetter, ("task", "model", "usage", "tool"))
 
 
-class Assembled(Value, frozen=True):
+class Assembled(Value, frozen=True, gc=False):
     run: Experiment
     origins: tuple[Origin, ...]  # one for each of the run's tool calls
     tools: Tools | None
@@ -54,47 +55,54 @@ def assemble(spans: Iterable[Span], *, also_orphans: bool = False) -> Assembled 
     Tool spans alone are orphans: pieces of a run that is elsewhere, or has not arrived yet.
     """
     tree = Tree(spans)
-    kinds = {span.kind for span in tree.spans}
-    has_root = also_orphans or any(span.kind == "plain" for span in tree.children[None])
-    if kinds.isdisjoint(_PROOF_OF_A_RUN) and (kinds.isdisjoint(TOOLS) or not has_root):
+    if not _is_a_run(tree, also_orphans):
         return None
     calls = calls_of(tree)
     outermost = sorted(tree.spans, key=lambda span: tree.depth[span.span_id])
-    own = _without_sub_agents(tree, outermost)
-    main, helpers = _main_turns([turn for turn in tree.turns if turn.span_id in own])
-    around = [span for span in own.values() if span.kind != "model"]
-    models = sorted((s for s in tree.models if s.span_id in own), key=lambda span: span.is_helper)
-    prompted = main + [span for span in models if span.span_id not in helpers]
-    agent = _chosen("agent", outermost) or _agent(tree, list(own.values()))
-    version = _chosen("version", outermost) or _version(around, main, prompted)
+    own = _Own(tree, outermost)
+    agent, version = _agent(tree, outermost, own), _version(outermost, own)
     answer = _answer_span(tree, outermost, calls.values())
     start, timed = start_of(tree.spans)
-    end = max([span.end for span in tree.spans if span.end is not None], default=None)
+    end = task_type = environment = session_id = url = None
+    labels: dict[str, str] = {}
+    for span in reversed(outermost):  # so that the outermost has the last word
+        if span.end is not None and (end is None or span.end > end):
+            end = span.end
+        task_type, environment = span.task_type or task_type, span.environment or environment
+        session_id, url = span.session_id or session_id, span.url or url
+        if span.labels:
+            labels |= span.labels
     scores = [span.score for span in tree.spans if span.score is not None]
-    labelled = [span.labels for span in reversed(outermost) if span.labels]
     run = Experiment(
         id=tree.spans[0].trace_id,
         agent_name=agent.name if agent else DEFAULT_AGENT,
         prompt_version=version.name if version else UNVERSIONED,
         started_at=from_nanos(start),
         completed_at=from_nanos(end) if end is not None and end >= start else None,
-        task=_first("task", around + models),
-        task_type=_first("task_type", outermost),
+        task=_first(_TASK, own.around + own.models),
+        task_type=task_type,
         output=answer.output if answer else None,
-        environment=_first("environment", outermost),
-        labels={key: label for each in labelled for key, label in each.items()} or None,
-        model=_first("model", main + tree.turns + outermost),
-        session_id=_first("session_id", outermost),
+        environment=environment,
+        labels=labels or None,
+        model=_first(_MODEL, own.main + tree.turns + outermost),
+        session_id=session_id,
         success=_success(tree, answer),
         metrics={"qualityScore": fmean(scores)} if scores else None,
-        url=_first("url", outermost),
+        url=url,
         trajectory=_trace(tree, tuple(calls.values())),
     )
     notes = assumptions(agent, version, timed=timed)
-    notes += (_CALLS_NOT_LOGGED,) if any(c.tool == NOT_LOGGED for c in calls.values()) else ()
+    notes += (_CALLS_NOT_LOGGED,) if NOT_LOGGED in map(_TOOL, calls.values()) else ()
     return Assembled(
         run, tuple(calls), _tools(tree, run), notes, answer.span_id if answer else None
     )
+
+
+def _is_a_run(tree: Tree, also_orphans: bool) -> bool:
+    if not tree.kinds.isdisjoint(_PROOF_OF_A_RUN):
+        return True
+    has_root = also_orphans or any(span.kind == "plain" for span in tree.children[None])
+    return has_root and not tree.kinds.isdisjoint(TOOLS)
 
 
 def why_no_run(spans: Iterable[Span]) -> tuple[str, ...]:
@@ -105,15 +113,29 @@ def why_no_run(spans: Iterable[Span]) -> tuple[str, ...]:
     return (NO_RUN,) if kinds - {"session"} else ()
 
 
-def _first(field: str, spans: Iterable[Span]) -> Any:
-    return next(filter(None, map(attrgetter(field), spans)), None)
+def _first(field: Callable[[Span], Any], spans: Iterable[Span]) -> Any:
+    return next(filter(None, map(field, spans)), None)
 
 
-def _without_sub_agents(tree: Tree, outermost: list[Span]) -> dict[str, Span]:
-    """Drop all that is within a tool, or within an agent below one that does work of its own."""
-    agents = [span for span in outermost if span.kind == "agent"]
+class _Own:
+    """The spans of the run's own agent, without those of its sub-agents."""
+
+    def __init__(self, tree: Tree, outermost: list[Span]) -> None:
+        self.spans, self.turns, models = outermost, tree.turns, tree.models
+        if inner := _of_sub_agents(tree, outermost):
+            self.spans, self.turns, models = (
+                [span for span in spans if span.span_id not in inner]
+                for spans in (outermost, tree.turns, tree.models)
+            )
+        self.around = [span for span in self.spans if span.kind != "model"]
+        self.models = _helpers_last(models)
+        self.main = _main_turns(self.turns)
+
+
+def _of_sub_agents(tree: Tree, outermost: list[Span]) -> set[str]:
+    """Find all that is within a tool, or within an agent below one that does work of its own."""
     inner = set(tree.within_tool)
-    if len(agents) > 1:
+    if len([span for span in outermost if span.kind == "agent"]) > 1:
         agent_of: dict[str | None, str | None] = {}  # the nearest at or above each span
         for span in outermost:
             is_agent = span.kind == "agent"
@@ -123,58 +145,61 @@ def _without_sub_agents(tree: Tree, outermost: list[Span]) -> dict[str, Span]:
             is_sub_agent = span.kind == "agent" and agent_of.get(span.parent_id) in working
             if is_sub_agent or span.parent_id in inner:
                 inner.add(span.span_id)
-    own = [span for span in outermost if span.span_id not in inner]
-    is_served_as_a_tool = not any(span.kind in _PROOF_OF_A_RUN for span in own)
-    return {span.span_id: span for span in (outermost if is_served_as_a_tool else own)}
+    if inner and all(s.span_id in inner for s in outermost if s.kind in _PROOF_OF_A_RUN):
+        return set()  # the agent is served as a tool
+    return inner
 
 
-def _main_turns(turns: list[Span]) -> tuple[list[Span], set[str]]:
-    """Split the agent's turns from those of its helper prompts, which have no tools."""
-    main = (
-        [turn for turn in turns if _has_tools(turn)]
+def _main_turns(turns: list[Span]) -> list[Span]:
+    """Leave out the turns of helper prompts, which have no tools."""
+    return (
+        [turn for turn in turns if turn.tools or turn.calls]
         or [turn for turn in turns if not turn.is_helper]
         or turns
     )
-    return main, {turn.span_id for turn in turns} - {turn.span_id for turn in main}
 
 
-def _has_tools(turn: Span) -> bool:
-    return bool(turn.tools or turn.calls)
+def _helpers_last(spans: list[Span]) -> list[Span]:
+    return sorted(spans, key=attrgetter("is_helper"))
 
 
-def _chosen(field: str, spans: list[Span]) -> Claim | None:
-    """The attribute that the user named counts wherever it is."""
-    best = max(filter(None, map(attrgetter(field), spans)), key=attrgetter("rank"), default=None)
-    return best if best and best.rank == Rank.CHOSEN else None
-
-
-def _agent(tree: Tree, outermost: list[Span]) -> Claim | None:
+def _agent(tree: Tree, outermost: list[Span], own: _Own) -> Claim | None:
     """Of equal claims, that of the outermost agent; one with no work below it only passed it on."""
-    named = [span for span in outermost if span.agent]
-    agents = [span for span in named if span.kind == "agent"]
+    best = strongest(*[span.agent for span in outermost])
+    if best is None or best.rank == Rank.CHOSEN:  # the user's attribute counts wherever it is
+        return best
+    agents = [span for span in own.spans if span.kind == "agent" and span.agent]
     if len(agents) > 1:
         busy = tree.above((s for s in tree.spans if s.kind in (*_WORK, "agent")), across_tools=True)
         agents.sort(key=lambda span: span.span_id not in busy)
-    return strongest(*[span.agent for span in agents + named])
+    if agents and agents[0].agent == best:
+        return best
+    return strongest(*[span.agent for span in agents + own.spans])
 
 
-def _version(around: list[Span], main: list[Span], prompted: list[Span]) -> Claim | None:
+def _version(outermost: list[Span], own: _Own) -> Claim | None:
     """Of equal claims, one around the turns goes first. If no turn has tools, the last does."""
-    last = [] if any(map(_has_tools, main)) else main[-1:]
-    around = sorted(around, key=lambda span: span.is_helper)
-    return strongest(*[span.version for span in around + last + prompted])
+    best = strongest(*[span.version for span in outermost if span.version])
+    if best is None or best.rank == Rank.CHOSEN:
+        return best
+    last = [] if any(turn.tools or turn.calls for turn in own.main) else own.main[-1:]
+    helpers = {turn.span_id for turn in own.turns} - {turn.span_id for turn in own.main}
+    prompted = own.main + [span for span in own.models if span.span_id not in helpers]
+    return strongest(*[span.version for span in _helpers_last(own.around) + last + prompted])
 
 
 def _answer_span(tree: Tree, outermost: list[Span], calls: Iterable[ToolCall]) -> Span | None:
     """Find the outermost span that returned an answer, or else the last turn if it was one."""
-    outside = [span for span in outermost if span.span_id not in tree.within_tool]
-    around = (span for span in outside if span.kind == "agent" or span.parent_id is None)
-    if returned := [span for span in around if span.kind not in _WORK and span.output]:
+    spoke = [span for span in outermost if span.output and span.span_id not in tree.within_tool]
+    if not spoke:
+        return None
+    around = (span for span in spoke if span.kind == "agent" or span.parent_id is None)
+    if returned := [span for span in around if span.kind not in _WORK]:
         return min(reversed(returned), key=lambda span: tree.depth[span.span_id])
     turns = [turn for turn in tree.turns if turn.span_id not in tree.within_tool]
     called_in = {call.turn for call in calls}
     last_unnamed = [turn for turn in turns if not turn.is_helper][-1:]
-    for turn in _main_turns(turns)[0][-1:] + last_unnamed:
+    for turn in _main_turns(turns)[-1:] + last_unnamed:
         if turn.output and tree.turn_of(turn) not in called_in:
             return turn
     return None
@@ -183,7 +208,7 @@ def _answer_span(tree: Tree, outermost: list[Span], calls: Iterable[ToolCall]) -
 def _trace(tree: Tree, calls: tuple[ToolCall, ...]) -> Trace | None:
     """Steps alone, as in an export of root runs, do not show that no tool was called."""
     errors = _errors(tree)
-    if not (tree.turns or calls or errors or any(span.kind == "agent" for span in tree.spans)):
+    if not (tree.turns or calls or errors or "agent" in tree.kinds):
         return None
     is_read_now = any(span.emitter is not None for span in tree.spans)
     return Trace(
@@ -196,7 +221,7 @@ def _trace(tree: Tree, calls: tuple[ToolCall, ...]) -> Trace | None:
 
 
 def _usage(tree: Tree) -> TokenUsage | None:
-    if not _first("usage", tree.spans):
+    if not _first(_USAGE, tree.spans):
         return None
     counted = tree.turns
     if not all(turn.usage for turn in counted):  # a wrapper may have what its turn lacks
@@ -235,18 +260,12 @@ def _errors(tree: Tree) -> tuple[TurnError, ...]:
 
 def _success(tree: Tree, answer: Span | None) -> bool | None:
     """Take the root's word, unless the run ended in a turn or an agent that failed."""
-    outside = [span for span in tree.spans if span.span_id not in tree.within_tool]
-    work = [span for span in outside if span.kind in ("agent", "model") and not span.is_helper]
-    last = max(
-        work,
-        key=lambda span: (span.start or 0, tree.depth[span.span_id], span.position),
-        default=None,
-    )
+    last = _last_work(tree)
     is_answered_anyway = answer and answer.kind != "model"
     if last and not is_answered_anyway:
-        around = (span for span in tree.ancestors(last) if span.parent_id is not None)
-        if any(span.outcome == "error" for span in (last, *around)):
-            return False
+        for span in (last, *tree.ancestors(last)):
+            if span.outcome == "error" and (span is last or span.parent_id is not None):
+                return False
     for root in reversed(tree.children[None]):
         # In a transcript, each line is a root.
         is_past = (
@@ -257,16 +276,36 @@ def _success(tree: Tree, answer: Span | None) -> bool | None:
     return None
 
 
+def _last_work(tree: Tree) -> Span | None:
+    """Find the turn or agent that began last; of those that began together, the innermost."""
+    latest: list[Span] = []
+    for span in reversed(tree.spans):
+        if latest and (span.start or 0) < (latest[0].start or 0):
+            break
+        is_aside = span.is_helper or span.span_id in tree.within_tool
+        if span.kind in ("agent", "model") and not is_aside:
+            latest.append(span)
+    if len(latest) > 1:
+        return max(reversed(latest), key=lambda span: (tree.depth[span.span_id], span.position))
+    return latest[0] if latest else None
+
+
 def start_of(spans: Sequence[Span]) -> tuple[int, bool]:
     """Find the run's start in nanoseconds, and whether the log itself states it."""
-    for field in ("chosen_time", "start", "end", "default_time"):
-        if times := [time for span in spans if (time := getattr(span, field)) is not None]:
-            return min(times), field != "default_time"
-    return 0, False
+    stated = (
+        [span.chosen_time for span in spans if span.chosen_time is not None]
+        or [span.start for span in spans if span.start is not None]
+        or [span.end for span in spans if span.end is not None]
+    )
+    if stated:
+        return min(stated), True
+    return min([s.default_time for s in spans if s.default_time is not None], default=0), False
 
 
 def _tools(tree: Tree, run: Experiment) -> Tools | None:
-    offered = {tool.name: tool for span in reversed(tree.spans) for tool in span.tools}
+    offered = {
+        tool.name: tool for span in reversed(tree.spans) if span.tools for tool in span.tools
+    }
     if not offered:
         return None
     # Only a list that all of the run's models were offered is known to be whole.

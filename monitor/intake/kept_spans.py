@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from monitor.intake.audit_facts import Listings
 from monitor.intake.summary import stored_call
-from monitor.model.records import ToolDefinition
+from monitor.model.records import ToolCall, ToolDefinition
 from monitor.model.spans import Span, merge
 from monitor.model.summarise import answer_shape, request_shape
 from monitor.privacy.redact import (
@@ -41,17 +41,22 @@ class SpanKeeper:
 
     def kept(self, spans: Collection[Span]) -> dict[str, KeptSpan]:
         """Keep some spans of one trace, with the shapes of what they lose."""
-        kept = {span.span_id: self._with_kept_names(span) for span in spans}
-        calls = [call for span in spans for call in span.calls]
-        texts = {text for span in spans for text in (span.task, span.output, span.error_message)}
-        if are_harmless(calls, texts, self._privacy):
+        kept: dict[str, KeptSpan] = {}
+        calls: list[ToolCall] = []
+        texts: list[str | None] = []
+        for span in spans:
+            has_names = span.tools or span.session_id or span.task_type or span.labels or span.url
+            kept[span.span_id] = (
+                self._with_kept_names(span) if has_names else KeptSpan(span, None, {})
+            )
+            calls += span.calls
+            texts += span.task, span.output, span.error_message
+        if are_harmless(calls, set(texts), self._privacy):
             return kept
         tasks: dict[str | None, str | None] = {}
         return {name: self._cut(each, tasks) for name, each in kept.items()}
 
     def _with_kept_names(self, span: Span) -> KeptSpan:
-        if not (span.tools or span.session_id or span.task_type or span.labels or span.url):
-            return KeptSpan(span, None, {})
         if span.tools and span.tools != self._last_tools[0]:
             self._last_tools = span.tools, (digest := digest_of(span.tools))
             self._listings.toolsets[digest] = span.tools

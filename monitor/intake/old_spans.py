@@ -58,6 +58,6 @@ def _may_have_lost_counts(tree: Tree) -> bool:
             s.kind == "plain" and s.parent_id and s.span_id in inner for s in tree.spans
         )  # errors
         or any((a.end or 0) > (b.start or 0) for a, b in pairwise(tree.turns))  # who reported them
-        or any(origin.span_id in models for origin in calls_of(tree))  # how such a call ended
+        or any(span_id in models for span_id, _ in calls_of(tree))  # how such a call ended
         or any(result.startswith(("{", "[")) and not is_whole(result) for result in results)
     )

@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from itertools import takewhile
-from typing import NamedTuple
+from operator import attrgetter
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.intake.span_tree import TOOLS, Tree, order, twins
@@ -15,15 +14,13 @@ from monitor.privacy.redact import is_whole
 
 _HAND_OFF = re.compile("transfer_to_|handoff")
 _SEPARATORS = "_.-:/ "
+_id_of, _turn_of = attrgetter("id"), attrgetter("turn")
 
 
-class Origin(NamedTuple):
-    span_id: str
-    call: int  # the index in that span's `calls`
+Origin = tuple[str, int]  # a span's id, and an index in its `calls`
 
 
-@dataclass(eq=False, slots=True)
-class _Report:
+class _Report(Struct, eq=False, gc=False):
     """A call as one span has it, and then as all that are found to be the same call do."""
 
     span: Span
@@ -46,34 +43,51 @@ def calls_of(tree: Tree) -> dict[Origin, ToolCall]:
     """List the calls in the order in which they were made."""
     requests = _requests(tree)
     executions = _executions(tree, requests)
-    matched = _match(tree, requests, executions)
-    _add_failures_told(tree, requests, matched)
+    unanswered = _settle(tree, requests, executions) if requests else []
     calls = {
-        (order(each.span), each.index): replace(
+        (each.span.span_id, 0): replace(
             each.call, turn=each.turn or None, duration_ms=_duration(each.span)
         )
         for each in executions
     }
+    if not unanswered:
+        return calls
+    for each in unanswered:
+        calls[each.span.span_id, each.index] = replace(each.call, turn=each.turn or 1)
+    place = {span.span_id: place for place, span in enumerate(tree.spans)}
+    return {origin: calls[origin] for origin in sorted(calls, key=lambda at: (place[at[0]], at[1]))}
+
+
+def _settle(tree: Tree, requests: list[_Report], executions: list[_Report]) -> list[_Report]:
+    """Add to the executions what the models tell of them, and list the calls that have none."""
+    matched = _match(tree, requests, executions)
+    _add_failures_told(tree, requests, matched)
+    if len(matched) == len(requests):
+        return []
     handed_off = {each.turn for each in executions if _HAND_OFF.match(each.call.tool)}
+    unanswered = []
     for each in requests:
         tool = each.call.tool
         is_second_hand_off = each.turn in handed_off and _HAND_OFF.match(tool)
         if not (each in matched or is_second_hand_off or (executions and tool == NOT_LOGGED)):
             _add_refusal(tree, each)
-            calls[order(each.span), each.index] = replace(each.call, turn=each.turn or 1)
-    return {Origin(place[2], index): calls[place, index] for place, index in sorted(calls)}
+            unanswered.append(each)
+    return unanswered
 
 
 def _requests(tree: Tree) -> list[_Report]:
     """List what the models asked for, once for each call id."""
+    if not (asking := [span for span in tree.models if span.calls]):
+        return []
     turns = {span.span_id for span in tree.turns}
     claimed = {call_id for span in tree.turns for call_id in span.call_ids}
     seen: dict[str | None, ToolCall] = {}
     requests = []
-    for span in tree.models:
-        for index, (call, call_id) in enumerate(zip(span.calls, span.call_ids, strict=True)):
+    for span in asking:
+        for index, call in enumerate(span.calls):
             if call.tool == UNNAMED:
                 continue
+            call_id = span.call_ids[index]
             if span.span_id in turns:
                 # Some servers number the calls of each reply from 0, so the id is not enough.
                 is_new = call_id is None or seen.get(call_id) != call
@@ -96,7 +110,8 @@ def _executions(tree: Tree, requests: list[_Report]) -> list[_Report]:
         _fold_inner_layers(tree, reports)
     for first, second in twins([each.span for each in reports.values()], _is_twin):
         reports[first.span_id].absorb(reports.pop(second.span_id))
-    if len({each.id for each in reports.values()}) < len(reports):
+    ids = [each.id for each in reports.values() if each.id is not None]
+    if len(set(ids)) < len(ids):
         _fold_repeated_ids(reports, requests)
     return list(reports.values())
 
@@ -188,12 +203,12 @@ def _match(
     matched: dict[_Report, _Report] = {}
     waiting = executions
     for key_of in (_id_of, _tool_of, _turn_of):
+        if not waiting or len(matched) == len(requests):
+            break
         candidates = defaultdict(list)
         for request in requests:
             if request not in matched:
                 candidates[key_of(request)].append(request)
-        if not candidates:
-            break
         left = []
         for execution in waiting:
             key = key_of(execution)
@@ -203,7 +218,7 @@ def _match(
             if not own:
                 left.append(execution)
                 continue
-            request = _nearest(own, execution)
+            request = _nearest(own, execution) if len(own) > 1 else own[0]
             candidates[key].remove(request)
             matched[request] = execution
             if request.call.tool.endswith(f".{execution.call.tool}"):  # with its namespace
@@ -212,16 +227,8 @@ def _match(
     return matched
 
 
-def _id_of(report: _Report) -> object:
-    return report.id
-
-
 def _tool_of(report: _Report) -> object:
     return report.call.tool.rpartition(".")[2].rpartition("__")[2].casefold()
-
-
-def _turn_of(report: _Report) -> object:
-    return report.turn
 
 
 def _may_have_asked(tree: Tree, request: _Report, execution: _Report) -> bool:
@@ -232,8 +239,13 @@ def _may_have_asked(tree: Tree, request: _Report, execution: _Report) -> bool:
 
 def _nearest(requests: list[_Report], execution: _Report) -> _Report:
     """Pick from the last turn before an execution, and of its requests one with its arguments."""
-    earlier = list(takewhile(lambda each: each.turn <= execution.turn, requests)) or requests[:1]
-    return max(earlier, key=lambda each: (each.turn, each.call.args == execution.call.args))
+    best, args = requests[0], execution.call.args
+    for each in requests:
+        if each.turn > execution.turn:
+            break
+        if each.turn > best.turn or (each.call.args == args and best.call.args != args):
+            best = each
+    return best
 
 
 def _add_failures_told(
@@ -241,9 +253,10 @@ def _add_failures_told(
 ) -> None:
     """Fail the calls whose results, in the input of a later turn, say that they failed."""
     for span in tree.models:
-        for told, call_id in zip(span.calls, span.call_ids, strict=True):
+        for index, told in enumerate(span.calls):
             if told.tool != UNNAMED or told.outcome != "error":
                 continue
+            call_id = span.call_ids[index]
             earlier = (each for each in reversed(requests) if order(each.span) < order(span))
             if request := next((each for each in earlier if each.id == call_id), None):
                 matched.get(request, request).fail(told.error_class, told.error_message)

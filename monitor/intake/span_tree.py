@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from monitor.model.spans import UNNAMED, Span, merge
+from monitor.model.spans import UNNAMED, Kind, Span, merge
 from monitor.privacy.redact import is_whole
 
 TOOLS = ("tool", "mcp")
@@ -27,27 +27,36 @@ class Tree:
         self.children: defaultdict[str | None, list[Span]] = defaultdict(list)
         self.depth: dict[str, int] = {}  # parents come before their children
         self.within_tool: set[str] = set()
+        self.kinds: set[Kind | None] = set()
+        self.models: list[Span] = []
+        roots = []
         for span in self.spans:
             self.children[span.parent_id].append(span)
-        for root in [span for span in self.spans if span.parent_id not in by_id] + self.spans:
+            self.kinds.add(span.kind)
+            if span.kind == "model":
+                self.models.append(span)
+            if span.parent_id not in by_id:
+                roots.append(span)
+        for root in roots + self.spans:
             if root.span_id not in self.depth:
                 self._descend(root)
-        self.models = [span for span in self.spans if span.kind == "model"]
         self.turns = self.model_calls(self.models)
-        self._turn_starts = [order(turn)[:2] for turn in self.turns]
+        self._turn_starts = [(turn.start or 0, turn.position) for turn in self.turns]
 
     def _descend(self, root: Span) -> None:
         # One that has lost its parent is further in than one that never had any.
         self.depth[root.span_id] = 0 if root.parent_id is None else 1
         queue = [root]
         for parent in queue:
+            depth = self.depth[parent.span_id] + 1
+            is_within_tool = parent.kind in TOOLS or parent.span_id in self.within_tool
             for child in self.children.get(parent.span_id, ()):
                 if child.span_id not in self.depth:
-                    self.depth[child.span_id] = self.depth[parent.span_id] + 1
-                    self.parent[child.span_id] = parent
-                    if parent.kind in TOOLS or parent.span_id in self.within_tool:
+                    self.depth[child.span_id], self.parent[child.span_id] = depth, parent
+                    if is_within_tool:
                         self.within_tool.add(child.span_id)
-                    queue.append(child)
+                    if child.span_id in self.children:
+                        queue.append(child)
 
     def ancestors(self, span: Span) -> Iterator[Span]:
         while parent := self.parent.get(span.span_id):
@@ -57,10 +66,12 @@ class Tree:
         """Collect the ids of all ancestors of these spans."""
         found: set[str] = set()
         for span in spans:
-            for ancestor in self.ancestors(span):
-                if ancestor.span_id in found or (ancestor.kind in TOOLS and not across_tools):
+            ancestor = self.parent.get(span.span_id)
+            while ancestor and ancestor.span_id not in found:
+                if ancestor.kind in TOOLS and not across_tools:
                     break
                 found.add(ancestor.span_id)
+                ancestor = self.parent.get(ancestor.span_id)
         return found
 
     def innermost(self, spans: list[Span], *, across_tools: bool) -> list[Span]:
@@ -70,18 +81,19 @@ class Tree:
 
     def model_calls(self, spans: list[Span]) -> list[Span]:
         """Keep one span for each call of a model, however many wrappers and loggers saw it."""
-        calls, by_response = [], dict[str | None, Span]()
+        calls = []
+        by_response: dict[str | None, Span] = {}
         for span in self.innermost(spans, across_tools=False):
             earlier = by_response.get(span.response_id) if span.response_id else None
             if earlier is None or _replies_differ(earlier, span):
                 by_response[span.response_id] = span
                 calls.append(span)
         repeats = {second.span_id for _, second in twins(calls, _is_same_model_call)}
-        return [span for span in calls if span.span_id not in repeats]
+        return [span for span in calls if span.span_id not in repeats] if repeats else calls
 
     def turn_of(self, span: Span) -> int:
         """Count the turns that had begun when a span did."""
-        return bisect_right(self._turn_starts, order(span)[:2])
+        return bisect_right(self._turn_starts, (span.start or 0, span.position))
 
 
 def twins(spans: list[Span], is_same: Callable[[Span, Span], bool]) -> Iterator[tuple[Span, Span]]:

@@ -20,6 +20,7 @@ from monitor.model.spans import Span, from_nanos, merge
 from monitor.store import Transaction
 from monitor.store.audits import events
 from monitor.store.runs import run_writes, runs, traces, waiting_spans
+from monitor.store.runs.run_writes import EncodedRun
 from monitor.store.runs.traces import KeptTrace
 from monitor.store.runs.waiting_spans import LargeTrace, Parcel
 
@@ -44,6 +45,7 @@ class Rebuilt:
         self.listing: list[FiledFact] = []
         self.entries: list[FiledFact] = []
         self.row: traces.Row | None = None  # if the trace has changed
+        self.encoded: EncodedRun | None = None  # its run, likewise
 
     def add(self, new: Sequence[Span], keeper: SpanKeeper) -> list[Span]:
         """Keep the new spans, and return all of them for assembly."""
@@ -52,9 +54,10 @@ class Rebuilt:
         for span in new:
             known = whole.get(span.span_id)
             whole[span.span_id] = arrived[span.span_id] = merge(known, span) if known else span
-        for name, kept in keeper.kept(arrived.values()).items():
-            earlier = self.spans.get(name)
-            self.spans[name] = kept_spans.completed(kept, earlier) if earlier else kept
+        kept = keeper.kept(arrived.values())
+        for name in self.spans.keys() & kept.keys():
+            kept[name] = kept_spans.completed(kept[name], self.spans[name])
+        self.spans |= kept
         return list(whole.values())
 
     def assemble(self, spans: list[Span], listings: Listings, config: Config) -> None:
@@ -77,7 +80,7 @@ class Rebuilt:
 
     def finish(self, trace_id: str, config: Config) -> None:
         """Make the audits' entries and, if the trace has changed, its new row."""
-        if self.assembled and self.calls:
+        if self.assembled and self.calls and (self.calls.notes or self.before or self.parcels):
             self._share_notes(self.assembled, self.calls.notes)
         if self.run and self.calls:
             agent, at = self.run.agent_name, self.run.started_at
@@ -88,6 +91,7 @@ class Rebuilt:
             kept = KeptTrace(None, from_nanos(max(times, default=0)), self.spans)
         if self.spans and not self.waits and (self.parcels or kept != self.before):
             self.row = traces.row_of(trace_id, kept)
+            self.encoded = run_writes.encoded(self.run) if self.run else None
 
     def _with_shapes(self, made: Assembled) -> Experiment:
         """Give the run the shapes of an answer and a task that were whole in an earlier batch."""
@@ -165,8 +169,8 @@ def save(tx: Transaction, rebuilt: Mapping[str, Rebuilt]) -> set[str]:
 
 
 def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
-    first: list[Experiment] = []  # under their agents
-    again: list[Experiment] = []
+    first: list[EncodedRun] = []  # under their agents
+    again: list[EncodedRun] = []
     moved = set()
     entries: dict[events.Origin, list[FiledFact]] = {}
     for trace_id, trace in changed.items():
@@ -175,16 +179,14 @@ def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
             if run_writes.remove(tx, agent_before, trace_id):  # a later span says otherwise
                 moved.add(trace_id)
             entries[agent_before, key] = []
-        if run := trace.run:
+        if run := trace.encoded:
             (again if run.agent_name == agent_before else first).append(run)
             entries[run.agent_name, key] = trace.listing + trace.entries
     new = [
         made[index]
         for made in (first, again)
         if made
-        for index in run_writes.add(
-            tx, list(map(run_writes.encoded, made)), likely_new=made is first
-        )[0]
+        for index in run_writes.add(tx, made, likely_new=made is first)[0]
     ]
     origins = [(run.agent_name, runs.key_of(run.id)) for run in new]
     events.add(tx, {origin: entries.pop(origin) for origin in origins}, likely_new=True)
