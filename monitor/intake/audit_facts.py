@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from monitor.config.schedule import Window
 from monitor.config.settings import Config
-from monitor.detectors.audits.entries import LISTING_DELAY, fact_in, listing_entry
+from monitor.detectors.audits.entries import LISTING_DELAY, listing_entry, notes_on
 from monitor.intake.summary import stored_run
 from monitor.model.findings import CallNote, Checked, FiledFact, Offered
 from monitor.model.records import Experiment, ToolCall, ToolDefinition, Tools
@@ -26,24 +26,17 @@ class Inspected:
 
     def __init__(self, whole: Experiment, config: Config) -> None:
         self.run = stored_run(whole, config.privacy)
-        self.notes: dict[int, CallNote] = {}
+        self.is_unchanged = self.run.trajectory == whole.trajectory
+        calls = whole.trajectory.tool_calls if whole.trajectory else ()
+        self.notes = notes_on(calls, config.audits_for(whole.agent_name), config.privacy)
         # Whole arguments that the nightly audit will not get to see.
         self.unchecked: dict[int, ToolCall] = {}
-        self._is_unchanged = self.run.trajectory == whole.trajectory
-        if not (whole.trajectory and self.run.trajectory):
+        if self.is_unchanged or not self.run.trajectory:
             return
-        audits = config.audits_for(whole.agent_name)
-        pairs = zip(whole.trajectory.tool_calls, self.run.trajectory.tool_calls, strict=True)
+        pairs = zip(calls, self.run.trajectory.tool_calls, strict=True)
         for position, (call, kept) in enumerate(pairs):
-            if fact := fact_in(call, audits, config.privacy):
-                self.notes[position] = CallNote(fact)
             if call.args is not kept.args and call.args != kept.args and is_whole(call.args):
                 self.unchecked[position] = ToolCall(call.tool, args=call.args)
-
-    @property
-    def came_cut(self) -> bool:
-        """Whether its calls were cut or masked before they came, as those of an export are."""
-        return self._is_unchanged and not is_whole(self.run.trajectory)
 
 
 class Listings:

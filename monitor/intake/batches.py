@@ -153,7 +153,13 @@ class _Run(msgspec.Struct, gc=False):
     file: _File
     is_untimed: bool
     entries: Sequence[FiledFact] = ()
-    came_cut: bool = False
+    is_unchanged: bool = True  # nothing in its calls was cut or masked here
+
+    @property
+    def came_cut(self) -> bool:
+        """Whether its calls were cut or masked before they came, as those of an export are."""
+        has_marks = self.is_unchanged and not is_whole(self.run.body)
+        return has_marks and not is_whole(self.run.decoded().trajectory)
 
 
 class _Arrival(identity.Arrival, gc=False):
@@ -165,8 +171,7 @@ class _Arrival(identity.Arrival, gc=False):
         if not self.inspected:
             return _Run(run, self.file, self.is_untimed)
         entries = entries_of(self.run, self.inspected.notes, config.audits_for(run.agent_name))
-        came_cut = not is_whole(run.body) and self.inspected.came_cut
-        return _Run(run, self.file, self.is_untimed, entries, came_cut)
+        return _Run(run, self.file, self.is_untimed, entries, self.inspected.is_unchanged)
 
 
 class _Batch:

@@ -1,6 +1,6 @@
 """Reduces records to the facts that the audits read, each in its stream."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -71,11 +71,21 @@ def listing_entry(listing: Tools, position: int) -> FiledFact:
     return FiledFact("tools", stream_of("tools", server), position, fact)
 
 
-def fact_in(call: ToolCall, config: AuditsConfig, privacy: PrivacyConfig) -> CallFact | None:
+def notes_on(
+    calls: Iterable[ToolCall], config: AuditsConfig, privacy: PrivacyConfig
+) -> dict[int, CallNote]:
+    """Note the facts of the calls of memory and search tools, by position."""
+    notes = {}
+    for position, call in enumerate(calls):
+        is_audited = audit_of(call.tool, config.memory, config.search)
+        if is_audited and (fact := _fact_in(call, config, privacy)):
+            notes[position] = CallNote(fact)
+    return notes
+
+
+def _fact_in(call: ToolCall, config: AuditsConfig, privacy: PrivacyConfig) -> CallFact | None:
     """What a call tells the memory or the search audit, apart from when and where it was made."""
     if call.result_summary is None or call.outcome == "error":
-        return None
-    if audit_of(call.tool, config.memory, config.search) is None:
         return None
     if not (is_whole(call.result_summary) and is_whole(call.args)):
         return None
@@ -92,15 +102,16 @@ def entries_of(
 ) -> list[FiledFact]:
     """`run` is as it will be stored, and `notes` are on its calls by position."""
     calls = run.trajectory.tool_calls if run.trajectory else ()
-    entries = []
+    entries, checked = [], {}
     for position, note in notes.items():
+        if note.checked:
+            checked[position] = note.checked
         if note.fact:
             is_memory = audit_of(calls[position].tool, config.memory, config.search) == "anchoring"
             entries.append(
                 _placed(note.fact, "recalls" if is_memory else "searches", run, position)
             )
-    checked = {position: note.checked for position, note in notes.items() if note.checked}
-    with_arguments = checked.keys() | {i for i, call in enumerate(calls) if call.args is not None}
+    with_arguments = {i for i, call in enumerate(calls) if call.args is not None}.union(checked)
     if with_arguments:
         called = Called(
             ts=run.started_at, run_id=run.id, calls=len(with_arguments), checked=checked

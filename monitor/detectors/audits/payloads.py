@@ -68,9 +68,10 @@ def _literal(node: ast.expr | None) -> Any:
 
 def values_at(value: Any, paths: Paths) -> Iterator[Any]:
     """What stands at each dotted path that is present. A number in a path indexes a list."""
-    for steps in _split(paths):
-        if isinstance(value, dict) and steps[0] not in value:
-            continue
+    routes = _split(paths)
+    if isinstance(value, dict):
+        routes = [steps for steps in routes if steps[0] in value]
+    for steps in routes:
         found = value
         for step in steps:
             match decoded(found):

@@ -83,7 +83,8 @@ def _rows(
 def _mark_changed(tx: sa.Connection, rows: Iterable[Sequence[Any]]) -> None:
     earliest: dict[tuple[int, str, int], int] = {}
     for agent_id, _, _, kind, stream, ts, _ in rows:
-        earliest[agent_id, kind, stream] = min(ts, earliest.get((agent_id, kind, stream), ts))
+        if ts < earliest.setdefault(key := (agent_id, kind, stream), ts):
+            earliest[key] = ts
     streams.mark_changed(tx, earliest)
 
 

@@ -47,6 +47,9 @@ class EncodedRun(msgspec.Struct, frozen=True, gc=False):
     is_traced: bool
     body: str
 
+    def decoded(self) -> Experiment:
+        return _decode(self.body)
+
 
 def encoded(run: Experiment) -> EncodedRun:
     names = run.id, run.agent_name, run.prompt_version, run.environment
