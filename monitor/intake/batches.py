@@ -81,6 +81,7 @@ class Writer:
             for item in items:
                 if self._batch.put(item, file) >= BATCH_WEIGHT:
                     self.flush()
+                    self._store.start_checkpoint()
         file.written.keyed_by_content = file.keys.is_used
         return file.written
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from monitor.config.settings import Config
 from monitor.model.records import Counts, Record
-from monitor.store.db import deadlines, engines, locks, upgrade
+from monitor.store.db import deadlines, engines, locks, upgrade, wal
 from monitor.store.retention import wrong_clock
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Store:
     def __init__(self, location: str, config: Config | None = None) -> None:
         self._config = config or Config()
         self._engine = engines.create_engine(engines.parse_url(location))
+        self._checkpointer = wal.Checkpointer(self._engine.url)
         self.location = engines.describe(self._engine.url)
         try:
             self.format_found = upgrade.upgrade(self._engine)
@@ -55,6 +56,7 @@ class Store:
         return batches.write_records(self, records, self._config)
 
     def close(self) -> None:
+        self._checkpointer.wait()
         self._engine.dispose()
 
     def __enter__(self) -> Self:
@@ -69,7 +71,12 @@ class Store:
 
     def write(self) -> AbstractContextManager[Transaction]:
         """Writers take turns, so keep it short. It commits unless the block raises."""
+        self._checkpointer.wait()
         return self._transaction(write=True)
+
+    def start_checkpoint(self) -> None:
+        """Let the disk catch up with a large write, while the caller prepares the next."""
+        self._checkpointer.start()
 
     @contextmanager
     def turn(self, task: str) -> Iterator[bool]:

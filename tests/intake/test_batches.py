@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from monitor.config.reading import ReadOptions
@@ -54,6 +56,15 @@ def test_small_files_share_a_transaction_and_each_gets_its_own_counts(store):
         Counts(runs=1),
         Counts(runs=1, duplicates=2),
     ]
+
+
+def test_full_batches_reach_sqlites_file_meanwhile_so_its_log_stays_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_WEIGHT", 200_000)
+    file = tmp_path / "odd #name?.db"
+    with Store(str(file)) as store:
+        store.add([replace(run(), output="x" * 2000) for _ in range(2000)])
+        assert file.stat().st_size > 2 * Path(f"{file}-wal").stat().st_size
+    assert not Path(f"{file}-wal").exists()
 
 
 def test_conversations_that_open_alike_stay_apart_also_within_one_batch(store):
