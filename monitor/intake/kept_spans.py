@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from monitor.intake.audit_facts import Listings
 from monitor.intake.summary import stored_call
+from monitor.model.findings import CallNote
 from monitor.model.records import ToolCall, ToolDefinition
 from monitor.model.spans import Span, merge
 from monitor.model.summarise import answer_shape, request_shape
@@ -24,6 +25,8 @@ from monitor.store import Transaction
 from monitor.store.audits import events
 from monitor.store.runs.traces import KeptSpan
 from monitor.text.hashing import digest_of
+
+_NO_NOTES: dict[int, CallNote] = {}  # shared, as notes are replaced and never changed
 
 
 class SpanKeeper:
@@ -47,7 +50,7 @@ class SpanKeeper:
         for span in spans:
             has_names = span.tools or span.session_id or span.task_type or span.labels or span.url
             kept[span.span_id] = (
-                self._with_kept_names(span) if has_names else KeptSpan(span, None, {})
+                self._with_kept_names(span) if has_names else KeptSpan(span, None, _NO_NOTES)
             )
             calls += span.calls
             texts += span.task, span.output, span.error_message
@@ -68,7 +71,7 @@ class SpanKeeper:
             labels=span.labels and kept_labels(span.labels, self._privacy),
             url=span.url and masked(span.url),
         )
-        return KeptSpan(named, self._last_tools[1] if span.tools else None, {})
+        return KeptSpan(named, self._last_tools[1] if span.tools else None, _NO_NOTES)
 
     def _cut(self, kept: KeptSpan, tasks: dict[str | None, str | None]) -> KeptSpan:
         """`tasks` holds those that are done: every turn repeats its run's."""

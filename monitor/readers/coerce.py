@@ -58,11 +58,10 @@ def under(prefix: str, row: Fields) -> Fields:
 
 def parsed(value: Any) -> Any:
     """The object or list that a string holds, even twice encoded. Else the value as it is."""
-    for _ in range(3):
-        if type(value) is not str or not _JSON_START.match(value):
-            break
+    depth = 0
+    while type(value) is str and depth < 3 and _JSON_START.match(value):
         try:
-            value = parse_json(value)
+            value, depth = parse_json(value), depth + 1
         except (ValueError, RecursionError):
             break
     return value

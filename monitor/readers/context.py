@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from zlib import crc32
 
 from monitor.config.reading import FROM_SYSTEM_PROMPT, ReadOptions, each_path
@@ -35,7 +35,7 @@ from monitor.text.times import parse_time
 MAX_NOTES = 50
 OUTPUT_TOOL = "final_result"  # how pydantic-ai's models give a structured answer
 _NEED_NO_OFFER = re.compile("^transfer_to_|_call$")  # hand-offs, and tools that the API hosts
-_UNSEEN = Call(None, UNNAMED, None)
+_NO_RESULT = Result(None, None)
 
 T = TypeVar("T")
 Documents = Iterable[Document | Rejected]
@@ -51,23 +51,17 @@ def emitter(span_name: Any, scope: Any = None) -> int:
     return _emitter(*(each if type(each) is str else None for each in (scope, span_name)))
 
 
-class Given(NamedTuple):
-    """The user's names, for where a log has none."""
-
-    agent: Claim | None
-    version: Claim | None
-
-
 class Context:
     def __init__(self, source: str, options: ReadOptions) -> None:
         self.source = source
         self.options = options
         self.notes: Counter[str] = Counter()
-        self._positions = count()
+        self.positions = count()
         self.default_time = to_nanos(options.default_time)
         self.wants_system_prompt = options.prompt_version == FROM_SYSTEM_PROMPT
         version = None if self.wants_system_prompt else options.prompt_version
-        self.given = Given(claim(options.agent, Rank.GIVEN), claim(version, Rank.GIVEN))
+        self.given_agent = claim(options.agent, Rank.GIVEN)
+        self.given_version = claim(version, Rank.GIVEN)
 
     def note(self, note: str) -> None:
         fits = note in self.notes or len(self.notes) < MAX_NOTES - 1
@@ -111,13 +105,13 @@ class Context:
     def agent(self, row: Any, *claims: Claim | None) -> Claim | None:
         """Pick the best name for the agent. `row` is where a named attribute is looked for."""
         chosen = row and claim(lookup_first(row, self.options.agent_attribute), Rank.CHOSEN)
-        return chosen or best_agent(self.given.agent, *claims)
+        return chosen or best_agent(self.given_agent, *claims)
 
     def version(self, row: Any, *claims: Claim | None, system: str | None = None) -> Claim | None:
         chosen = row and claim(lookup_first(row, self.options.version_attribute), Rank.CHOSEN)
         if system and self.wants_system_prompt:
             claims = (version_of_prompt(system), *claims)
-        return chosen or strongest(*claims, self.given.version)
+        return chosen or strongest(*claims, self.given_version)
 
     def chosen_time(self, row: Any) -> int | None:
         paths = self.options.time_attribute
@@ -133,9 +127,10 @@ class Context:
 
     def placed(self, row: Any, start: int | None) -> dict[str, Any]:
         """Make the fields of a span that come from its place in the file, or from the options."""
-        found: dict[str, Any] = {"start": start, "position": next(self._positions)}
-        if start is None:
-            found["default_time"] = self.default_time
+        return {"start": start, "position": next(self.positions), **self.by_options(row, start)}
+
+    def by_options(self, row: Any, start: int | None) -> dict[str, Any]:
+        found: dict[str, Any] = {"default_time": self.default_time} if start is None else {}
         if self.options.names_attributes:
             found["chosen_time"] = self.chosen_time(row)
             found["task_type"], found["labels"] = self.task_type(row), self.labels(row)
@@ -174,7 +169,7 @@ class Context:
         elif result and pattern and pattern.search(result):
             outcome, error_class = "error", MATCHED
         if outcome != "error":
-            return ToolCall(tool, outcome, args=args, result_summary=result)
+            return ToolCall(tool, outcome, None, None, args, result)
         return ToolCall(
             tool, outcome, None, None, args, result, error_class, error_message or result
         )
@@ -183,7 +178,7 @@ class Context:
         self, tool: str, call_id: Any, args: Any, output: Any, ending: Ending
     ) -> dict[str, Any]:
         """Make the content of a tool's span."""
-        result = Result(None, None) if output is None else messages.tool_output(output)
+        result = _NO_RESULT if output is None else messages.tool_output(output)
         outcome, error_class, message = ending
         outcome = combined_outcome(outcome, result.outcome)
         call = self.call(tool, arguments(args), result.text, outcome, error_class, message)
@@ -207,7 +202,8 @@ class Context:
             ids.append(asked.id)
         output = None if calls else output
         for result in prompt.results:
-            if result.id and (call := self.answered(_UNSEEN, result)).outcome == "error":
+            told = result.text, result.outcome, result.error_class, result.error
+            if result.id and (call := self.call(UNNAMED, None, *told)).outcome == "error":
                 calls.append(call)
                 ids.append(result.id)
         return {

@@ -14,7 +14,7 @@ from monitor.readers.context import Context
 from monitor.readers.outcomes import Ending
 from monitor.readers.raw_spans import RawSpan
 from monitor.readers.span_kinds import declared_kind
-from monitor.readers.span_names import Names, names_in
+from monitor.readers.span_names import Names, Resource, names_in, resource_in
 from monitor.readers.usage import tokens
 
 _INPUT_TOKENS = (
@@ -64,44 +64,54 @@ def _is_model_call(attributes: Fields, span_name: Any) -> bool:
 
 def to_spans(raw: Iterable[RawSpan], context: Context, causes: list[str]) -> Iterator[Span]:
     """Convert each span. One that is refused adds to `causes` and does not stop the others."""
+    attributes = None
     for span in raw:
+        if span.resource is not attributes:
+            resource = resource_in(attributes := span.resource, context)
         try:
-            yield to_span(span, context)
+            yield _to_span(span, resource, context)
         except InputError as error:
             causes.append(str(error))
 
 
 def to_span(raw: RawSpan, context: Context) -> Span:
+    return _to_span(raw, resource_in(raw.resource, context), context)
+
+
+def _to_span(raw: RawSpan, resource: Resource, context: Context) -> Span:
     if raw.trace_id is None or raw.span_id is None:
         raise InputError("a span has no trace id or no span id")
     dialects.translate(raw)
-    attributes, names = raw.attributes, names_in(raw, context, "plain")
+    attributes, names = raw.attributes, names_in(raw, resource, "plain")
     if not names.is_declared and _is_model_call(attributes, raw.name):
-        names = names_in(raw, context, "model")
+        names = names_in(raw, resource, "model")
+    said: Fields = {
+        "trace_id": raw.trace_id,
+        "span_id": raw.span_id,
+        "parent_id": raw.parent_id,
+        "start": raw.start,
+        "end": raw.end,
+        "position": next(context.positions),
+    }
     kind, system, metadata = names.span.kind, None, None
     if kind in ("tool", "mcp"):
-        said = span_content.of_tool(raw, names.tool, _ending(raw), context)
+        said |= span_content.of_tool(raw, names.tool, _ending(raw), context)
     elif kind != "plain" or raw.parent_id is None:
         if kind == "model":
-            said, system = span_content.of_model(raw, context)
+            content, system = span_content.of_model(raw, context)
         else:
-            said, system = span_content.of_run(raw, context, is_agent=kind == "agent")
+            content, system = span_content.of_run(raw, context, is_agent=kind == "agent")
+        said |= content
         said |= _ending(raw).span_fields()
         if kind != "plain" and not _TOKENS.isdisjoint(attributes):
             said["usage"] = _usage(attributes)
         metadata = fields(attributes["metadata"]) if "metadata" in attributes else None
     elif raw.status == "error" or "error.type" in attributes or _is_flagged(attributes):
-        said = _ending(raw).span_fields()
-    else:
-        said = {}
-    if metadata or system or context.options.names_attributes:
+        said |= _ending(raw).span_fields()
+    if metadata or system or context.options.names_attributes or raw.start is None:
         said |= _further_names(raw, names, metadata or {}, system, context)
-    else:
-        said |= context.placed(None, raw.start)
     if session := attributes.get("gen_ai.conversation.id") or attributes.get("session.id"):
         said["session_id"] = name(session)
-    said["trace_id"], said["span_id"] = raw.trace_id, raw.span_id
-    said["parent_id"], said["end"] = raw.parent_id, raw.end
     return replace(names.span, **said)
 
 
@@ -111,7 +121,7 @@ def _further_names(
     """Weigh a span's names against its metadata, its system prompt and the user's attributes."""
     row = _searchable(raw) if context.options.names_attributes else None
     release = naming.version_in(metadata) or names.service_version
-    return context.placed(row, raw.start) | {
+    return context.by_options(row, raw.start) | {
         "agent": context.agent(row, names.agent, naming.agent_in(metadata), names.service),
         "version": context.version(row, names.version, release, system=system),
         "environment": names.span.environment or naming.environment_in(metadata),

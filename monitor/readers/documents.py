@@ -221,12 +221,14 @@ class _Splitter:
         """Double what is in hand, so that a large object is parsed only a few times."""
         parts = [self.text[self.at :]]
         wanted = max(1, min(len(parts[0]), MAX_DOCUMENT_SIZE + 1 - len(parts[0])))
-        objects = objects_in(parts[0])
+        objects = 0
         while wanted > 0 and (chunk := next(self.chunks, None)) is not None:
             parts.append(chunk)
             wanted -= len(chunk)
-            if wanted > 0 and (objects := objects + objects_in(chunk)) > MAX_OBJECTS:
-                break
+            if wanted > 0:
+                objects = (objects or objects_in(parts[0])) + objects_in(chunk)
+                if objects > MAX_OBJECTS:
+                    break
         self.text, self.at = "".join(parts), 0
         return len(parts) > 1
 

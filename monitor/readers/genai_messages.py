@@ -55,17 +55,21 @@ class _User(_Entry, tag="user"):
     parts: list[_Text | _ToolResponse]
 
 
-class _Assistant(_Entry, tag="assistant"):
-    parts: list[_Text | _Reasoning | _ToolCall]
-    finish_reason: str | None = None
-
-
 class _Tool(_Entry, tag="tool"):
     parts: Annotated[list[_ToolResponse], Meta(min_length=1)]
 
 
-_decode_history = Decoder(list[_System | _User | _Assistant | _Tool]).decode
-_decode_reply = Decoder(list[_Assistant]).decode
+class _Reply(_Entry, tag="assistant"):
+    parts: list[_Text | _Reasoning | _ToolCall]
+    finish_reason: str | None = None
+
+
+class _EarlierReply(Struct, tag_field="role", tag="assistant", gc=False):
+    """It was read with its own span."""
+
+
+_decode_history = Decoder(list[_System | _User | _Tool | _EarlierReply]).decode
+_decode_reply = Decoder(list[_Reply]).decode
 _OTHER_FORM = (TypeError, ValueError, RecursionError)
 
 
@@ -80,12 +84,14 @@ def history_in(value: Any, *, with_system: bool) -> Prompt:
     results: list[Result] = []
     has_spoken = False
     for entry in reversed(entries):
-        if type(entry) is _Assistant:
+        if isinstance(entry, _EarlierReply):
             has_spoken = True
         elif type(entry) is _User and (task := _request_in(entry.parts)):
             return Prompt(None, task, tuple(results))
         elif not has_spoken:
-            results += [part.read() for part in entry.parts if type(part) is _ToolResponse]
+            for part in entry.parts:
+                if type(part) is _ToolResponse:
+                    results.append(part.read())
     return Prompt(None, None, tuple(results))
 
 

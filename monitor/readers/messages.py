@@ -271,7 +271,7 @@ def _result(row: Fields) -> Result:
 def result_of(call_id: Any, body: Any, outcome: Outcome = "unknown") -> Result:
     if type(body) is dict and word(body.get("type")).endswith("_error"):
         outcome = "error"
-    return Result(identifier(call_id), content(body), outcome)
+    return Result(identifier(call_id), body if type(body) is str else content(body), outcome)
 
 
 def content(value: Any) -> str | None:

@@ -94,7 +94,7 @@ def reports_failure(result: str) -> bool:
     if result.startswith(("CallToolResult(", "ToolMessage(", "meta=", "content=")):
         return bool(_FAILED_REPR.search(result))
     if not _STRUCTURED.match(result):
-        return of_command(result) == "error"
+        return "Output:" in result and of_command(result) == "error"
     return bool(_MAY_HOLD_A_FLAG.search(result)) and _is_flagged(arguments(result))
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from monitor.model.spans import UNNAMED, Claim, Kind, Rank, Span, strongest
 from monitor.readers import naming
 from monitor.readers.coerce import Fields, first, name, word
-from monitor.readers.context import Context, Given, emitter
+from monitor.readers.context import Context, emitter
 from monitor.readers.naming import claim
 from monitor.readers.raw_spans import RawSpan
 from monitor.readers.span_kinds import SIGNS, declared_kind
@@ -60,28 +60,44 @@ class Names(Struct, frozen=True, gc=False):
     service_version: Claim | None
 
 
-def names_in(raw: RawSpan, context: Context, undeclared: Kind) -> Names:
+class Resource(Struct, frozen=True, eq=False):
+    """The names that all spans of one resource share, and the user's."""
+
+    attributes: Fields
+    given_agent: Claim | None
+    given_version: Claim | None
+
+
+def resource_in(attributes: Fields, context: Context) -> Resource:
+    said = context.given_agent, context.given_version, *map(attributes.get, _OF_RESOURCE)
+    try:
+        return _resource(*said)
+    except TypeError:  # a list or an object, which cannot be looked up
+        return _resource.__wrapped__(*said)
+
+
+@lru_cache(maxsize=1024)
+def _resource(agent: Claim | None, version: Claim | None, *values: Any) -> Resource:
+    return Resource(dict(zip(_OF_RESOURCE, values, strict=True)), agent, version)
+
+
+def names_in(raw: RawSpan, resource: Resource, undeclared: Kind) -> Names:
     """`undeclared` is the kind of a span that does not state its own."""
-    own = tuple([each for each in raw.attributes.items() if each[0] in _OF_SPAN])
-    resource = tuple(map(raw.resource.get, _OF_RESOURCE))
-    said = raw.name, raw.scope, raw.parent_id is None, own, resource, context.given, undeclared
+    said: list[Any] = [resource, undeclared, raw.name, raw.scope, raw.parent_id is None]
+    for key, value in raw.attributes.items():
+        if key in _OF_SPAN:
+            said += key, value
     try:
         return _names(*said)
-    except TypeError:  # a list or an object, which cannot be looked up
+    except TypeError:
         return _names.__wrapped__(*said)
 
 
 @lru_cache(maxsize=4096)
 def _names(
-    span_name: Any,
-    scope: Any,
-    is_root: bool,
-    own: Any,
-    of_resource: tuple[Any, ...],
-    given: Given,
-    undeclared: Kind,
+    shared: Resource, undeclared: Kind, span_name: Any, scope: Any, is_root: bool, *own: Any
 ) -> Names:
-    attributes, resource = dict(own), dict(zip(_OF_RESOURCE, of_resource, strict=True))
+    attributes, resource = dict(zip(own[::2], own[1::2], strict=True)), shared.attributes
     kind = (declared := declared_kind(attributes)) or undeclared
     agent, version = _agent(attributes, span_name, kind), _version(attributes)
     service = _service(attributes, resource, span_name if is_root else None)
@@ -94,8 +110,8 @@ def _names(
         trace_id="",
         span_id="",
         kind=kind,
-        agent=naming.best_agent(given.agent, agent, service),
-        version=strongest(version, service_version, given.version),
+        agent=naming.best_agent(shared.given_agent, agent, service),
+        version=strongest(version, service_version, shared.given_version),
         model=name(first(attributes, *_MODEL)) if is_work else None,
         environment=environment,
         emitter=emitter(span_name, scope),
