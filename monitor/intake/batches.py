@@ -159,7 +159,7 @@ class _Run(msgspec.Struct, gc=False):
     @property
     def came_cut(self) -> bool:
         """Whether its calls were cut or masked before they came, as those of an export are."""
-        has_marks = self.is_unchanged and not is_whole(self.run.body)
+        has_marks = self.is_unchanged and not is_whole(self.run.body.decode())
         return has_marks and not is_whole(self.run.decoded().trajectory)
 
 

@@ -49,7 +49,7 @@ def insert_new(
     names = _listed(columns)
     into = f"INSERT INTO {table.name} ({names})"
     if tx.dialect.name == "sqlite" or len(rows) < _FEW:
-        statement = f"{into} {_values(tx, columns)} ON CONFLICT DO NOTHING"
+        statement = f"{into} {_values(tx, table, columns)} ON CONFLICT DO NOTHING"
         return tx.exec_driver_sql(statement, list(rows)).rowcount
     if likely_new:
         with suppress(tx.dialect.loaded_dbapi.IntegrityError), tx.begin_nested():
@@ -67,7 +67,7 @@ def update_all(
     tx: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Sequence[Any], *, keys: int
 ) -> None:
     """Update rows from driver-ready values, of which the first `keys` find the row."""
-    each = [f'"{name}" = {_placeholder(tx)}' for name in columns]
+    each = [f'"{name}" = {_placeholder(tx, table.c[name])}' for name in columns]
     statement = (
         f"UPDATE {table.name} SET {', '.join(each[keys:])} WHERE {' AND '.join(each[:keys])}"
     )
@@ -80,7 +80,7 @@ def stream_into(
 ) -> None:
     """Insert rows of driver-ready values, none of which may be there yet."""
     if tx.dialect.name == "sqlite":
-        statement = f"INSERT INTO {table.name} ({_listed(columns)}) {_values(tx, columns)}"
+        statement = f"INSERT INTO {table.name} ({_listed(columns)}) {_values(tx, table, columns)}"
         driver: Any = tx.connection.driver_connection
         driver.executemany(statement, rows)
     else:
@@ -99,6 +99,11 @@ def _copy(
             copy.write_row(row)
 
 
+def as_text(tx: sa.Connection, utf8: bytes) -> bytes | str:
+    """Make a driver-ready text. SQLite is spared decoding it, only to encode it again."""
+    return utf8 if tx.dialect.name == "sqlite" else utf8.decode()
+
+
 def compress_quickly(tx: sa.Connection) -> None:
     """Prepare a transaction that writes many long values."""
     if tx.dialect.name != "sqlite":
@@ -109,12 +114,14 @@ def _listed(columns: Sequence[str]) -> str:
     return ", ".join(f'"{column}"' for column in columns)
 
 
-def _values(tx: sa.Connection, columns: Sequence[str]) -> str:
-    return f"VALUES ({', '.join([_placeholder(tx)] * len(columns))})"
+def _values(tx: sa.Connection, table: sa.Table, columns: Sequence[str]) -> str:
+    return f"VALUES ({', '.join(_placeholder(tx, table.c[name]) for name in columns)})"
 
 
-def _placeholder(tx: sa.Connection) -> str:
-    return "?" if tx.dialect.name == "sqlite" else "%s"
+def _placeholder(tx: sa.Connection, column: sa.Column[Any]) -> str:
+    if tx.dialect.name != "sqlite":
+        return "%s"
+    return "CAST(? AS TEXT)" if isinstance(column.type, sa.Text) else "?"  # see `as_text`
 
 
 def last_id(tx: sa.Connection, table: sa.Table) -> int:

@@ -10,8 +10,8 @@ import msgspec
 import sqlalchemy as sa
 
 from monitor.model.records import Experiment
-from monitor.store.db.bulk import chunks, insert_new, last_id, update_all
-from monitor.store.db.columns import to_json, to_micros
+from monitor.store.db.bulk import as_text, chunks, insert_new, last_id, update_all
+from monitor.store.db.columns import to_micros
 from monitor.store.db.schema import daily_audits, experiments
 from monitor.store.runs import agents, environments
 from monitor.store.runs.agents import AGENT_ID
@@ -23,6 +23,7 @@ Merge = Callable[[Experiment, Experiment], Experiment | None]
 
 _COLUMNS = ("agent_id", "key", "version_id", "traced", "started_at", "environment_id", "body")
 _decode = msgspec.json.Decoder(Experiment).decode
+_encode = msgspec.json.Encoder().encode
 _runs = experiments.c
 _BODIES = sa.select(_runs.key, _runs.body).where(
     _runs.agent_id == sa.bindparam("agent_id"), _runs.key.in_(sa.bindparam("keys", expanding=True))
@@ -45,7 +46,7 @@ class EncodedRun(msgspec.Struct, frozen=True, gc=False):
     environment: str | None
     started_at: datetime
     is_traced: bool
-    body: str
+    body: bytes
 
     def decoded(self) -> Experiment:
         return _decode(self.body)
@@ -53,7 +54,7 @@ class EncodedRun(msgspec.Struct, frozen=True, gc=False):
 
 def encoded(run: Experiment) -> EncodedRun:
     names = run.id, run.agent_name, run.prompt_version, run.environment
-    return EncodedRun(*names, run.started_at, run.trace is not None, to_json(run))
+    return EncodedRun(*names, run.started_at, run.trace is not None, _encode(run))
 
 
 def add(
@@ -79,7 +80,7 @@ def add(
     inserted = tx.execute(sa.select(_runs.agent_id, _runs.key).where(_runs.id > before))
     new = {first[agent_id, key] for agent_id, key in inserted}
     mark_changed(tx, ((rows[index][0], rows[index][4]) for index in new))
-    changed, turned_down = _merged(tx, rows, merge)
+    changed, turned_down = _merged(tx, rows, runs, merge)
     update_all(tx, experiments, _COLUMNS, _rows(tx, [encoded(run) for run in changed]), keys=2)
     return new, turned_down
 
@@ -111,14 +112,14 @@ def _rows(tx: sa.Connection, runs: Sequence[EncodedRun]) -> list[tuple[Any, ...]
     rows = []
     for run in runs:
         agent_id, version_id = ids[run.agent_name, run.prompt_version]
-        key, started_at = key_of(run.id), to_micros(run.started_at)
+        key, started_at, body = key_of(run.id), to_micros(run.started_at), as_text(tx, run.body)
         where = environment_ids[agent_id, run.environment] if run.environment else None
-        rows.append((agent_id, key, version_id, run.is_traced, started_at, where, run.body))
+        rows.append((agent_id, key, version_id, run.is_traced, started_at, where, body))
     return rows
 
 
 def _merged(
-    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], merge: Merge
+    tx: sa.Connection, rows: Sequence[tuple[Any, ...]], runs: Sequence[EncodedRun], merge: Merge
 ) -> tuple[list[Experiment], Collection[int]]:
     """Return the stored runs that change, and the indexes of the runs that are turned down."""
     stored: dict[tuple[int, str], str] = {}
@@ -128,17 +129,17 @@ def _merged(
             stored |= {(agent_id, key): body for key, body in found}
     best: dict[tuple[int, str], Experiment] = {}
     turned_down = set()
-    for index, row in enumerate(rows):
+    for index, (row, run) in enumerate(zip(rows, runs, strict=True)):
         place = row[0], row[1]
-        if place in best or row[-1] != stored[place]:
-            if merged := merge(best.get(place) or _decode(stored[place]), _decode(row[-1])):
+        if place in best or run.body.decode() != stored[place]:
+            if merged := merge(best.get(place) or _decode(stored[place]), run.decoded()):
                 best[place] = merged
             else:
                 turned_down.add(index)
     changed = [
-        (place, old, run) for place, run in best.items() if run != (old := _decode(stored[place]))
+        (place, old, new) for place, new in best.items() if new != (old := _decode(stored[place]))
     ]
     mark_changed(
         tx, ((place[0], to_micros(min(a.started_at, b.started_at))) for place, a, b in changed)
     )
-    return [run for _, _, run in changed], turned_down
+    return [new for _, _, new in changed], turned_down
