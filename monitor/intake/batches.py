@@ -4,9 +4,10 @@ A batch is masked, assembled and validated while other writers go on, and then w
 short transaction.
 """
 
+import gc
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from heapq import nlargest
@@ -38,7 +39,7 @@ from monitor.text.times import EARLIEST
 
 # A batch ends at about this many bytes of memory, which bounds its transaction too.
 BATCH_WEIGHT = 12 * 2**20
-_RECORD = 700
+_RECORD, _SPAN = 700, 950  # without their content
 _PASSED_OVER = "a record was passed over, as it is from a time that has been pruned"
 _LOST = (
     "a new run was rejected, as its time has been pruned; check the clock of the host that prunes"
@@ -79,7 +80,8 @@ class Writer:
         file = _File(assumed_time, log_format in identity.FORMATS_WITH_DERIVED_IDS)
         with closing(file.keys):
             for item in items:
-                if self._batch.put(item, file) >= BATCH_WEIGHT:
+                weight = self._batch.put(item, file)
+                if weight >= BATCH_WEIGHT and _may_end_batch(item, weight):
                     self.flush()
                     self._store.start_checkpoint()
         file.written.keyed_by_content = file.keys.is_used
@@ -89,6 +91,23 @@ class Writer:
         batch, self._batch = self._batch, _Batch(self._config)
         if batch.weight:
             batch.store_in(self._store)
+
+
+def _may_end_batch(item: Item, weight: int) -> bool:
+    """Wait a little for a root span, which comes last: a trace in two batches is stored twice."""
+    return type(item) is not Span or item.parent_id is None or weight >= 1.1 * BATCH_WEIGHT
+
+
+@contextmanager
+def _garbage_collection_paused() -> Iterator[None]:
+    """Spare the writers that wait a search through all of a batch's objects."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def write_all(
@@ -153,7 +172,7 @@ class _Run(msgspec.Struct, gc=False):
     run: EncodedRun
     file: _File
     is_untimed: bool
-    entries: Sequence[FiledFact] = ()
+    entries: Sequence[events.EncodedFact] = ()
     is_unchanged: bool = True  # nothing in its calls was cut or masked here
 
     @property
@@ -172,7 +191,9 @@ class _Arrival(identity.Arrival, gc=False):
         if not self.inspected:
             return _Run(run, self.file, self.is_untimed)
         entries = entries_of(self.run, self.inspected.notes, config.audits_for(run.agent_name))
-        return _Run(run, self.file, self.is_untimed, entries, self.inspected.is_unchanged)
+        return _Run(
+            run, self.file, self.is_untimed, events.encoded(entries), self.inspected.is_unchanged
+        )
 
 
 class _Batch:
@@ -195,6 +216,18 @@ class _Batch:
         self.files.add(file)
         if type(item) is Experiment:
             self.weight += _RECORD + self._put_run(item, file)
+        elif type(item) is Span:
+            self.spans[item.trace_id].append(item)
+            self.file_of_trace[item.trace_id] = file
+            content = (
+                item.calls,
+                item.task,
+                item.output,
+                item.error_message,
+                item.labels,
+                item.tools,
+            )
+            self.weight += _SPAN + len(msgspec.json.encode(content))
         else:
             self.weight += _RECORD + self._put_other(item, file)
         return self.weight
@@ -223,10 +256,6 @@ class _Batch:
 
     def _put_other(self, item: Item, file: _File) -> int:
         match item:
-            case Span():
-                self.spans[item.trace_id].append(item)
-                self.file_of_trace[item.trace_id] = file
-                return len(msgspec.json.encode(item))
             case PromptVersion():
                 text = item.prompt_text and masked(item.prompt_text)
                 reason = item.change_reason and masked(item.change_reason)
@@ -241,7 +270,7 @@ class _Batch:
                 is_new = len(self.listings.toolsets) > known
                 weight = 5 * len(msgspec.json.encode(item.tools)) if is_new else 0
             case _:
-                assert not isinstance(item, Experiment)
+                assert not isinstance(item, Experiment | Span)
                 entry, weight = entry_of(item, self.config.privacy), 0
         self.events.append((file, (item.agent_name, file.keys.key(item)), entry))
         return _RECORD + weight
@@ -249,7 +278,7 @@ class _Batch:
     def store_in(self, store: Store) -> None:
         with store.read() as tx:
             self.prepare(tx)
-        with store.write() as tx:
+        with _garbage_collection_paused(), store.write() as tx:
             self.write(tx)
         self._count_traces()
 
@@ -317,7 +346,7 @@ class _Batch:
                 file.count(_PASSED_OVER, duplicates=1)
 
     def _write_events(self, tx: Transaction) -> None:
-        new = events.add(tx, {origin: [entry] for _, origin, entry in self.events})
+        new = events.add(tx, {origin: events.encoded([entry]) for _, origin, entry in self.events})
         fresh, known = Counter[_File](), Counter[_File]()
         for file, origin, entry in self.events:
             (fresh if origin in new else known)[file] += 1
@@ -332,8 +361,8 @@ class _Batch:
         fresh = Counter(self.runs[index].file for index in new)
         for file, count in Counter(each.file for each in self.runs).items():
             file.count(runs=fresh[file], duplicates=count - fresh[file])
-        added: dict[events.Origin, Sequence[FiledFact]] = {}
-        replacing: dict[events.Origin, Sequence[FiledFact]] = {}
+        added: dict[events.Origin, Sequence[events.EncodedFact]] = {}
+        replacing: dict[events.Origin, Sequence[events.EncodedFact]] = {}
         for index, each in enumerate(self.runs):
             if each.entries and index not in turned_down:
                 # An exported run comes in cut, and must not undo what was taken from it whole.

@@ -43,7 +43,7 @@ class Rebuilt:
         self.calls: Inspected | None = None  # also of calls that make no run yet
         self.run: Experiment | None = None
         self.listing: list[FiledFact] = []
-        self.entries: list[FiledFact] = []
+        self.entries: list[events.EncodedFact] = []  # with the listing
         self.row: traces.Row | None = None  # if the trace has changed
         self.encoded: EncodedRun | None = None  # its run, likewise
 
@@ -84,7 +84,8 @@ class Rebuilt:
             self._share_notes(self.assembled, self.calls.notes)
         if self.run and self.calls:
             agent, at = self.run.agent_name, self.run.started_at
-            self.entries = entries_of(self.run, self.calls.notes, config.audits_for(agent))
+            entries = entries_of(self.run, self.calls.notes, config.audits_for(agent))
+            self.entries = events.encoded(self.listing + entries)
             kept = KeptTrace(agent, at, self.spans)
         else:
             times = (each.span.start or each.span.default_time or 0 for each in self.spans.values())
@@ -172,7 +173,7 @@ def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
     first: list[EncodedRun] = []  # under their agents
     again: list[EncodedRun] = []
     moved = set()
-    entries: dict[events.Origin, list[FiledFact]] = {}
+    entries: dict[events.Origin, list[events.EncodedFact]] = {}
     for trace_id, trace in changed.items():
         agent_before, key = trace.before and trace.before.agent_name, runs.key_of(trace_id)
         if agent_before and agent_before != (trace.run and trace.run.agent_name):
@@ -181,7 +182,7 @@ def _save_runs(tx: Transaction, changed: Mapping[str, Rebuilt]) -> set[str]:
             entries[agent_before, key] = []
         if run := trace.encoded:
             (again if run.agent_name == agent_before else first).append(run)
-            entries[run.agent_name, key] = trace.listing + trace.entries
+            entries[run.agent_name, key] = trace.entries
     new = [
         made[index]
         for made in (first, again)

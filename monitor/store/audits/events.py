@@ -21,6 +21,7 @@ from monitor.store.runs.agents import AGENT_ID
 
 # An agent, and the key of the run or record that entries came from.
 Origin = tuple[str, str]
+EncodedFact = tuple[int, str, int, int, str]  # the columns after those two
 
 _COLUMNS = ("agent_id", "origin", "position", "kind", "stream", "ts", "body")
 _table = events.c
@@ -29,8 +30,13 @@ _decode = msgspec.json.Decoder(AnyFact).decode
 _decode_tools = msgspec.json.Decoder(tuple[ToolDefinition, ...]).decode
 
 
+def encoded(entries: Iterable[FiledFact]) -> list[EncodedFact]:
+    """Encode entries for `add` or `put`, which is best done before the transaction."""
+    return [(e.position, e.kind, e.stream, to_micros(e.fact.ts), to_json(e.fact)) for e in entries]
+
+
 def add(
-    tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]], *, likely_new: bool = False
+    tx: sa.Connection, entries: Mapping[Origin, Sequence[EncodedFact]], *, likely_new: bool = False
 ) -> set[Origin]:
     """Add the entries that are not there yet, and return their origins."""
     ids = agents.agent_ids(tx, {agent for agent, _ in entries})
@@ -45,7 +51,7 @@ def add(
     return {(names[row[0]], row[1]) for row in rows}
 
 
-def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[FiledFact]]) -> None:
+def put(tx: sa.Connection, entries: Mapping[Origin, Sequence[EncodedFact]]) -> None:
     """Make these the entries of runs that may have had others."""
     ids = agents.agent_ids(tx, {agent for agent, _ in entries})
     wanted = _rows(entries, ids)
@@ -71,13 +77,9 @@ def remove(tx: sa.Connection, agent: str, key: str) -> None:
 
 
 def _rows(
-    entries: Mapping[Origin, Sequence[FiledFact]], ids: dict[str, int]
+    entries: Mapping[Origin, Sequence[EncodedFact]], ids: dict[str, int]
 ) -> list[tuple[Any, ...]]:
-    return [
-        (ids[agent], key, e.position, e.kind, e.stream, to_micros(e.fact.ts), to_json(e.fact))
-        for (agent, key), found in entries.items()
-        for e in found
-    ]
+    return [(ids[agent], key, *each) for (agent, key), found in entries.items() for each in found]
 
 
 def _mark_changed(tx: sa.Connection, rows: Iterable[Sequence[Any]]) -> None:

@@ -39,7 +39,8 @@ def mark_changed(tx: sa.Connection, earliest: Mapping[tuple[int, str, int], int]
         tx.exec_driver_sql(statement.format("VALUES (?, ?, ?, ?)"), rows)
     else:  # in one statement, not in one for each row
         columns = "SELECT * FROM unnest(%s::int[], %s::text[], %s::bigint[], %s::bigint[])"
-        tx.exec_driver_sql(statement.format(columns), [tuple(map(list, zip(*rows, strict=True)))])
+        arrays = tuple(f"{{{','.join(map(str, each))}}}" for each in zip(*rows, strict=True))
+        tx.exec_driver_sql(statement.format(columns), [arrays])
 
 
 def agents_to_audit(tx: sa.Connection, before: datetime) -> list[str]:

@@ -1,4 +1,4 @@
-"""Ways to write rows that are quick, and alike on both databases."""
+"""Ways to write and find many rows that are quick, and alike on both databases."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+
+from monitor.store.db.columns import to_json
 
 T = TypeVar("T")
 
@@ -122,6 +124,19 @@ def _placeholder(tx: sa.Connection, column: sa.Column[Any]) -> str:
     if tx.dialect.name != "sqlite":
         return "%s"
     return "CAST(? AS TEXT)" if isinstance(column.type, sa.Text) else "?"  # see `as_text`
+
+
+def rows_among(
+    tx: sa.Connection, query: sa.Select[Any], column: sa.ColumnElement[str], keys: Sequence[str]
+) -> Iterator[sa.Row[Any]]:
+    """Run a query for the rows that have one of many keys."""
+    if tx.dialect.name == "sqlite":
+        for part in chunks(keys):
+            yield from tx.execute(query.where(column.in_(part)))
+    elif keys:  # as one parameter, since sending one takes longer than finding a row
+        listed = sa.func.json_array_elements_text(sa.cast(sa.literal(to_json(keys)), sa.JSON))
+        array = sa.func.array(sa.select(listed).scalar_subquery())
+        yield from tx.execute(query.where(column == sa.any_(array)))
 
 
 def last_id(tx: sa.Connection, table: sa.Table) -> int:

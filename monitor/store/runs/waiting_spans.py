@@ -1,9 +1,9 @@
 """Spans that are stored beside a large trace, until its run is made again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -12,19 +12,16 @@ from monitor.store.db.bulk import chunks, insert_new, upsert
 from monitor.store.db.columns import to_json
 from monitor.store.db.schema import large_traces, waiting_spans
 from monitor.store.runs.runs import key_of
-from monitor.store.runs.traces import KeptSpan
+from monitor.store.runs.traces import KeptSpan, rows_by_trace
 from monitor.text.hashing import digest_of
 
 Parcel = dict[str, KeptSpan]  # spans that came together, by their ids
 
 _decode = msgspec.json.Decoder(Parcel).decode
 _waiting = waiting_spans.c
-_KEYS: Any = sa.bindparam("keys", expanding=True)
-_LARGE = sa.select(large_traces).where(large_traces.c.key.in_(_KEYS))
-_PARCELS = (
-    sa.select(_waiting.key, _waiting.digest, _waiting.body)
-    .where(_waiting.key.in_(_KEYS))
-    .order_by(_waiting.position, _waiting.digest)
+_LARGE = sa.select(large_traces)
+_PARCELS = sa.select(_waiting.key, _waiting.digest, _waiting.body).order_by(
+    _waiting.position, _waiting.digest
 )
 
 
@@ -35,7 +32,7 @@ class LargeTrace(NamedTuple):
 
 
 def large(tx: sa.Connection, trace_ids: Collection[str]) -> dict[str, LargeTrace]:
-    return {trace_id: LargeTrace(*row) for trace_id, row in _rows(tx, _LARGE, trace_ids)}
+    return {trace_id: LargeTrace(*row) for trace_id, row in rows_by_trace(tx, _LARGE, trace_ids)}
 
 
 def save_large(tx: sa.Connection, trace_id: str, trace: LargeTrace) -> None:
@@ -55,7 +52,7 @@ def add(tx: sa.Connection, trace_id: str, parcel: Parcel) -> None:
 def load(tx: sa.Connection, trace_ids: Collection[str]) -> dict[str, dict[str, Parcel]]:
     """Load each trace's parcels by their digests, in the order in which they came."""
     found: defaultdict[str, dict[str, Parcel]] = defaultdict(dict)
-    for trace_id, (digest, body) in _rows(tx, _PARCELS, trace_ids):
+    for trace_id, (digest, body) in rows_by_trace(tx, _PARCELS, trace_ids):
         found[trace_id][digest] = _decode(body)
     return found
 
@@ -70,10 +67,3 @@ def trace_ids(tx: sa.Connection) -> list[str]:
     """List the traces that spans wait for."""
     bodies = tx.scalars(sa.select(sa.func.min(_waiting.body)).group_by(_waiting.key))
     return [next(iter(_decode(body).values())).span.trace_id for body in bodies]
-
-
-def _rows(tx: sa.Connection, query: Any, trace_ids: Collection[str]) -> Iterator[tuple[str, Any]]:
-    ids = {key_of(trace_id): trace_id for trace_id in trace_ids}
-    for keys in chunks(list(ids)):
-        for key, *rest in tx.execute(query, {"keys": keys}):
-            yield ids[key], rest
