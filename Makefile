@@ -9,9 +9,12 @@ demo: .venv/installed
 	$(BIN)/driftline demo
 
 # The tests start hundreds of processes, which must not each compile the source.
+unexport PYTHONDONTWRITEBYTECODE
+# Some tests wait, so two cores have work for three.
+WORKERS ?= 3
+
 test: lint
-	$(BIN)/python -m compileall -q monitor jobs migrations
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 FRAMEWORKS ?= $(CURDIR)/.venv-frameworks
 
