@@ -95,8 +95,9 @@ def _p_values(statistic: Floats) -> Floats:
     By rank alone, an overwhelming result would only tie with the luckiest shuffle of every other
     statistic. The true labels are treated like any shuffle, so the test stays exact.
     """
-    ordered = np.sort(statistic)
-    p = 1 - ordered.searchsorted(statistic) / len(ordered)
+    order, p = statistic.argsort(), np.empty(len(statistic))
+    ordered = statistic[order]
+    p[order] = 1 - ordered.searchsorted(ordered) / len(ordered)  # far quicker in order
     excess = statistic - ordered[int((1 - _TAIL) * len(ordered))]
     tail = excess > 0
     if tail.any():
