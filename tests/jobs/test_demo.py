@@ -128,7 +128,9 @@ def test_the_demos_probe_can_be_run(tmp_path, command):
 
 
 def test_a_second_demo_starts_afresh_and_keeps_what_it_did_not_write(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(job, "STORIES", STORIES[1:2])
+    story = STORIES[1]  # one agent with few runs is enough here
+    phases = tuple(replace(p, agent=replace(p.agent, runs_a_week=25)) for p in story.phases)
+    monkeypatch.setattr(job, "STORIES", [replace(story, phases=phases)])
     first = job.run_demo(tmp_path, lambda: START + timedelta(days=6, hours=23))
     assert first.as_of == START
     notes = tmp_path / "reports" / "notes.txt"
