@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-frameworks test-platforms lint format bench
+.PHONY: demo test pytest test-frameworks test-platforms lint format bench
 
 demo: .venv/installed
 	$(BIN)/driftline demo
@@ -13,7 +13,9 @@ unexport PYTHONDONTWRITEBYTECODE
 # Some tests wait, so two cores have work for three.
 WORKERS ?= 3
 
-test: lint
+test: lint pytest
+
+pytest: .venv/installed-dev
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 FRAMEWORKS ?= $(CURDIR)/.venv-frameworks

@@ -6,7 +6,14 @@ import pytest
 
 from tests import parts
 
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The first is Chromium without its windows, which takes a third of the time.
+_PROGRAMS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 
 
 # Not for the whole session: Playwright's event loop would block other tests' `asyncio.run`.

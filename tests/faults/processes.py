@@ -120,6 +120,7 @@ def _main(arguments, environment, folder, at, signal, largest_file, limits):
     assert batches.BATCH_WEIGHT > _SMALL_BATCH
     batches.BATCH_WEIGHT = _SMALL_BATCH
     if largest_file:
+        sys.dont_write_bytecode = True  # Python would keep a file that the limit cut short
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     else:
         _watch(os.open(folder / "steps", os.O_WRONLY), at, signal)
