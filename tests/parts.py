@@ -13,6 +13,9 @@ ROOT = Path(__file__).parent.parent
 DRIFTLINE = str(Path(sys.executable).with_name("driftline"))
 RELEASES = ("fcbc65e",)
 
+on_sqlite = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
+
 
 def missing(reason):
     """Skip the test; in CI, where everything is installed, fail it."""

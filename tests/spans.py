@@ -3,6 +3,7 @@
 import json
 
 from tests.builders import day
+from tests.readers.samples import pairs, request
 
 
 def span(number, operation, *, trace=1, parent=0, failed=False, **attributes):
@@ -17,7 +18,7 @@ def span(number, operation, *, trace=1, parent=0, failed=False, **attributes):
         "startTimeUnixNano": str(start),
         "endTimeUnixNano": str(start + 10**5),
         "status": {"code": 2 if failed else 1},
-        "attributes": _attributes({"gen_ai.operation.name": operation, **named}),
+        "attributes": pairs({"gen_ai.operation.name": operation, **named}),
     }
 
 
@@ -32,9 +33,4 @@ def tool(number, name, args=None, result=None, **options):
 
 
 def batch(*spans, service="some-service"):
-    resource = {"attributes": _attributes({"service.name": service})}
-    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": list(spans)}]}]}
-
-
-def _attributes(named):
-    return [{"key": key, "value": {"stringValue": value}} for key, value in named.items()]
+    return request(*spans, service=service)

@@ -9,10 +9,10 @@ import pytest
 from tests.builders import runs, write_lines
 from tests.faults.processes import run
 from tests.faults.scenes import TICK, WEEKLY, succeed
-from tests.parts import DRIFTLINE
+from tests.parts import DRIFTLINE, on_postgres, on_sqlite
 
 
-@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+@on_sqlite
 @pytest.mark.parametrize("name", ["sources", "tick", "migration"])
 def test_a_store_that_cannot_grow_says_so_and_loses_nothing(stage, name):
     staged = stage(name)
@@ -30,7 +30,7 @@ def test_a_store_that_cannot_grow_says_so_and_loses_nothing(stage, name):
     assert after == expected
 
 
-@pytest.mark.parametrize("url", ["postgres"], indirect=True)  # which the limit does not reach
+@on_postgres  # which the limit does not reach
 def test_a_full_digest_folder_keeps_no_half_file_and_holds_up_no_alert(stage, web_server):
     staged = stage("weekly")
     with staged.afresh():

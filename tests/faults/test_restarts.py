@@ -14,6 +14,7 @@ from monitor.store.schedule import slots
 from tests.builders import day, varied
 from tests.faults.processes import Moment, Process, until
 from tests.faults.scenes import MOMENTS, succeed
+from tests.parts import on_postgres
 from tests.postgres import Postgres
 
 
@@ -35,7 +36,7 @@ def down(postgres):
         postgres.start()
 
 
-pytestmark = pytest.mark.parametrize("url", ["postgres"], indirect=True)
+pytestmark = on_postgres
 
 
 @pytest.mark.parametrize("name", ["sources", "tick"])

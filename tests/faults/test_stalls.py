@@ -20,8 +20,8 @@ from monitor.store.runs import runs
 from tests.builders import day, run
 from tests.faults.processes import Process, until
 from tests.faults.scenes import succeed
+from tests.parts import on_postgres
 
-on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 RECORD = {"agentName": "bot", "startedAt": "2026-01-05T08:00:00Z"}
 
 

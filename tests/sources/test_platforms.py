@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import subprocess
-import sys
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -13,7 +12,7 @@ import pytest
 
 from monitor.jobs.schedule import steps
 from monitor.sources import api, pull
-from tests.parts import ROOT
+from tests.parts import DRIFTLINE, ROOT
 from tests.servers import DRIP
 from tests.sources.platforms import KEY, KINDS, PROJECT_ID, TENANT, Platform, ago
 
@@ -118,7 +117,7 @@ def test_a_killed_pull_goes_on_where_it_was_and_gives_what_a_calm_one_gives(plat
         platform.add(number, ago(days=2, minutes=number))
     calm = pulled(command, "--db", "calm.db")
     needed, platform.rows_sent = platform.rows_sent, 0
-    with subprocess.Popen([Path(sys.executable).with_name("driftline"), "ingest"]) as process:
+    with subprocess.Popen([DRIFTLINE, "ingest"]) as process:
         platform.on_request = lambda: platform.rows_sent >= 12 and process.kill()
     assert process.returncode == -9
     assert pulled(command) == calm

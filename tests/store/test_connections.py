@@ -13,10 +13,10 @@ from monitor.store import Store
 from monitor.store.db import engines
 from tests import parts
 from tests.builders import day, run, varied, write_lines
+from tests.parts import on_postgres
 from tests.postgres import free_port
 
 pytestmark = pytest.mark.from_scratch
-on_postgres = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 
 
 @pytest.fixture

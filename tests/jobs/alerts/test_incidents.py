@@ -23,6 +23,7 @@ from monitor.store.canary import baselines as stored_baselines
 from monitor.store.canary import reports
 from monitor.store.schedule import slots
 from tests.builders import day, run, runs, varied
+from tests.stored import all_incidents
 
 TEAM = "team@example.com"
 EMAIL = Email(host="127.0.0.1", sender="driftline@example.com", to=(TEAM,))
@@ -71,8 +72,7 @@ def weeks(story, **fields):
 
 
 def listed(store):
-    with store.read() as tx:
-        found = incidents.find(tx, incidents.Filter())
+    found = all_incidents(store)
     return [(each.kind, each.ending) for each in sorted(found, key=lambda each: each.opened_at)]
 
 

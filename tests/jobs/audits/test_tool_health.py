@@ -16,10 +16,11 @@ from monitor.model.rules import Rule
 from monitor.privacy.redact import PrivacyConfig
 from monitor.store import Store
 from monitor.store.alerts import incidents
-from monitor.store.audits import daily, findings
+from monitor.store.audits import daily
 from monitor.store.runs import recounts
 from tests.builders import day, run, runs
 from tests.parts import shared
+from tests.stored import all_findings
 
 CONFIG = Config()
 WELL = {"outcome": "success", "args": {"id": 7, "lang": "de"}, "duration_ms": 120}
@@ -54,11 +55,6 @@ def night(store, on, config=CONFIG):
     audited = nightly(store, config, day(on + 2 / 24))
     assert not audited.failures
     return audited.findings
-
-
-def all_findings(store):
-    with store.read() as tx:
-        return findings.find(tx, findings.Filter())
 
 
 def all_incidents(store, kind="finding"):

@@ -30,7 +30,6 @@ from monitor.model.records import (
 )
 from monitor.store import Store
 from monitor.store.alerts import outbox
-from monitor.store.audits import findings
 from monitor.store.canary import reports
 from monitor.store.db import schema
 from monitor.store.retention import pruning
@@ -39,6 +38,7 @@ from monitor.store.runs import runs as stored_runs
 from monitor.store.schedule import job_runs
 from tests.builders import day, run, runs, varied, write_lines
 from tests.spans import batch, root, tool
+from tests.stored import all_findings
 
 RULE = Config(canary=CanaryConfig(method="rule"))
 CUT, NOW = day(42), day(70.5)
@@ -84,11 +84,6 @@ class Twins:
 def twins(store):
     with Store("whole.db") as whole:
         yield Twins(store, whole)
-
-
-def all_findings(store):
-    with store.read() as tx:
-        return findings.find(tx, findings.Filter())
 
 
 def rows(store, table):

@@ -9,10 +9,10 @@ from monitor.jobs.canary.weekly import weekly
 from monitor.jobs.web.app import create_app
 from monitor.jobs.web.backend import Backend
 from monitor.model.records import ToolCall, Trace
-from monitor.store.alerts import incidents
 from monitor.store.canary import reports
 from tests.builders import day, varied
 from tests.reports.samples import report
+from tests.stored import all_incidents
 
 SCRIPT = "<script>alert(1)</script>"
 ODD_NAMES = ("a/b", "..", SCRIPT, "日本語", "Bot", "bot", "x" * 300)
@@ -112,6 +112,5 @@ def first_run(page):
 
 
 def only_incident(store):
-    with store.read() as tx:
-        (found,) = incidents.find(tx, incidents.Filter())
+    (found,) = all_incidents(store)
     return found

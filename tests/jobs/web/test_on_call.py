@@ -15,11 +15,11 @@ from monitor.jobs.web.server import listen, serving, url_of
 from monitor.store.canary import baselines
 from tests.builders import day, varied
 from tests.jobs.web.fleets import drifting, judge, only_incident
+from tests.parts import on_sqlite
 
 pytest_plugins = ["tests.browser"]
 
 TOKEN = "correct horse battery staple"
-on_sqlite = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
 
 @pytest.fixture

@@ -30,14 +30,10 @@ from tests.jobs.web.fleets import (
 from tests.reports.mail_samples import finding, incident
 from tests.reports.samples import evidence, profile, report
 from tests.servers import TEAM
+from tests.stored import all_incidents
 
 SECTIONS = ("/", "/incidents", "/reports", "/findings", "/digests", "/jobs")
 BOT = f"/agents/{slug('bot')}"
-
-
-@pytest.fixture
-def visitor(store):
-    return Visitor(store)
 
 
 def test_slugs_are_permanent_and_safe_as_file_names():
@@ -267,8 +263,7 @@ def test_each_of_two_drifting_versions_is_accepted_from_its_own_incident(store, 
         store.add(varied(24, 7, 14, broken="read", version=version))
     judged = judge(store, "bot", 14)
     assert len(judged.drifting) == 2
-    with store.read() as tx:
-        opened = incidents.find(tx, incidents.Filter())
+    opened = all_incidents(store)
     assert {each.subject for each in opened} == {"v1", "v2"}
     for each in opened:
         address = f"/reports/{judged.id}/versions/{slug(each.subject)}"

@@ -10,14 +10,9 @@ from monitor.jobs.web.pages import run_list
 from monitor.model.records import Recall, ToolCall, ToolDefinition, Tools, Trace
 from monitor.reports.slugs import slug
 from tests.builders import day, run, runs
-from tests.jobs.web.fleets import Visitor, drifting, judge
+from tests.jobs.web.fleets import drifting, judge
 
 BOT = f"/agents/{slug('bot')}"
-
-
-@pytest.fixture
-def visitor(store):
-    return Visitor(store)
 
 
 def listed(page):
