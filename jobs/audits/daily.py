@@ -17,7 +17,7 @@ from monitor.detectors.audits.entries import stream_of
 from monitor.detectors.audits.fields import unprefixed
 from monitor.detectors.audits.tool_changes import changed_tools
 from monitor.detectors.tool_health import describing, episodes
-from monitor.detectors.tool_health.episodes import PAST
+from monitor.detectors.tool_health.rises import PAST
 from monitor.detectors.tool_health.tallies import tally_day
 from monitor.model.days import Day, Episode, Standing
 from monitor.model.findings import TOOL_KINDS, Coverage, Finding, Seen, Sighting, finding_id

@@ -6,7 +6,7 @@ from datetime import datetime
 from monitor.config.schedule import Window, day_of
 from monitor.config.settings import EARLY_WINDOW, Config
 from monitor.detectors import silence
-from monitor.detectors.tool_health.episodes import PAST
+from monitor.detectors.tool_health.rises import PAST
 from monitor.model.findings import TOOL_KINDS
 from monitor.model.records import Value
 from monitor.model.results import Failure, Report

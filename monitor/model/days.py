@@ -39,7 +39,8 @@ class ToolDay(Value, frozen=True, omit_defaults=True):
     failed: Share = Share()
     succeeded: bool = True  # whether any call is logged as a success, and not just as no failure
     empty: Share = Share()
-    forms: Counted = Counted()  # the commonest forms of reply, the commonest first
+    forms: Counted = Counted()  # the commonest forms of reply with content, the commonest first
+    empty_forms: Counted = Counted()  # the same for empty ones, as shares of all replies
     arguments: dict[str, Counted] = field(default_factory=dict)  # by prompt version
     timed: int = 0  # sessions
     durations_ms: tuple[float, ...] = ()  # evenly spaced quantiles of their medians

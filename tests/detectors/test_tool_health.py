@@ -86,6 +86,23 @@ def test_a_new_kind_of_reply_needs_fewer_sessions_than_a_new_form(reply, found):
     assert found_in([search()] * 6 + READ, [search(reply)] * 5 + [search()] + READ) == found
 
 
+@pytest.mark.parametrize(("reply", "found"), [("null", ["tool-empty"]), ("[]", [])])
+def test_a_new_way_of_being_empty_needs_fewer_sessions_than_the_usual_one(reply, found):
+    usual = [search()] * 5 + [search("[]")] * 2
+    assert found_in(usual + READ, [search(reply)] * 6 + [search()] + READ) == found
+
+
+@pytest.mark.parametrize(("earlier", "found"), [(6, ["tool-empty"]), (5, [])])
+def test_a_reversal_needs_a_past_in_which_it_was_unheard_of(earlier, found):
+    assert found_in([search()] * earlier + READ, [search("[]")] * 6 + READ) == found
+
+
+def test_one_reply_a_day_does_not_make_new_texts_a_tools_habit():
+    texts = ["Sunny and warm", "Rain from the west", "Fog until noon", "Snow", "Hail", "Storms"]
+    days = [[search(text)] for text in texts]
+    assert found_in(*days, [search("Please sign in again")] * 12) == ["tool-replies-changed"]
+
+
 @pytest.mark.parametrize(
     ("sessions", "others", "found"),
     [(14, READ, ["argument-lost"]), (14, WRITE, []), (60, WRITE, ["argument-lost"])],

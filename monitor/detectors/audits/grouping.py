@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from monitor.detectors.tool_health.episodes import PAST
+from monitor.detectors.tool_health.rises import PAST
 from monitor.model.findings import TOOL_KINDS, Finding, Kind, Sighting, Tally, finding_id
 from monitor.text.wording import plural, quoted
 

@@ -6,46 +6,20 @@ night by night gives what looking at all days at once does.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from monitor.detectors.tool_health import significance
-from monitor.detectors.tool_health.symptoms import (
-    LARGE_RISE,
-    could_matter,
-    follows_work,
-    is_large_rise,
-    lacking,
-    reversal_level,
-    share_on,
-    symptoms_of,
-    total,
-    usual_ms,
-    usual_novelty,
-    was_unheard_of,
-)
-from monitor.detectors.tool_health.work import is_same_work
-from monitor.model.days import Day, Episode, Share, Symptom, ToolDay
+from monitor.detectors.tool_health.night import look
+from monitor.detectors.tool_health.rises import PAST, Rise, is_outage
+from monitor.detectors.tool_health.symptoms import is_large_rise, lacking, share_on, total, usual_ms
+from monitor.model.days import Day, Episode
 from monitor.model.records import Value
 from monitor.text.times import EPOCH
 
-PAST = timedelta(weeks=6)  # how far a look reads back
-
-_LONGEST_SPAN = 8  # in days on which the tool was called, so that a rare one is seen too
-# Of the false alarms that are allowed: for failures, and for the look at a day that is not over.
-_FAILURES_SHARE, _TODAYS_SHARE = 0.7, 0.1
-_ON_OTHER_WORK = 0.001  # of the level, for a symptom that other work could explain
-_SHORT_PAST = 14  # days with runs; looking for reversals for longer costs too many false alarms
-_NEW_KIND = 4  # times the level of a reversal: by chance, a tool hardly changes its kind of reply
-_DAYS_FOR_A_SMALL_RISE = 3  # fewer do not show how much the tool's days differ anyway
-_BLIP, _HABITUAL_FROM = timedelta(days=3), 2  # as long as a long weekend
 _SESSIONS_TO_RECOVER, _P_TO_RECOVER = 3, 0.01
-
-
-_Candidates = list[tuple[Symptom, Sequence[Day]]]  # each with the days on which its tool was called
 
 
 class Settings(Value, frozen=True):
@@ -87,186 +61,35 @@ def follow(
                 episodes[index] = recovered or _accepted(episode, past[-1], settings) or episode
         cuts = [at for at in settings.recounted_at if at < past[-1].end]
         alike = [day for day in past if all(at <= day.start for at in cuts)]
-        found = _look(alike, episodes, settings.false_alarm_rate, is_over=is_over) if alike else []
+        seen = look(alike, episodes, settings.false_alarm_rate, is_over=is_over) if alike else ()
+        found = [_episode(rise) for rise in seen]
         if past[-1].end <= settings.upgraded_at:
-            found = [replace(each, is_old_news=not _is_outage(each)) for each in found]
+            found = [replace(each, is_old_news=not is_outage(each)) for each in found]
         episodes += [_accepted(each, past[-1], settings) or each for each in found]
     return episodes
 
 
-class _Test(NamedTuple):
-    """A symptom on a tool's last few days, against the days before them."""
-
-    symptom: Symptom
-    days: Sequence[Day]
-    shares: Sequence[Share]  # one for each day
-    span: int
-    before: Share
-    during: Share
-
-    @property
-    def earlier(self) -> list[ToolDay]:
-        return [day.tools[self.symptom.tool] for day in self.days[: -self.span]]
-
-    @property
-    def since(self) -> datetime:
-        return self.days[-self.span].start
-
-    @property
-    def is_new_kind(self) -> bool:
-        """Whether its form is of a kind that the tool never gave, such as text in place of JSON."""
-        kinds = {form.partition(" ")[0] for day in self.earlier for form in day.forms.hits}
-        is_form = self.symptom.kind == "tool-replies-changed"
-        return is_form and self.symptom.detail.partition(" ")[0] not in kinds
-
-    @property
-    def matters(self) -> bool:
-        """Whether the rise is large, and lasts into the last day."""
-        if not is_large_rise(self.symptom, self.before, self.during):
-            return False
-        is_small = self.during.rate - self.before.rate < LARGE_RISE
-        if is_small and len(self.days) - self.span < _DAYS_FOR_A_SMALL_RISE:
-            return False
-        if self.shares[-1].rate < (self.before.rate + self.during.rate) / 2:
-            return False
-        if self.symptom.kind != "tool-replies-changed" or self.is_new_kind:
-            return True
-        return is_large_rise(self.symptom, usual_novelty(self.earlier), self.during)
-
-    @property
-    def p(self) -> float:
-        dispersion = significance.dispersion_of(self.shares[: -self.span])
-        return significance.p_of_rise(self.before, self.during, dispersion)
-
-
-def _look(
-    days: Sequence[Day], episodes: Sequence[Episode], weekly_rate: float, *, is_over: bool
-) -> Iterator[Episode]:
-    """Yield the episodes that the last day shows."""
-    failures: _Candidates = []
-    others: _Candidates = []
-    for tool in sorted(days[-1].tools):
-        own = [day for day in days if tool in day.tools]
-        for symptom in symptoms_of(tool, [day.tools[tool] for day in own]):
-            if symptom.kind == "tool-failing":
-                failures.append((symptom, _with_outcomes(own, tool)))
-            elif share_on(days[-1], symptom).sessions:
-                others.append((symptom, own))
-    nightly = weekly_rate * (1 - _TODAYS_SHARE if is_over else _TODAYS_SHARE) / _looks_a_week(days)
-    for_failures = _FAILURES_SHARE if others else 1  # many logs tell nothing but the outcome
-    for candidates, share in ((failures, for_failures), (others, 1 - for_failures)):
-        rates = nightly * share, weekly_rate if is_over and len(days) <= _SHORT_PAST else 0
-        found = _significant(candidates, days, episodes, *rates)
-        # Of two forms of reply, the commoner.
-        by_subject = {(each.symptom.kind, each.symptom.subject): each for each in found[::-1]}
-        yield from map(_episode, by_subject.values())
-
-
-def _with_outcomes(days: list[Day], tool: str) -> list[Day]:
-    """Leave out the days before the log began to tell a tool's successes from its failures."""
-    first = next((n for n, day in enumerate(days) if day.tools[tool].succeeded), 0)
-    return days if any(day.tools[tool].failed.hits for day in days[:first]) else days[first:]
-
-
-def _looks_a_week(days: Sequence[Day]) -> float:
-    """Count the days with runs in an average week. A day without any can raise no false alarm."""
-    weeks = (days[-1].start - days[0].start + timedelta(days=1)) / timedelta(weeks=1)
-    return len(days) / weeks
-
-
-def _significant(
-    candidates: _Candidates,
-    days: Sequence[Day],
-    episodes: Sequence[Episode],
-    rate: float,
-    weekly_rate: float,
-) -> list[_Test]:
-    """Test symptoms that share a false-alarm rate, and date each that is found by its best span."""
-    telling = [
-        tests
-        for symptom, own in candidates
-        if could_matter(symptom, own[-1])
-        and (tests := [test for test in _tests(symptom, own, episodes) if test.matters])
-    ]
-    level = rate
-    if any(test.p <= rate for tests in telling for test in tests):
-        least_ps = [
-            min((significance.least_p(test.before, test.during) for test in tests), default=1)
-            for tests in (_tests(symptom, own, episodes) for symptom, own in candidates)
-        ]
-        level = significance.level_for(rate, least_ps)
-
-    def passes(test: _Test) -> bool:
-        symptom, p = test.symptom, test.p
-        is_explicable = follows_work(symptom) and not was_unheard_of(symptom, test.before)
-        if p <= level * (_ON_OTHER_WORK if is_explicable else 1):
-            return True
-        spare = weekly_rate * (_NEW_KIND if test.is_new_kind else 1)
-        most = max(level, reversal_level(symptom, test.before, test.during, spare))
-        return p <= most and is_same_work(days, test.since, symptom.tool)
-
-    best = (min(tests, key=lambda test: test.p) for tests in telling)
-    return [test for test in best if passes(test)]
-
-
-def _tests(symptom: Symptom, days: Sequence[Day], episodes: Iterable[Episode]) -> Iterator[_Test]:
-    """Set up a test for each span. Earlier episodes' days are left out, unless they are normal."""
-    same = (symptom.kind, symptom.subject)
-    today, well_since = days[-1], days[0].start
-    own = [each for each in episodes if (each.symptom.kind, each.symptom.subject) == same]
-    blips = [each for each in own if _is_blip(each) and each.found >= today.start - PAST]
-    for earlier in own:
-        if earlier.ended is None:
-            return
-        if earlier.ending == "accepted":
-            days = [day for day in days if day.start >= earlier.began]
-        elif earlier not in blips or len(blips) < _HABITUAL_FROM:
-            days = [day for day in days if not earlier.began <= day.start < earlier.ended]
-        well_since = earlier.ended
-    known = [(day, share) for day in days if (share := share_on(day, symptom)).sessions]
-    if not known or known[-1][0] is not today:
-        return
-    days, shares = zip(*known, strict=True)
-    whole, during = total(shares), Share()
-    for span in range(1, min(len(days), _LONGEST_SPAN + 1)):
-        if days[-span].start >= well_since:
-            during = total((during, shares[-span]))
-            before = Share(max(0, whole.hits - during.hits), whole.sessions - during.sessions)
-            yield _Test(symptom, days, shares, span, before, during)
-
-
-def _is_blip(episode: Episode) -> bool:
-    """Whether it was short, and no outage. Such days are the tool's habit if they keep coming."""
-    is_short = episode.ended is not None and episode.ended - episode.began <= _BLIP
-    return is_short and not _is_outage(episode)
-
-
-def _is_outage(episode: Episode) -> bool:
-    rise = episode.during.rate - episode.before.rate
-    return episode.symptom.kind == "tool-failing" and rise >= LARGE_RISE
-
-
-def _episode(test: _Test) -> Episode:
+def _episode(rise: Rise) -> Episode:
     return Episode(
-        symptom=test.symptom,
-        before=test.before,
-        during=test.during,
-        began=test.since,
-        found=test.days[-1].start,
-        version=_version_that_dropped(test) if test.symptom.kind == "argument-lost" else None,
-        usual_ms=usual_ms(test.earlier),
+        symptom=rise.symptom,
+        before=rise.before,
+        during=rise.during,
+        began=rise.since,
+        found=rise.days[-1].start,
+        version=_version_that_dropped(rise) if rise.symptom.kind == "argument-lost" else None,
+        usual_ms=usual_ms(rise.earlier),
     )
 
 
-def _version_that_dropped(test: _Test) -> str | None:
+def _version_that_dropped(rise: Rise) -> str | None:
     """Name the prompt version that lacks the argument now, if it never did pass it."""
-    _, tool, name = test.symptom
+    name = rise.symptom.detail
     missing = Counter[str]()
-    for day in test.days[-test.span :]:
-        for version, passed in day.tools[tool].arguments.items():
+    for day in rise.later:
+        for version, passed in day.arguments.items():
             missing[version] += round(lacking(passed.share(name)).hits)
     version = max(sorted(missing), key=missing.__getitem__)
-    earlier = (day.arguments.get(version) for day in test.earlier)
+    earlier = (day.arguments.get(version) for day in rise.earlier)
     return None if total(each.share(name) for each in earlier if each).rate > 0.5 else version
 
 

@@ -10,7 +10,6 @@ from monitor.model.findings import ToolKind
 
 LARGE_RISE = 0.4  # enough from any level
 _TIMES = 3  # how often a smaller rise must multiply the odds, and slowness the median
-_HARDLY_EVER, _MOSTLY, _WITNESSES = 0.15, 0.6, 4
 _SLOW_FROM_MS = 250
 
 
@@ -19,7 +18,6 @@ class _Measure(NamedTuple):
     of_call: Callable[[Observed, str], bool | None]
     least_rise: float
     usual_at_most: float = 1  # what was commoner than this before is no symptom
-    reversal_rate: float = 0  # in weekly false-alarm rates; see `reversal_level`
 
 
 def total(shares: Iterable[Share]) -> Share:
@@ -38,22 +36,18 @@ def _slow(day: ToolDay, limit: str) -> Share:
 # Empty replies, their forms and optional arguments all follow the work, so they must rise further.
 _MEASURES: dict[ToolKind, _Measure] = {
     "tool-failing": _Measure(lambda day, _: day.failed, lambda call, _: call.failed, 0.05),
-    "tool-empty": _Measure(
-        lambda day, _: day.empty, lambda call, _: call.empty, 0.25, reversal_rate=2
-    ),
+    "tool-empty": _Measure(lambda day, _: day.empty, lambda call, _: call.empty, 0.25),
     "tool-replies-changed": _Measure(
         lambda day, form: day.forms.share(form),
-        lambda call, form: call.form == form,
+        lambda call, form: call.form == form and not call.empty,
         0.3,
         0.05,
-        reversal_rate=1,
     ),
     "argument-lost": _Measure(
         lambda day, name: lacking(total(each.share(name) for each in day.arguments.values())),
         lambda call, name: call.arguments is not None and name not in call.arguments,
         0.25,
         0.25,
-        reversal_rate=1,
     ),
     "tool-slow": _Measure(
         _slow, lambda call, limit: (call.duration_ms or 0) >= float(limit), LARGE_RISE
@@ -98,39 +92,3 @@ def is_large_rise(symptom: Symptom, before: Share, after: Share) -> bool:
         return False
     odds_multiplied = after.rate * (1 - before.rate) >= _TIMES * before.rate * (1 - after.rate)
     return rise >= LARGE_RISE or (rise >= measure.least_rise and odds_multiplied)
-
-
-def follows_work(symptom: Symptom) -> bool:
-    return bool(_MEASURES[symptom.kind].reversal_rate)
-
-
-def was_unheard_of(symptom: Symptom, before: Share) -> bool:
-    """A tool has many forms and arguments, so for one of those it must be the very first time."""
-    return before.rate <= (0 if symptom.detail else _HARDLY_EVER)
-
-
-def reversal_level(symptom: Symptom, before: Share, after: Share, weekly_rate: float) -> float:
-    """Give the p-value that will do where what was unheard of has become the rule, or else 0.
-
-    With a short past a tool can never reach a night's share of the rate. But an agent's past is
-    short only once, so such a look can be spared more.
-    """
-    is_reversal = was_unheard_of(symptom, before) and after.rate >= _MOSTLY
-    level = weekly_rate * _MEASURES[symptom.kind].reversal_rate
-    return level if is_reversal and after.hits >= _WITNESSES else 0
-
-
-def usual_novelty(days: Sequence[ToolDay]) -> Share:
-    """The share of replies that had their day's commonest form, and a new one.
-
-    A tool that tells today's news gives one new form every day, and is not broken. With only one
-    day to go by, a tool that answers in text may be such a one.
-    """
-    seen: set[str] = set()
-    shares = []
-    for day in days:
-        top = next(iter(day.forms.hits), "")
-        if seen or (len(days) == 1 and top.startswith("text")):
-            shares.append(Share(0, day.forms.sessions) if top in seen else day.forms.share(top))
-        seen |= day.forms.hits.keys()
-    return total(shares)

@@ -44,7 +44,7 @@ def observe(call: ToolCall) -> Observed:
     if result is None or bare.failed:
         return Observed(bare.failed, None, None, names, duration)
     form = _CUT if shape.cut_result else f"{result.kind} {result.form:x}"
-    return Observed(bare.failed, result.empty, None if result.empty else form, names, duration)
+    return Observed(bare.failed, result.empty, form, names, duration)
 
 
 def tally_day(runs: Iterable[Experiment], span: Window, zone: tzinfo) -> Day:
@@ -88,14 +88,16 @@ class _Sum:
 
 
 def _tally_tool(sessions: dict[str, list[Observed]], version_of: dict[str, str]) -> ToolDay:
-    failed, empty, forms, arguments = _Sum(), _Sum(), _Sum(), defaultdict[str, _Sum](_Sum)
+    failed, empty, forms, empty_forms = _Sum(), _Sum(), _Sum(), _Sum()
+    arguments = defaultdict[str, _Sum](_Sum)
     medians: list[float] = []
     alike = Counter((version_of[session], tuple(calls)) for session, calls in sessions.items())
     for (version, calls), times in alike.items():
         # Many loggers mark only failures, so an unknown outcome counts as none.
         failed.add([[_HIT] * bool(each.failed) for each in calls], times)
         empty.add([[_HIT] * each.empty for each in calls if each.empty is not None], times)
-        forms.add([[each.form] for each in calls if each.form], times)
+        forms.add([[each.form] for each in calls if each.form and not each.empty], times)
+        empty_forms.add([[each.form] * bool(each.empty) for each in calls if each.form], times)
         if passed := [each.arguments for each in calls if each.arguments is not None]:
             arguments[version].add(passed, times)
         if durations := [each.duration_ms for each in calls if each.duration_ms is not None]:
@@ -110,6 +112,7 @@ def _tally_tool(sessions: dict[str, list[Observed]], version_of: dict[str, str])
         empty=empty.counted().share(_HIT),
         # The replies that were not cut would pass for all, and the others later look new.
         forms=Counted() if _CUT in forms.hits else forms.counted(_MOST_FORMS),
+        empty_forms=empty_forms.counted(_MOST_FORMS) if empty.hits else Counted(),
         arguments={version: own.counted(_MOST_ARGUMENTS) for version, own in arguments.items()},
         timed=len(medians),
         durations_ms=tuple(medians[place] for place in places) if medians else (),

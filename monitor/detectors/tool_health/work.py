@@ -12,6 +12,8 @@ from math import sqrt
 from monitor.detectors.tool_health.symptoms import total
 from monitor.model.days import Day
 
+FOLLOW_THE_WORK = ("tool-empty", "tool-replies-changed", "argument-lost")
+
 _USUAL_Z = 2
 _NEW_ARGUMENT = 0.3  # a rise in the share of calls that pass it
 
