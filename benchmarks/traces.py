@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -39,9 +40,9 @@ def lock_share(new_database):
         held = 0
 
         @contextmanager
-        def write(self):
+        def write(self, **how):
             started = time.perf_counter()
-            with super().write() as tx:
+            with super().write(**how) as tx:
                 yield tx
             self.held += time.perf_counter() - started
 
@@ -79,14 +80,12 @@ def large_trace(new_database):
 
 
 def _seconds_to_ingest(store, file):
-    from monitor import readers
-    from monitor.config.reading import ReadOptions
     from monitor.config.settings import Config
-    from monitor.intake.batches import write_all
+    from monitor.jobs.ingest.job import ingest
+    from monitor.jobs.ingest.paths import locate
 
     started = time.perf_counter()
-    with Path(file).open("rb") as stream:
-        write_all(store, readers.read(stream, file, ReadOptions()), Config())
+    ingest(store, Config(), locate([file]), datetime.now(UTC))
     return time.perf_counter() - started
 
 

@@ -122,7 +122,8 @@ class Ingest:
         self.has_read_any = False
         with store.read() as tx:
             self._settings = source_marks.settings_of(tx, (log.address for log in logs))
-        self._writer = batches.Writer(store, config)
+        # The marks and the job's record come after the batches, and wait for the disk.
+        self._writer = batches.Writer(store, config, durable=False)
         self._taken: list[_Taken] = []
         self._marks: dict[str, tuple[str, Mark]] = {}  # not saved yet; with their keys
         self._doubts: dict[str, _Doubt] = {}

@@ -64,10 +64,13 @@ class Written:
 
 
 class Writer:
-    """Stores files one after another. Small ones share a batch, and so a transaction."""
+    """Stores files one after another. Small ones share a batch, and so a transaction.
 
-    def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+    Its writes need not be `durable` if the caller makes one that is before it reports success.
+    """
+
+    def __init__(self, store: Store, config: Config, *, durable: bool = True) -> None:
+        self._store, self._config, self._durable = store, config, durable
         self._batch = _Batch(config)
 
     def add(
@@ -90,7 +93,7 @@ class Writer:
     def flush(self) -> None:
         batch, self._batch = self._batch, _Batch(self._config)
         if batch.weight:
-            batch.store_in(self._store)
+            batch.store_in(self._store, durable=self._durable)
 
 
 def _may_end_batch(item: Item, weight: int) -> bool:
@@ -275,10 +278,10 @@ class _Batch:
         self.events.append((file, (item.agent_name, file.keys.key(item)), entry))
         return _RECORD + weight
 
-    def store_in(self, store: Store) -> None:
+    def store_in(self, store: Store, *, durable: bool = True) -> None:
         with store.read() as tx:
             self.prepare(tx)
-        with _garbage_collection_paused(), store.write() as tx:
+        with _garbage_collection_paused(), store.write(durable=durable) as tx:
             self.write(tx)
         self._count_traces()
 

@@ -69,10 +69,14 @@ class Store:
         """For driftline's own jobs, like `write`."""
         return self._transaction(write=False)
 
-    def write(self) -> AbstractContextManager[Transaction]:
-        """Writers take turns, so keep it short. It commits unless the block raises."""
+    def write(self, *, durable: bool = True) -> AbstractContextManager[Transaction]:
+        """Writers take turns, so keep it short. It commits unless the block raises.
+
+        Unless `durable`, the commit does not wait for the disk: a power cut may undo it, as a
+        whole, until a durable write has followed.
+        """
         self._checkpointer.wait()
-        return self._transaction(write=True)
+        return self._transaction(write=True, durable=durable)
 
     def start_checkpoint(self) -> None:
         """Let the disk catch up with a large write, while the caller prepares the next."""
@@ -91,9 +95,9 @@ class Store:
             yield
 
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[Transaction]:
+    def _transaction(self, *, write: bool, durable: bool = True) -> Iterator[Transaction]:
         with engines.plain_errors(self._engine), engines.connect(self._engine) as connection:
             locks.confirm_turns()
-            engines.begin(connection, write=write)
+            engines.begin(connection, write=write, durable=durable)
             yield connection
             connection.commit()

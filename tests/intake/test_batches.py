@@ -67,6 +67,16 @@ def test_full_batches_reach_sqlites_file_meanwhile_so_its_log_stays_short(tmp_pa
     assert not Path(f"{file}-wal").exists()
 
 
+def test_only_a_write_that_asks_for_it_does_not_wait_for_the_disk(store):
+    def waits(**how):
+        with store.write(**how) as tx:
+            if tx.dialect.name == "sqlite":
+                return tx.exec_driver_sql("PRAGMA synchronous").scalar() == 2
+            return tx.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
+
+    assert [waits(durable=False), waits()] == [False, True]
+
+
 def test_conversations_that_open_alike_stay_apart_also_within_one_batch(store):
     writer = batches.Writer(store, Config())
     for path in ("search read", "search write", "search write check"):

@@ -116,7 +116,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
     connection.execute("PRAGMA cache_size = -8192")  # more would only double the system's own
 
 
-def begin(connection: sa.Connection, *, write: bool) -> None:
+def begin(connection: sa.Connection, *, write: bool, durable: bool = True) -> None:
     """Start a transaction. Writers take turns, so what one has read stays true until it commits.
 
     On SQLite this also avoids the instant failure of a reader that later tries to write.
@@ -126,7 +126,10 @@ def begin(connection: sa.Connection, *, write: bool) -> None:
             from monitor.store.db import postgres  # its driver is an extra
 
             postgres.take_writers_lock(connection)
+            if not durable:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
     elif write:
+        connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         execute_when_unlocked(connection, "BEGIN IMMEDIATE")
     else:
         connection.exec_driver_sql("BEGIN")
