@@ -31,6 +31,8 @@ def stored_call(whole: ToolCall, privacy: PrivacyConfig) -> ToolCall:
 
 
 def _with_shape(whole: ToolCall, kept: ToolCall) -> ToolCall:
-    if kept is whole or (kept.args, kept.result_summary) == (whole.args, whole.result_summary):
+    if kept is whole:
         return kept
-    return replace(kept, shape=shape_of(whole))
+    args = None if kept.args == whole.args else whole.args
+    result = None if kept.result_summary == whole.result_summary else whole.result_summary
+    return replace(kept, shape=shape_of(replace(whole, args=args, result_summary=result)))
