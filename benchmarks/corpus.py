@@ -47,7 +47,9 @@ def repeated(folder, count):
     Random(0).shuffle(runs)
     for i, (name, run) in zip(range(count), cycle(runs)):
         at = day(7 * i / count)
-        yield to_builtins(replace(run, id=f"run-{i:08}", agent_name=name, started_at=at))
+        trace = run.trajectory and replace(run.trajectory, reader_version=None)  # no logger's key
+        logged = replace(run, id=f"run-{i:08}", agent_name=name, started_at=at, trajectory=trace)
+        yield to_builtins(logged)
 
 
 def _files(folder):

@@ -77,7 +77,8 @@ _SHAPES = (
     ),
     _Shape("ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-", _key(r"[a-z_]{3,10}[_-][\w-]{20,}")),
     _Shape("hf_|npm_|gsk_", _key(r"[a-z]{2,3}_[A-Za-z0-9]{30,}")),
-    _Shape("akia|asia|aiza", _key(r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}")),
+    _Shape("akia|asia", _key(r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"), sign="a[ks]ia[a-z0-9]{16}"),
+    _Shape("aiza", _key(r"AIza[\w-]{30,}")),
     _Shape("xox|xapp-", _key(r"(?:xox[a-z]|xapp)-[\w-]{10,}")),
     _Shape("eyj", _key(r"eyJ[\w-]{8,4000}\.[\w-]{8,}(?:\.[\w-]*)?")),
     _Shape(

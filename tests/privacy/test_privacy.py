@@ -92,6 +92,7 @@ def test_ordinary_text_is_left_alone(text):
 
 def test_common_words_are_no_sign_of_a_secret():
     assert not may_hold_secrets(b'{"passengers": "task-7, the key to https://a.example/@me"}')
+    assert not may_hold_secrets(b'{"zone": "Asia/Tokyo"}')
 
 
 @pytest.mark.parametrize("before", range(70, 101, 6))
