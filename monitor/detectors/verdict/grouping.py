@@ -15,6 +15,7 @@ import numpy as np
 from monitor.detectors.verdict.behaviour import Run
 from monitor.detectors.verdict.requests import Terms, group_requests
 from monitor.model.records import Experiment
+from monitor.model.versions import YOUNG_BELOW
 
 GROUP_SIZE = 4
 _LONG_SESSION = 10
@@ -44,7 +45,7 @@ def like_work(
 ) -> Iterator[list[Unit]]:
     """Yield groups, of `least` units where it can. Without a zone, weekends are not set apart."""
     units = [*_sessions(0, baseline), *_sessions(1, candidates)]
-    has_tasks = _on_both_sides(unit for unit in units if unit.runs[0].record.task)
+    has_tasks = _both_sides_log(units, [bool(unit.first.task) for unit in units])
     has_labels = any(run.record.labels or run.record.task_type for run in candidates)
     for part in _split(units, _facets(units, least)) if has_labels else [units]:
         if has_tasks:
@@ -73,14 +74,15 @@ def _facets(units: list[Unit], least: int) -> Callable[[Unit], Facets]:
     Values that few units have do not, such as a user's id. Nor does a label with no value on both
     sides, such as a host's name; a task type does, unless only one side logs any.
     """
+    labels = [labels_of(unit.first) for unit in units]
     before, after = (
         Counter(
             item for unit in units if unit.side == side for item in labels_of(unit.first).items()
         )
         for side in (0, 1)
     )
-    names = {name for name, _ in before.keys() & after.keys()}
-    names |= {_TASK_TYPE} & {name for name, _ in before} & {name for name, _ in after}
+    shared = {_TASK_TYPE, *(name for name, _ in before.keys() & after.keys())}
+    names = {name for name in shared if _both_sides_log(units, [name in each for each in labels])}
     usable = {
         (name, value)
         for (name, value), count in (before + after).items()
@@ -97,7 +99,7 @@ def _by_request(units: list[Unit], least: int) -> Iterator[list[Unit]]:
         else:
             rest.append(Unit(same[0].side, [run for unit in same for run in unit.runs], len(same)))
     terms = [unit.terms for unit in rest]
-    if _on_both_sides(unit for unit, own in zip(rest, terms, strict=True) if own):
+    if _both_sides_log(rest, list(map(bool, terms))):
         numbers = iter(group_requests(terms, least))
         yield from _split(rest, lambda _: next(numbers))
     elif rest:
@@ -110,6 +112,20 @@ def _by_part_of_week(units: list[Unit], zone: tzinfo | None, least: int) -> list
     counts = np.array([np.bincount([unit.side for unit in part], minlength=2) for part in parts])
     before, after = counts[0] / counts.sum(axis=0).clip(1)
     return parts if counts[:, 0].min() >= least and abs(after - before) > _EVEN else [units]
+
+
+def _both_sides_log(units: list[Unit], has_it: list[bool]) -> bool:
+    """Whether these runs can be sorted by something.
+
+    They cannot if one side logs it, and the other only in a few of its many runs.
+    """
+    counts = Counter(zip((unit.side for unit in units), has_it, strict=True))
+
+    def are_few(side: int, has: bool) -> bool:
+        return counts[side, has] < min(YOUNG_BELOW, counts[side, not has])
+
+    is_lopsided = any(are_few(side, True) and are_few(1 - side, False) for side in (0, 1))
+    return bool(counts[0, True] and counts[1, True]) and not is_lopsided
 
 
 def _on_both_sides(units: Iterable[Unit]) -> bool:

@@ -1,6 +1,7 @@
 """Notices when the work itself has changed. That is information, and never drift."""
 
-from math import sqrt
+from collections import Counter
+from math import prod, sqrt
 
 from monitor.detectors.verdict.grouping import Unit, labels_of
 from monitor.model.evidence import NewWork
@@ -17,7 +18,7 @@ def find_new_work(groups: list[list[Unit]]) -> NewWork | None:
     sizes = [sum(unit.sessions for unit in group) for group in groups]
     candidates = sum(unit.sessions * unit.side for group in groups for unit in group)
     unmatched = [group for group in groups if all(unit.side for unit in group)]
-    chances = [(size, (candidates / sum(sizes)) ** size) for size in sizes]
+    chances = list(zip(sizes, _chances(groups), strict=True))
     expected = sum(size * chance for size, chance in chances)
     noise = sqrt(sum(size**2 * chance * (1 - chance) for size, chance in chances))
     surplus = sum(unit.sessions for group in unmatched for unit in group) - expected
@@ -31,6 +32,24 @@ def find_new_work(groups: list[list[Unit]]) -> NewWork | None:
     example = label_in_words(*label) if label and shared else request_in_words(largest[0].first)
     text = f"{percent(share)} of requests are of a new kind"
     return NewWork(share, f"{text}, such as {example}" if example else text)
+
+
+def _chances(groups: list[list[Unit]]) -> list[float]:
+    """Give each group's chance of holding candidates only.
+
+    A run that logs no request or label may be of any kind, so only runs that log alike are mixed.
+    """
+    units = [unit for group in groups for unit in group]
+    logs = {id(unit): {*labels_of(unit.first), *([None] if unit.terms else [])} for unit in units}
+    old, new = (set().union(*(logs[id(u)] for u in units if u.side == side)) for side in (0, 1))
+    way = {key: frozenset(names & old & new) for key, names in logs.items()}
+    counts = Counter((way[id(u)], u.side) for u in units for _ in range(u.sessions))
+
+    def chance(unit: Unit) -> float:
+        before, after = (counts[way[id(unit)], side] for side in (0, 1))
+        return (after / (before + after)) ** unit.sessions
+
+    return [prod(map(chance, group)) for group in groups]
 
 
 def label_in_words(name: str, value: str) -> str:

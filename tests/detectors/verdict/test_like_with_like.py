@@ -39,6 +39,27 @@ def test_a_new_kind_of_request_is_information(topics):
     assert judge(BASELINE, shop(60, 7)).new_work is None
 
 
+def logged_of_late(made, what, last):
+    """Only the last runs say what their work is: by its request, or by its task type."""
+    silent = [replace(each, task=None, request_shape=None) for each in made]
+    if what == "task type":
+        made = [replace(b, task_type=a.task[-1]) for a, b in zip(made, silent, strict=True)]
+    return silent[:-last] + made[-last:]
+
+
+@pytest.mark.parametrize("what", ["request", "task type"])
+@pytest.mark.parametrize(("before", "after"), [(10, 60), (60, 30)])
+def test_work_is_not_new_for_being_logged_only_of_late(what, before, after):
+    sides = logged_of_late(BASELINE, what, before), logged_of_late(shop(60, 7), what, after)
+    assert judge(*sides).new_work is None
+
+
+@pytest.mark.parametrize("what", ["request", "task type"])
+def test_logging_that_began_as_the_baseline_ended_does_not_blind_the_test(what):
+    after = logged_of_late(shop(60, 7, change=bullets(0.7)), what, 60)
+    assert judge(logged_of_late(BASELINE, what, 1), after).drifted
+
+
 def test_a_new_customer_is_named():
     before = runs(60, labels={"tenant": "old"})
     after = runs(30, labels={"tenant": "old"}) + runs(30, path="export", labels={"tenant": "acme"})
