@@ -17,7 +17,7 @@ from monitor.detectors.verdict.evidence import explain, headline
 from monitor.detectors.verdict.evidence.changes import without_false_novelty
 from monitor.detectors.verdict.history import Judged, Past, judge_with_past
 from monitor.detectors.verdict.wander import RUNS_A_WINDOW
-from monitor.model.evidence import Change, Context, Evidence, Notice
+from monitor.model.evidence import Context, Evidence, Notice
 from monitor.model.records import Experiment
 from monitor.model.results import Report
 from monitor.model.summarise import summarised
@@ -127,10 +127,10 @@ def _evidence_of_drift(
     verdict, before, after, span = judged
     previous = _previous_report(tx, report)
     earlier = [] if span else _runs_before_window(tx, report, past.baseline, previous)
-    evidence = explain(before, after, verdict, zone=config.zone, earlier=earlier)
-    if previous and previous.evidence and _continues_reported_change(previous.evidence, evidence):
-        evidence = replace(evidence, onset=previous.evidence.onset)
-    if not span and any(change.kind == "new-tool" for change in evidence.changes):
+    reported = previous.evidence if previous else None
+    evidence = explain(before, after, verdict, zone=config.zone, earlier=earlier, previous=reported)
+    evidence = replace(evidence, span=span)
+    if any(change.kind == "new-tool" for change in evidence.changes):
         evidence = without_false_novelty(evidence, chain.from_iterable(past.windows()))
     if report.agent_name.endswith(PROBE_SUFFIX):
         # Its runs come in bursts, in the order of the task file, so they date nothing.
@@ -138,7 +138,7 @@ def _evidence_of_drift(
     suspects = (*evidence.suspects, *schema_suspects(tx, report, evidence, config.zone))
     names_model = any(suspect.kind == "model" for suspect in suspects)
     silent_update = evidence.changes[0].kind.startswith("answer") and not names_model
-    return replace(evidence, suspects=suspects, span=span, silent_update=silent_update)
+    return replace(evidence, suspects=suspects, silent_update=silent_update)
 
 
 def _with_rule_result(
@@ -187,14 +187,3 @@ def _runs_before_window(
     span = Window(max(start, baseline.end), report.window_start)
     found = runs.stubs(tx, report.agent_name, report.prompt_version or "", span)
     return runs.load(tx, evenly(found))
-
-
-def _continues_reported_change(before: Evidence, now: Evidence) -> bool:
-    """Whether the strongest change is one that was already reported, and dated."""
-    if before.onset is None or not now.changes:
-        return False
-    return now.onset is None or _subject(now.changes[0]) in map(_subject, before.changes)
-
-
-def _subject(change: Change) -> tuple[str, str | None]:
-    return "tool-use" if change.kind == "new-tool" else change.kind, change.tool

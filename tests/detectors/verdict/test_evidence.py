@@ -175,6 +175,29 @@ class TestOnset:
         onset = evidence_for(runs(30), runs(20, 14, 21, "search! read"), earlier=earlier).onset
         assert onset.text == "since Sun 18 Jan 2026"
 
+    def test_a_reported_change_keeps_its_date_and_another_does_not_take_it(self):
+        baseline = runs(20) + runs(20, path="search")
+        previous = evidence_for(baseline, runs(10, 7, 10) + runs(80, 10, 14, "search"))
+        assert previous.onset.text == "since Thu 15 Jan 2026"
+        same, opposite, other = (
+            evidence_for(baseline, after, previous=previous).onset
+            for after in (
+                runs(40, 14, 21, "search"),
+                runs(40, 14, 21),
+                runs(20, 14, 21, "search! read") + runs(20, 14, 21, "search!"),
+            )
+        )
+        assert (same, opposite, other) == (previous.onset, None, None)
+
+    def test_examples_from_several_windows_come_after_the_reported_onset(self):
+        previous = evidence_for(runs(30), runs(20, 14, 17) + runs(20, 17, 21, "search! read"))
+        span = [run(7 + n / 3, "search! read" if n % 2 else "search read") for n in range(63)]
+        span += [run(8, "search! search! read")]
+        undated, evidence = (evidence_for(runs(30), span, previous=p) for p in (None, previous))
+        assert evidence.onset == previous.onset
+        first = [min(e.started_at for e in each.examples) for each in (undated, evidence)]
+        assert first[0] < evidence.onset.at <= first[1]
+
 
 class TestSuspects:
     def test_a_new_model(self):

@@ -73,6 +73,15 @@ def test_a_tool_that_only_the_baseline_lacks_is_not_new(store, earlier, kind):
     assert judge(store, 5).evidence.changes[0].kind == kind
 
 
+def test_nor_is_it_new_over_several_weeks(store):
+    store.add(runs(250))
+    for week in range(1, 5):
+        span = 7 * week, 7 * week + 7
+        store.add([*runs(38, *span), *runs(2, *span, "search browse read")])
+    evidence = judge(store, 5).evidence
+    assert (evidence.span.windows, evidence.changes[0].kind) == (3, "tool-use")
+
+
 @pytest.mark.parametrize("change", [None, bullets(0.7)])
 def test_requests_and_answers_are_compared_where_no_content_is_stored(change):
     privacy = PrivacyConfig(store_content=False)

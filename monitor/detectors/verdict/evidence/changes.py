@@ -97,8 +97,10 @@ def find_changes(verdict: Verdict, sides: Sides) -> list[Described]:
 
 
 def without_false_novelty(evidence: Evidence, earlier: Iterable[Experiment]) -> Evidence:
-    """Reword a "new tool" that only the baseline lacks: `earlier` runs used it before the onset."""
-    began = evidence.onset.at - timedelta(days=1) if evidence.onset else None
+    """Reword a "new tool" that only the baseline lacks: `earlier` runs used it beforehand."""
+    began = evidence.span.start if evidence.span else None
+    if evidence.onset:
+        began = evidence.onset.at - timedelta(days=1)
     traces = (run.trace for run in earlier if not began or run.started_at < began)
     familiar = {call.tool for trace in traces if trace for call in trace.tool_calls}
     changes = (

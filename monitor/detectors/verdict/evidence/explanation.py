@@ -11,7 +11,7 @@ from monitor.detectors.verdict.evidence.changes import find_changes
 from monitor.detectors.verdict.evidence.confinement import find_confinement
 from monitor.detectors.verdict.evidence.context import find_context
 from monitor.detectors.verdict.evidence.examples import changed_examples, unusual_examples
-from monitor.detectors.verdict.evidence.onset import degrees_of_change, find_onset
+from monitor.detectors.verdict.evidence.onset import continued_onset, degrees_of_change, find_onset
 from monitor.detectors.verdict.evidence.runs import common_paths, most_unusual, surprises
 from monitor.detectors.verdict.evidence.sensitivity import find_sensitivity
 from monitor.detectors.verdict.evidence.suspects import find_suspects
@@ -28,11 +28,13 @@ def explain(
     *,
     zone: tzinfo = UTC,
     earlier: Iterable[Experiment] = (),
+    previous: Evidence | None = None,
 ) -> Evidence:
     """The evidence for `verdict`, which `judge` gave on the same runs.
 
     `earlier` are runs between the baseline and the candidates. They are read only on drift, and
-    only to date a change that began before the first candidate. `zone` is for the onset's text.
+    only to date a change that began before the first candidate. `previous` is the last window's
+    evidence, whose onset a lasting change keeps. `zone` is for the onset's text.
     """
     before, after = observe(baseline, candidates)
     sides = Sides(before, after)
@@ -60,10 +62,13 @@ def explain(
     onset = find_onset(before, after, found, model, zone)
     if onset is None and (lead_up := in_order(earlier)):
         onset = find_onset(before, lead_up + after, found, model, zone)
+    changes = tuple(described.change for described in found)
+    if previous:
+        onset = continued_onset(previous, changes, onset)
     degrees = degrees_of_change(before + after, found[:1])
     return replace(
         evidence,
-        changes=tuple(described.change for described in found),
+        changes=changes,
         onset=onset,
         suspects=suspects,
         confined_to=find_confinement(before, after, found[0]),

@@ -1,5 +1,6 @@
 """When a change began: the best split of the runs in time, if chance does not explain it."""
 
+from collections.abc import Sequence
 from datetime import timedelta, tzinfo
 
 import numpy as np
@@ -9,7 +10,7 @@ from monitor.detectors.verdict.contrast import ranks
 from monitor.detectors.verdict.design import Floats
 from monitor.detectors.verdict.family import Described
 from monitor.detectors.verdict.sampling import generator
-from monitor.model.evidence import Onset
+from monitor.model.evidence import Change, Evidence, Onset
 
 _RATE = 0.01
 _SHUFFLES = 999
@@ -63,6 +64,25 @@ def find_onset(
         return None
     doubt = later[until].record.started_at - later[since].record.started_at
     return _onset(later[first], doubt <= _HOURS, zone)
+
+
+def continued_onset(
+    previous: Evidence, changes: Sequence[Change], own: Onset | None
+) -> Onset | None:
+    """Keep the date of a change that was already reported, or else give these runs' `own`.
+
+    The strongest change must be among those reported; where the runs date nothing, any one will do.
+    """
+    reported = set(map(_subject, previous.changes))
+    continues = any(_subject(each) in reported for each in (changes[:1] if own else changes))
+    return previous.onset if continues and previous.onset else own
+
+
+def _subject(change: Change) -> tuple[str, str | None, bool]:
+    kind = "tool-use" if change.kind == "new-tool" else change.kind
+    # One kind covers many habits of answers, arguments or results, which rise and fall together.
+    is_family = kind.startswith(("answer", "arguments", "results"))
+    return kind, change.tool, is_family or change.after > change.before
 
 
 def _rises(values: Floats) -> Floats:
