@@ -26,15 +26,13 @@ _OUTCOMES: dict[_Kind, tuple[str, _Measure, Callable[[float], str]]] = {
 
 class Move(NamedTuple):
     kind: _Kind
-    before: float
-    after: float
-    p_value: float
+    is_fall: bool
     is_large: bool
     text: str
 
     @property
-    def is_fall(self) -> bool:
-        return self.after < self.before
+    def is_large_fall(self) -> bool:
+        return self.is_fall and self.is_large
 
 
 def notices(
@@ -45,11 +43,12 @@ def notices(
     false_alarm_rate: float = 0,
 ) -> list[Notice]:
     """List the notices, gravest first. Only with a `false_alarm_rate` can a fall alert."""
-    alert_rate = false_alarm_rate * _ALERT_SHARE
-    found = [
-        Notice(move.kind, move.text, move.is_fall and move.is_large and move.p_value <= alert_rate)
-        for move in moves(before, after, _RATE, reference=reference)
-    ]
+    clear = moves(before, after, _RATE, reference=reference)
+    sure = []
+    if false_alarm_rate and any(move.is_large_fall for move in clear):
+        sure = moves(before, after, false_alarm_rate * _ALERT_SHARE)
+    alerting = {move.kind for move in sure if move.is_large_fall}
+    found = [Notice(move.kind, move.text, move.kind in alerting) for move in clear]
     if model := model_suspect(before, after, reference):
         found.insert(0, Notice("model", model.text))
     return sorted(found, key=lambda notice: not notice.alerts)
@@ -81,5 +80,5 @@ def moves(
             large = max(_LARGE_FALL * abs(was), _LARGE_IN_DEVIATIONS * pstdev(old + new))
             verb = "rose" if now > was else "fell"
             text = f"{name} {verb} to {show(now)} ({reference} {show(was)})"
-            found.append(Move(kind, was, now, p_value, size >= large, text))
+            found.append(Move(kind, now < was, size >= large, text))
     return found

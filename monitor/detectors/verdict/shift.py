@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC
-from math import log
+from math import ceil, log
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from monitor.detectors.verdict.sampling import generator, sample
 from monitor.model.records import Experiment
 
 _FIRST_SHUFFLES, _SHUFFLES, _BATCH = 199, 4999, 250
+_HEADROOM = 2  # or no p-value could reach a strict rate
 _PLAINLY_CHANCE = 20  # of the first shuffles go as far
 _NO_PATH = Behaviour((), (), None, 0)
 
@@ -38,8 +39,8 @@ def shift(
     )
     if not old or not new:
         return None
-    rng = generator(old + new)
-    design = like_with_like(sample(old, new, rng), UTC, rng, log(_SHUFFLES))
+    rng, most = generator(old + new), max(_SHUFFLES, ceil(_HEADROOM / rate))
+    design = like_with_like(sample(old, new, rng), UTC, rng, log(most))
     if not design.runs:
         return None
     of_runs = np.array([measure(run.record) for run in design.runs], float)
@@ -57,8 +58,8 @@ def shift(
     reached, done = as_far(_FIRST_SHUFFLES), _FIRST_SHUFFLES
     if reached.min() < _PLAINLY_CHANCE:
         reached, done = np.zeros(2), 0
-        while done < _SHUFFLES and reached.min() <= rate * _SHUFFLES:
-            more = min(_BATCH, _SHUFFLES - done)
+        while done < most and reached.min() <= rate * most:
+            more = min(_BATCH, most - done)
             reached, done = reached + as_far(more), done + more
     p_rise, p_fall = ((1 + reached) / (1 + done)).tolist()
     return Shift(float(found / (candidates * (1 - candidates / units)).sum()), p_rise, p_fall)

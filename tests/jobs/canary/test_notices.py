@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from monitor.config.settings import Config
-from monitor.detectors.notices import notices
+from monitor.detectors.notices import moves, notices
 from monitor.jobs.canary.weekly import weekly
 from tests.builders import day, runs
 
@@ -42,6 +42,12 @@ def test_a_score_falls_on_any_scale():
     ]
     found = notices(*sides, false_alarm_rate=0.005)
     assert told(found) == [("the quality score fell to 60 (baseline 90)", True)]
+
+
+def test_a_plain_fall_shows_at_the_strictest_rate():
+    sides = succeeding(1, 15, 0, 7), succeeding(0, 15, 7, 14)
+    assert [notice.alerts for notice in notices(*sides, false_alarm_rate=0.0001)] == [True]
+    assert [move.is_fall for move in moves(*sides, 0.00005)] == [True]
 
 
 def test_more_of_the_hard_work_is_no_fall():
