@@ -189,7 +189,7 @@ def _judge_version(tx: Transaction, inputs: _Inputs, version: str | None) -> Rep
         )
         report = replace(report, baseline_id=baseline.runs[0].id, baseline=summary)
     if baseline and _has_own_baseline(report) and not inputs.early:
-        report = notices.against_baseline(tx, report, baseline.runs, candidates, inputs.config)
+        report = notices.against_baseline(tx, report, baseline, candidates, inputs.config)
     if baseline is None or len(candidates) < inputs.settings.min_candidates:
         starts_over = (is_young and report.evolved_from is not None) or (
             is_accepted and span.start > inputs.window.start

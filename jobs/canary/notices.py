@@ -9,27 +9,59 @@ from monitor.config.settings import Config
 from monitor.detectors.notices import notices
 from monitor.model.records import Experiment
 from monitor.model.results import Report
+from monitor.model.versions import Baseline
 from monitor.store import Transaction
+from monitor.store.canary import reports
+from monitor.store.retention import horizon
 from monitor.store.runs import runs
 
-from .baselines import evenly
+from .baselines import drift_spans, evenly
+
+_READ = 5000  # of all versions' runs, to find one version's among them
 
 
 def against_baseline(
     tx: Transaction,
     report: Report,
-    baseline: Sequence[Experiment],
+    baseline: Baseline,
     candidates: Sequence[Experiment],
     config: Config,
 ) -> Report:
     """Add the notices of a version that has a baseline of its own. A large fall alerts."""
     rate = config.canary_for(report.agent_name).false_alarm_rate
-    if len(candidates) > runs.MAX_SUMMARISED:  # these were loaded without their requests
+    agent, version = report.agent_name, candidates[0].prompt_version
+    before: Sequence[Experiment] = baseline.runs
+    pruned = horizon.get(tx)
+    # A frozen baseline keeps only traced runs, so once it is pruned only such runs compare.
+    if report.runs > len(candidates) and not (pruned and baseline.start < pruned.cut):
+        span = Window(max(report.window_start, baseline.end), report.window_end)
+        before = _with_untraced(tx, report, baseline)
+        candidates = traced_or_not(tx, agent, version, span)
+    elif len(candidates) > runs.MAX_SUMMARISED:  # these were loaded without their requests
         span = Window(candidates[0].started_at, report.window_end)
-        stubs = runs.stubs(tx, report.agent_name, candidates[0].prompt_version, span)
-        candidates = runs.load(tx, evenly(stubs))
-    found = notices(baseline, evenly(candidates), false_alarm_rate=rate)
+        candidates = runs.load(tx, evenly(runs.stubs(tx, agent, version, span)))
+    found = notices(before, evenly(candidates), false_alarm_rate=rate)
     return replace(report, notices=(*found, *report.notices))
+
+
+def traced_or_not(tx: Transaction, agent: str, version: str, span: Window) -> Sequence[Experiment]:
+    """Sample all of a version's runs, as one that crashes often leaves no trace."""
+    traced = runs.stubs(tx, agent, version, span)
+    if len(traced) == runs.counts(tx, agent, span, only=[version]).get(version, 0):
+        return runs.load(tx, evenly(traced))
+    every = runs.load(tx, evenly(runs.stubs_of_agent(tx, agent, span), _READ))
+    return evenly([run for run in every if run.prompt_version == version])
+
+
+def _with_untraced(tx: Transaction, report: Report, baseline: Baseline) -> list[Experiment]:
+    """Sample all the runs of the baseline's time, but for those that drifted or fell."""
+    agent, version = report.agent_name, report.prompt_version or ""
+    earlier = reports.Filter(
+        agent, after=baseline.start, until=report.window_start, configured=True
+    )
+    holes = [] if baseline.kind == "accepted" else drift_spans(tx, version, earlier)
+    found = traced_or_not(tx, agent, version, Window(baseline.start, baseline.end))
+    return [r for r in found if not any(each.start <= r.started_at < each.end for each in holes)]
 
 
 def against_earlier_runs(tx: Transaction, report: Report, config: Config) -> Report:

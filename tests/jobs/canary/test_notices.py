@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from monitor.config.settings import Config
 from monitor.detectors.notices import moves, notices
 from monitor.jobs.canary.weekly import weekly
+from monitor.jobs.retention.prune import prune
+from monitor.store.alerts import incidents
 from tests.builders import day, runs
 
 
@@ -77,3 +79,29 @@ def test_any_report_tells_of_a_new_model_and_a_fall(store, later, status, refere
         (f"new model `b` in 100% of runs ({reference} `a`)", False),
         (f"the success rate fell to 0% ({reference} 100%)", alerts),
     ]
+
+
+def add_crashes(store, *counts):
+    """Weeks of forty runs, of which so many fail and leave no trace."""
+    for week, count in enumerate(counts):
+        days = 7 * week, 7 * week + 7
+        store.add(
+            [*runs(40 - count, *days, success=True), *runs(count, *days, None, success=False)]
+        )
+
+
+def test_runs_that_crash_without_a_trace_are_a_fall_until_they_stop(store):
+    add_crashes(store, 2, 20, 0)
+    (report,) = weekly(store, Config(), day(14)).reports
+    assert told(report.notices) == [("the success rate fell to 50% (baseline 95%)", True)]
+    weekly(store, Config(), day(21))
+    with store.read() as tx:
+        (incident,) = incidents.find(tx, incidents.Filter())
+    assert (incident.kind, incident.status) == ("fall", "closed")
+
+
+def test_the_usual_crashes_are_no_fall_once_the_baselines_are_pruned(store):
+    add_crashes(store, 20, 20, 20, 20, 20)
+    assert weekly(store, Config(), day(28)).reports[0].notices == ()
+    prune(store, Config(), day(14), day(28))
+    assert weekly(store, Config(), day(35)).reports[0].notices == ()
