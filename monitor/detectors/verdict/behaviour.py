@@ -1,11 +1,14 @@
 """What a run did, cut down to all that the verdict may look at."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import dropwhile
 from math import nan
 from typing import NamedTuple
 
 from monitor.errors import InputError
 from monitor.model.records import Experiment
+from monitor.model.versions import YOUNG_BELOW
 
 EDGE = ""  # the start or the end of a path; no tool has this name
 
@@ -32,7 +35,8 @@ def observe(
     before, after = in_order(baseline), in_order(candidates)
     if not before or not after:
         raise InputError("Nothing to compare: give at least one run on each side.")
-    if _outcomes_lapsed(before, after) or _outcomes_lapsed(after, before):
+    is_one_sided = _outcomes_lapsed(before, after) or _outcomes_lapsed(after, before)
+    if is_one_sided or _outcomes_began_late(before) or _outcomes_began_late(after[::-1]):
         return _without_failures(before), _without_failures(after)
     return before, after
 
@@ -65,12 +69,26 @@ def _position(run: Run) -> tuple[object, ...]:
 
 def _outcomes_lapsed(silent: list[Run], other: list[Run]) -> bool:
     """One side's logger records no outcome, though the other's does: failures do not compare."""
+    return _has_no_outcome(silent) and "success" in _outcomes(other)
 
-    def outcomes(runs: list[Run]) -> Iterable[str]:
-        traces = (run.record.trace for run in runs)
-        return (call.outcome for trace in traces if trace for call in trace.tool_calls)
 
-    return all(each == "unknown" for each in outcomes(silent)) and "success" in outcomes(other)
+def _outcomes_began_late(runs: list[Run]) -> bool:
+    """The first quarter of the runs, or more, record no outcome, and the rest mostly do."""
+    calling = [run for run in runs if run.behaviour.path]
+    rest = list(dropwhile(lambda run: _has_no_outcome([run]), calling))
+    if len(calling) - len(rest) < max(YOUNG_BELOW, len(calling) / 4):
+        return False
+    counts = Counter(_outcomes(rest))
+    return counts["success"] > counts["unknown"]
+
+
+def _has_no_outcome(runs: list[Run]) -> bool:
+    return all(each == "unknown" for each in _outcomes(runs))
+
+
+def _outcomes(runs: list[Run]) -> Iterator[str]:
+    traces = (run.record.trace for run in runs)
+    return (call.outcome for trace in traces if trace for call in trace.tool_calls)
 
 
 def _without_failures(runs: list[Run]) -> list[Run]:

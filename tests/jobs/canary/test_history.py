@@ -4,10 +4,11 @@ import pytest
 
 from monitor.config.settings import Config
 from monitor.jobs.canary.weekly import weekly
+from monitor.model.records import ToolCall, Trace
 from monitor.privacy.redact import PrivacyConfig
 from monitor.store import Store
 from monitor.store.runs import runs as stored
-from tests.builders import day, runs
+from tests.builders import day, runs, trace
 from tests.detectors.simulated import bullets, shop
 
 
@@ -80,6 +81,17 @@ def test_nor_is_it_new_over_several_weeks(store):
         store.add([*runs(38, *span), *runs(2, *span, "search browse read")])
     evidence = judge(store, 5).evidence
     assert (evidence.span.windows, evidence.changes[0].kind) == (3, "tool-use")
+
+
+@pytest.mark.parametrize(
+    "silent", [range(5), range(9, 14)], ids=["began in the baseline", "ended in the window"]
+)
+def test_outcomes_that_are_logged_only_part_of_the_time_are_no_drift(store, silent):
+    unknown = Trace(1, 3, (ToolCall("search", "unknown"), ToolCall("read", "unknown")))
+    for on in range(14):
+        logged = unknown if on in silent else trace("search read!")
+        store.add(runs(6, on, on + 1, trajectory=logged))
+    assert judge(store, 2).status == "ok"
 
 
 @pytest.mark.parametrize("change", [None, bullets(0.7)])
