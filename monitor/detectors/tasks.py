@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from statistics import fmean
 from typing import NamedTuple
 
@@ -15,12 +16,19 @@ _TASK_LENGTH = 200
 _PATH_LENGTH = 12
 _COMMONEST = 20  # of a task's ways; they are compared pair by pair
 
+_Trait = str | tuple[str, str]  # a tool that is called, or two in the order of their first calls
+
 
 class _Way(NamedTuple):
     """How one run went."""
 
     steps: tuple[tuple[str, bool], ...]  # each call's tool, and whether it failed
     failed: bool  # the run did
+
+    @property
+    def traits(self) -> set[_Trait]:
+        tools = list(dict.fromkeys(tool for tool, _ in self.steps))
+        return {*tools, *combinations(tools[:_PATH_LENGTH], 2)}
 
 
 def paired(
@@ -59,17 +67,20 @@ def changed_tasks(
         if 2 * strange.total() > new.total():
             now = strange.most_common(1)[0][0]
             change = TaskChange(clip(task, _TASK_LENGTH), _shown(known[0]), _shown(now))
-            swapped = {tool for tool, _ in known[0].steps} ^ {tool for tool, _ in now.steps}
-            trend = max((trends[tool] for tool in swapped), default=0)
+            trend = max((trends[trait] for trait in known[0].traits ^ now.traits), default=0)
             found.append((-gaps[now] - trend, task, change))
     return tuple(change for _, _, change in sorted(found))
 
 
-def _trends(before: Sequence[Experiment], after: Sequence[Experiment]) -> dict[str, float]:
-    """How far each tool's use moved over all tasks, from 0 to 1. Noise cancels out."""
-    old, new = users_of_tools(before), users_of_tools(after)
-    shares = {tool: (old[tool] / len(before), new[tool] / len(after)) for tool in old | new}
-    return {tool: abs(a - b) / (a + b) for tool, (a, b) in shares.items()}
+def _trends(before: Sequence[Experiment], after: Sequence[Experiment]) -> dict[_Trait, float]:
+    """How far each trait moved over all tasks, from 0 to 1. Noise cancels out."""
+    old, new = (
+        Counter(trait for run in runs if run.trace for trait in _way(run).traits)
+        for runs in (before, after)
+    )
+    one_run = 1 / max(1, len(before))  # makes no trend
+    shares = {trait: (old[trait] / len(before), new[trait] / len(after)) for trait in old | new}
+    return {trait: abs(a - b) / (a + b + one_run) for trait, (a, b) in shares.items()}
 
 
 def _way(run: Experiment) -> _Way:

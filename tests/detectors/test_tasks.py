@@ -31,3 +31,14 @@ def test_a_failure_on_the_same_path_is_a_change():
 def test_a_step_that_is_gone_everywhere_comes_before_one_that_comes_and_goes():
     before = {"a": ["find track"], "b": ["find"], "c": ["verify find pay"]}
     assert names(before, {"a": ["find"], "b": ["find track"], "c": ["find pay"]})[0] == "c"
+
+
+def test_so_does_an_order_that_is_reversed_everywhere():
+    before = {
+        "a": ["find track"],
+        "b": ["find"],
+        "c": ["verify find pay"],
+        "d": ["verify find pay"],
+    }
+    after = {"a": ["find"], "b": ["find track"], "c": ["find pay verify"], "d": ["find pay verify"]}
+    assert names(before, after) == ["c", "d", "a", "b"]
