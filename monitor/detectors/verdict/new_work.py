@@ -40,16 +40,20 @@ def _chances(groups: list[list[Unit]]) -> list[float]:
     A run that logs no request or label may be of any kind, so only runs that log alike are mixed.
     """
     units = [unit for group in groups for unit in group]
-    logs = {id(unit): {*labels_of(unit.first), *([None] if unit.terms else [])} for unit in units}
-    old, new = (set().union(*(logs[id(u)] for u in units if u.side == side)) for side in (0, 1))
-    way = {key: frozenset(names & old & new) for key, names in logs.items()}
-    counts = Counter((way[id(u)], u.side) for u in units for _ in range(u.sessions))
+    old, new = ({name for u in units if u.side == side for name in _logged(u)} for side in (0, 1))
+    shared = old & new
+    counts = Counter((_logged(u) & shared, u.side) for u in units for _ in range(u.sessions))
 
     def chance(unit: Unit) -> float:
-        before, after = (counts[way[id(unit)], side] for side in (0, 1))
-        return (after / (before + after)) ** unit.sessions
+        alike = _logged(unit) & shared
+        return (counts[alike, 1] / (counts[alike, 0] + counts[alike, 1])) ** unit.sessions
 
     return [prod(map(chance, group)) for group in groups]
+
+
+def _logged(unit: Unit) -> frozenset[str | None]:
+    """The names of its labels, and `None` if it has a request."""
+    return frozenset([*labels_of(unit.first), *[None] * bool(unit.first.request_shape)])
 
 
 def label_in_words(name: str, value: str) -> str:
