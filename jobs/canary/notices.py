@@ -17,8 +17,6 @@ from monitor.store.runs import runs
 
 from .baselines import drift_spans, evenly
 
-_READ = 5000  # of all versions' runs, to find one version's among them
-
 
 def against_baseline(
     tx: Transaction,
@@ -36,21 +34,12 @@ def against_baseline(
     if report.runs > len(candidates) and not (pruned and baseline.start < pruned.cut):
         span = Window(max(report.window_start, baseline.end), report.window_end)
         before = _with_untraced(tx, report, baseline)
-        candidates = traced_or_not(tx, agent, version, span)
+        candidates = runs.load(tx, evenly(runs.stubs_traced_or_not(tx, agent, version, span)))
     elif len(candidates) > runs.MAX_SUMMARISED:  # these were loaded without their requests
         span = Window(candidates[0].started_at, report.window_end)
         candidates = runs.load(tx, evenly(runs.stubs(tx, agent, version, span)))
     found = notices(before, evenly(candidates), false_alarm_rate=rate)
     return replace(report, notices=(*found, *report.notices))
-
-
-def traced_or_not(tx: Transaction, agent: str, version: str, span: Window) -> Sequence[Experiment]:
-    """Sample all of a version's runs, as one that crashes often leaves no trace."""
-    traced = runs.stubs(tx, agent, version, span)
-    if len(traced) == runs.counts(tx, agent, span, only=[version]).get(version, 0):
-        return runs.load(tx, evenly(traced))
-    every = runs.load(tx, evenly(runs.stubs_of_agent(tx, agent, span), _READ))
-    return evenly([run for run in every if run.prompt_version == version])
 
 
 def _with_untraced(tx: Transaction, report: Report, baseline: Baseline) -> list[Experiment]:
@@ -60,8 +49,9 @@ def _with_untraced(tx: Transaction, report: Report, baseline: Baseline) -> list[
         agent, after=baseline.start, until=report.window_start, configured=True
     )
     holes = [] if baseline.kind == "accepted" else drift_spans(tx, version, earlier)
-    found = traced_or_not(tx, agent, version, Window(baseline.start, baseline.end))
-    return [r for r in found if not any(each.start <= r.started_at < each.end for each in holes)]
+    found = runs.stubs_traced_or_not(tx, agent, version, Window(baseline.start, baseline.end))
+    sound = [r for r in found if not any(each.start <= r.started_at < each.end for each in holes)]
+    return runs.load(tx, evenly(sound))
 
 
 def against_earlier_runs(tx: Transaction, report: Report, config: Config) -> Report:
@@ -72,7 +62,8 @@ def against_earlier_runs(tx: Transaction, report: Report, config: Config) -> Rep
     agent, start = report.agent_name, report.window_start
     last = window_ending(start, config.canary_for(agent).window, config.zone)
     before, after = (
-        runs.stubs_of_agent(tx, agent, span) for span in (last, Window(start, report.window_end))
+        runs.stubs_traced_or_not(tx, agent, None, span)
+        for span in (last, Window(start, report.window_end))
     )
     if not before:
         before, after = after[: len(after) // 2], after[len(after) // 2 :]

@@ -4,7 +4,7 @@ A quiet report is no such evidence: a few runs pass as `ok` whatever they did. S
 turned round, and asked whether the runs that drifted differ from those that came since.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -21,7 +21,6 @@ from monitor.store.canary import reports
 from monitor.store.runs import runs
 
 from .baselines import evenly
-from .notices import traced_or_not
 from .verdict import calibrated_verdict
 
 _RATE = 0.05  # of calling a drift over that is not; the report must be `ok` as well
@@ -60,11 +59,9 @@ def _looks_well(incident: Incident, now: Report) -> bool:
 def _has_recovered(
     tx: Transaction, config: Config, incident: Incident, drifted: Report, now: Report
 ) -> bool:
-    def runs_in(span: Window) -> Sequence[Experiment]:
-        where = now.agent_name, now.prompt_version or "", span
-        if incident.kind == "fall":
-            return traced_or_not(tx, *where)
-        return runs.load(tx, evenly(runs.stubs(tx, *where)))
+    def runs_in(span: Window) -> list[Experiment]:
+        find = runs.stubs_traced_or_not if incident.kind == "fall" else runs.stubs
+        return runs.load(tx, evenly(find(tx, now.agent_name, now.prompt_version or "", span)))
 
     evidence = drifted.evidence
     began = evidence.span.start if evidence and evidence.span else drifted.window_start

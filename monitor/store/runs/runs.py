@@ -76,6 +76,7 @@ def export(tx: sa.Connection, agent: str | None = None) -> Iterator[str]:
 
 
 _TRACED = (_runs.version_id == VERSION_ID, _runs.traced == sa.true(), *_IN_SPAN)
+_TRACED_OR_NOT = (_runs.version_id == VERSION_ID, _EITHER, *_IN_SPAN)
 _TRACED_BODIES = sa.select(_runs.body).where(*_TRACED).execution_options(yield_per=2000)
 _STUBS = sa.select(_runs.started_at, _runs.key, _runs.id).where(*_TRACED)
 _NTH_START = sa.select(_runs.started_at).where(*_TRACED).order_by(_runs.started_at).limit(1)
@@ -99,10 +100,14 @@ def stubs(
     return sorted(Stub(*row) for row in tx.execute(_STUBS, where))
 
 
-def stubs_of_agent(tx: sa.Connection, agent: str, span: Window) -> list[Stub]:
-    """Find the runs on any version, with a trace or without."""
-    query = sa.select(_runs.started_at, _runs.key, _runs.id).where(*_ON_ANY_VERSION)
-    return sorted(Stub(*row) for row in tx.execute(query, _where(agent, span)))
+def stubs_traced_or_not(
+    tx: sa.Connection, agent: str, version: str | None, span: Window
+) -> list[Stub]:
+    """Find the runs on a version, or on any. One that crashed often has no trace."""
+    among = _ON_ANY_VERSION if version is None else _TRACED_OR_NOT
+    query = sa.select(_runs.started_at, _runs.key, _runs.id).where(*among)
+    where = _where(agent, span, version=version or "")
+    return sorted(Stub(*row) for row in tx.execute(query, where))
 
 
 def nth_trace_at(
@@ -149,7 +154,7 @@ def newest_traced_or_not(
     everywhere = nth_trace_at(tx, agent, version, ever, 1) is None
     query = (
         sa.select(_runs.body)
-        .where(_runs.version_id == VERSION_ID, _EITHER, *_IN_SPAN)
+        .where(*_TRACED_OR_NOT)
         .order_by(_runs.started_at.desc(), by_bytes(tx, _runs.key).desc())
         .limit(limit)
     )
