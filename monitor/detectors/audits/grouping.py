@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from monitor.detectors.tool_health.rises import PAST
 from monitor.model.findings import TOOL_KINDS, Finding, Kind, Sighting, Tally, finding_id
-from monitor.text.wording import plural, quoted
+from monitor.text.wording import clip, plural, quoted
 
 # Each kind's message, what it counts, and what to do about it.
 _WORDING: dict[Kind, tuple[str, str, str]] = {
@@ -76,6 +76,13 @@ _WORDING: dict[Kind, tuple[str, str, str]] = {
     ),
 }
 
+# Where "KIND on SUBJECT" would not read well.
+_TITLES: dict[Kind, str] = {
+    "search-empty": "{} finds nothing",
+    "parameter-removed": "{} is gone, and still sent",
+    "rule-broken": 'it broke the rule "{}"',
+}
+
 # These last until their cause is gone, however long ago they began.
 _STANDING: tuple[Kind, ...] = ("contract-mismatch", "malformed-schema")
 
@@ -116,6 +123,8 @@ def finding_of(agent: str, tally: Tally) -> Finding:
     message = template.format(subject=quoted(newest.subject), count=plural(tally.count, unit))
     if newest.kind == "search-collapse":
         message += f"; the breaker would have saved {plural(tally.saved, 'call')}"
+    elif newest.kind == "rule-broken" and tally.count > 1:
+        message += f"; the newest {newest.detail}"
     elif newest.detail and newest.kind not in ("anchoring", "search-irrelevant", "search-empty"):
         message += f": {newest.detail}"
     return Finding(
@@ -133,6 +142,7 @@ def finding_of(agent: str, tally: Tally) -> Finding:
         advice=advice,
         examples=tally.examples,
         tool=newest.subject if newest.kind == "search-empty" else None,
+        title=_TITLES.get(newest.kind, "").format(clip(newest.subject)),
     )
 
 

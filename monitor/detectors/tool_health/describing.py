@@ -1,7 +1,7 @@
 """Words an episode as a finding: both figures, the onset, what the tool said, what coincided."""
 
 import re
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from statistics import median
@@ -109,6 +109,8 @@ def finding_of(
     before, now = _figures(episode, days)
     names = {"tool": quoted(symptom.tool), "argument": quoted(symptom.detail), "now": now}
     message = (words.over if episode.closed else words.lasting).format(**names)
+    if _weighs_calls_unequally(episode, days):
+        message += " in the average session"
     message += f" (before: {before}), {_period(episode, last_seen, zone)}."
     if quote:
         message += f" Commonest {'error' if symptom.kind == 'tool-failing' else 'reply'}: {quote}."
@@ -156,6 +158,14 @@ def _figures(episode: Episode, days: Sequence[Day]) -> tuple[str, str]:
     return percent(old.rate), percent(new.rate)
 
 
+def _weighs_calls_unequally(episode: Episode, days: Sequence[Day]) -> bool:
+    """Whether its figure, a mean over sessions, can differ from the share of all calls."""
+    symptom, own = episode.symptom, days_of(episode, days)
+    is_mixed = 0 < total(share_on(day, symptom) for day in own).rate < 1
+    has_repeats = any(each.calls > each.sessions for each in (d.tools[symptom.tool] for d in own))
+    return symptom.kind != "tool-slow" and is_mixed and has_repeats
+
+
 def _duration(ms: float) -> str:
     return f"{number(ms)} ms" if ms < 1000 else f"{number(ms / 1000)} s"
 
@@ -166,7 +176,7 @@ def _evidence(
     """Find the first run with the symptom, the newest few, and what the tool most often said."""
     symptom = episode.symptom
     first, newest = None, deque[Sighting](maxlen=_EXAMPLES)
-    said, instance = Counter[str](), dict[str, str]()
+    said = defaultdict[str, Counter[str]](Counter)  # by the text without its numbers and ids
     for run in runs:
         calls = run.trace.tool_calls if run.trace else ()
         hits = [
@@ -178,8 +188,7 @@ def _evidence(
             argument=quoted(symptom.detail), duration=_duration(hits[0].duration_ms or 0)
         )
         if quote := _quote(symptom.kind, hits[0]):
-            said[gist := re.sub(r"\w*\d\w*", "", quote)] += 1
-            instance[gist] = quote
+            said[re.sub(r"\w*\d\w*", "", quote)][quote] += 1
         first = first or run.started_at
         newest.appendleft(
             Sighting(
@@ -192,7 +201,8 @@ def _evidence(
                 alerts=episode.alerts,
             )
         )
-    return first, tuple(newest), instance[said.most_common(1)[0][0]] if said else ""
+    alike = max(said.values(), key=Counter.total, default=Counter())
+    return first, tuple(newest), max(reversed(alike), key=alike.__getitem__, default="")
 
 
 def _quote(kind: ToolKind, call: ToolCall) -> str:

@@ -242,6 +242,19 @@ def test_agents_that_share_a_broken_tool_name_each_other_and_share_a_cause(db):
     assert first.cause == second.cause != ""
 
 
+def test_the_commonest_error_is_not_the_last_one_that_differs_only_in_a_number(db):
+    errors = ["timeout", "timeout", *["HTTP 503"] * 9, "HTTP 404"]
+    calls = [ToolCall("orders", "error", error_message=text) for text in errors]
+    db.add(calling(0, 4))
+    db.add([run(4 + n / 12, trajectory=Trace(1, 2, (call,))) for n, call in enumerate(calls)])
+    assert night(db, 5)[0].message.endswith("Commonest error: `HTTP 503`.")
+
+
+def test_a_mean_over_sessions_is_not_passed_off_as_a_share_of_all_calls(db):
+    db.add(runs(60, 0, 4, "orders") + runs(15, 4, 5, "orders") + runs(15, 4, 5, "orders! " * 5))
+    assert "in 50% of its calls in the average session (before: 0%)" in night(db, 5)[0].message
+
+
 def story():
     return [
         *calling(0, 20, a_day=6),
@@ -291,8 +304,9 @@ def test_a_broken_rule_names_its_runs_and_goes_with_the_rule(store):
     night(store, 2, config)
     (finding,) = night(store, 3, config)
     assert finding.message.startswith(
-        "The rule `call refund only after verify` was broken in 2 runs"
+        "The rule `call refund only after verify` was broken in 2 runs; the newest called `refund`"
     )
+    assert all_incidents(store)[0].title == 'it broke the rule "call refund only after verify"'
     assert [each.run_id for each in finding.examples] == [each.id for each in broken[::-1]]
     assert night(store, 4) == ()
     assert [each.ending for each in all_incidents(store)] == ["retired"]
@@ -357,6 +371,7 @@ def test_a_search_that_finds_nothing_for_many_queries_is_a_finding_until_it_find
     assert night(store, 1) == ()
     store.add([searching(1.5, "No results found.", "abcdefghijkl")])
     assert [each.kind for each in night(store, 2)] == ["search-empty"]
+    assert all_incidents(store)[0].title == "web_search finds nothing"
     hits = '[{"url": "https://example.com/", "title": "otters"}]'
     store.add([searching(2.5, hits, ["otters"] * 20)])
     assert night(store, 3) == ()
