@@ -242,6 +242,34 @@ def test_agents_that_share_a_broken_tool_name_each_other_and_share_a_cause(db):
     assert first.cause == second.cause != ""
 
 
+def test_a_shared_cause_outlasts_the_agent_that_it_struck_first(db):
+    for agent, start in (("a", 3), ("b", 4), ("c", 6)):
+        db.add(calling(0, start, agent=agent) + calling(start + 3, 10, agent=agent))
+        db.add(calling(start, start + 3, "tool-failing", agent=agent))
+    for on in (4, 5, 6, 7):
+        night(db, on)
+    assert len(all_incidents(db)) == 3
+    assert len({each.cause for each in all_incidents(db)}) == 1
+
+
+def test_an_older_finding_on_a_tool_does_not_hide_its_outage(db):
+    db.add(calling(0, 4) + calling(4, 11, "argument-lost"))
+    assert [each.kind for each in night(db, 5)] == ["argument-lost"]
+    db.add(calling(10, 11, "tool-failing", a_day=24))
+    night(db, 11)
+    assert {each.title for each in all_incidents(db) if each.status == "open"} == {
+        "orders is no longer passed lang",
+        "orders is failing",
+    }
+
+
+def test_an_incident_that_is_over_says_what_its_finding_does(db):
+    db.add(calling(0, 4) + calling(4, 5, "tool-failing") + calling(5, 6))
+    night(db, 5), night(db, 6)
+    (incident,) = all_incidents(db)
+    assert "failed in 100% of its calls (before: 0%), on Fri 9 Jan 2026." in incident.message
+
+
 def test_the_commonest_error_is_not_the_last_one_that_differs_only_in_a_number(db):
     errors = ["timeout", "timeout", *["HTTP 503"] * 9, "HTTP 404"]
     calls = [ToolCall("orders", "error", error_message=text) for text in errors]
@@ -375,6 +403,16 @@ def test_a_search_that_finds_nothing_for_many_queries_is_a_finding_until_it_find
     hits = '[{"url": "https://example.com/", "title": "otters"}]'
     store.add([searching(2.5, hits, ["otters"] * 20)])
     assert night(store, 3) == ()
+
+
+def test_a_search_that_stops_finding_is_one_incident_with_both_figures(db):
+    hits = '[{"url": "https://example.com/", "title": "otters"}]'
+    for n in range(7 * 12):
+        db.add([searching(n / 12, "[]" if 48 <= n < 69 else hits, [f"otters {n}", f"otters {-n}"])])
+    assert {each.kind for each in night(db, 5)} == {"search-empty", "tool-empty"}
+    assert "(before: 0%)" in all_incidents(db)[0].message
+    night(db, 6), night(db, 7)
+    assert [each.ending for each in all_incidents(db)] == ["recovered"]
 
 
 @pytest.mark.parametrize("strict", [False, True])
