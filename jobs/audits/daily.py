@@ -65,7 +65,7 @@ def audit_days(
         done = turn._replace(tallied_until=audit.today, standing=standing)
         if not daily.finish(tx, done, audit.tally_from, audit.tallied):
             return Seen()
-        sightings.forget(tx, agent, [_RULE_CHECKS], audit.tally_from)
+        sightings.forget(tx, agent, [_RULE_CHECKS], audit.check_from)
         sightings.add(tx, agent, [(_RULE_CHECKS, each) for each in breaches])
         _save_findings(tx, agent, described, standing.episodes)
         findings.add_coverage(tx, as_of, Coverage(tools=seen))
@@ -106,6 +106,10 @@ class _Audit:
         pruned = horizon.get(tx)  # the tally of a day that has lost runs stands
         whole_from = day_of(pruned.cut - TICK, zone).end if pruned else EPOCH
         self.tally_from = max(self.look_from, whole_from)
+        # Just after the cut, the call that a rule asks for may have gone with an earlier run.
+        self.check_from = max(
+            self.tally_from, pruned.cut + rules.SESSION_MEMORY if pruned else EPOCH
+        )
         self.read_from = max(EPOCH, self.look_from - PAST)
         self.stored = daily.days(tx, agent, Window(self.read_from, as_of))
         self.tallied = list(self._tally())
@@ -161,9 +165,9 @@ class _Audit:
     def breaches(self) -> Iterator[Sighting]:
         if not self.rules:
             return
-        read = self._runs(self.tally_from - rules.SESSION_MEMORY, self.as_of)
+        read = self._runs(self.check_from - rules.SESSION_MEMORY, self.as_of)
         for breach in rules.breaches(self.rules, read):
-            if breach.run.started_at >= self.tally_from:
+            if breach.run.started_at >= self.check_from:
                 yield Sighting(
                     kind="rule-broken",
                     subject=breach.rule.text,

@@ -340,6 +340,17 @@ def test_a_broken_rule_names_its_runs_and_goes_with_the_rule(store):
     assert [each.ending for each in all_incidents(store)] == ["retired"]
 
 
+def test_a_check_that_has_been_pruned_does_not_turn_into_a_broken_rule(db):
+    rules = (Rule(call="refund", after="verify"), Rule(never="drop"))
+    before, after = (Config(agents={"bot": AgentConfig(rules=rules[:n])}) for n in (1, 2))
+    chat = [run(13.99, "verify", session_id="s"), run(14.01, "refund", session_id="s")]
+    db.add([*runs(140, 0, 28), *chat, run(14.5, "refund")])
+    assert [each.count for each in night(db, 28, before)] == [1]
+    weekly(db, before, day(21)), weekly(db, before, day(28))
+    assert prune(db, before, day(14), day(28.4)).runs
+    assert [each.count for each in night(db, 28.3, after)] == [1]
+
+
 def office_hours(days):
     return [each for on in days if on % 7 < 5 for each in runs(16, on + 9 / 24, on + 17 / 24)]
 
