@@ -1,9 +1,10 @@
 """What the nights would have told, had driftline been watching while old logs were written."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import takewhile
 
-from monitor.config.schedule import Window, day_of
+from monitor.config.schedule import Window, day_of, slots_after
 from monitor.config.settings import EARLY_WINDOW, Config
 from monitor.detectors import silence
 from monitor.detectors.tool_health.rises import PAST
@@ -22,6 +23,8 @@ from ..audits.daily import describe
 from ..audits.nightly import audit
 from ..canary.agent_report import judge_early
 from .job_log import isolated
+
+_PATTERNS = ("search-empty", "search-irrelevant")  # their first instance is no finding yet
 
 
 class Morning(Value, frozen=True):
@@ -64,13 +67,16 @@ def _audited(tx: Transaction, config: Config, agent: str, end: datetime) -> Iter
             yield Morning(day_of(episode.found, zone).end, agent, finding.kind, finding.message)
     for each in findings.find(tx, findings.Filter(agent)):
         if each.kind not in TOOL_KINDS:
-            yield Morning(day_of(each.first_seen, zone).end, agent, each.kind, each.message)
+            known_by = each.last_seen if each.kind in _PATTERNS else each.first_seen
+            yield Morning(day_of(known_by, zone).end, agent, each.kind, each.message)
     for place, day in enumerate(days):
-        back_at = days[place + 1].start if days[place + 1 :] else end
+        back_at = next((d.start + timedelta(hours=d.hours[0]) for d in days[place + 1 :]), end)
         past = [each for each in days[: place + 1] if each.start > day.start - PAST]
-        nights = _midnights(Window(day.start, min(back_at, day.start + NEW_SILENCE)), config)
+        until = min(back_at, day.start + NEW_SILENCE)
+        nights = takewhile(until.__ge__, slots_after(config.schedule.nightly, zone, day.start))
         if at := next((at for at in nights if silence.is_unusual(past, at, zone)), None):
-            yield Morning(at, agent, "quiet", f"Quiet: no run after {date(day.start, zone)}.")
+            message = f"Quiet: no run after {date(day.start, zone)}."
+            yield Morning(day_of(at, zone).start, agent, "quiet", message)
 
 
 def _first_early_reports(

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from monitor.config.settings import CanaryConfig
-from tests.builders import day, varied, write_lines
+from monitor.model.records import ToolCall, Trace
+from tests.builders import day, run, varied, write_lines
 from tests.parts import shared
 
 SWAPPED = {"tools": "browse fetch write"}
@@ -107,6 +108,23 @@ def test_backfill_shows_what_the_nights_would_have_found_and_tells_no_one(comman
     assert incidents(command) == []
     # The same nights can still be lived through.
     assert morning(11) == ["Tool trouble in bot: read is failing"]
+
+
+def test_backfill_dates_a_silence_as_the_scheduled_night_does(command, morning):
+    ingest(command, varied(420, 0, 8.82), varied(10, 0, 11, agent="other"))
+    (found,) = command("backfill", "--json").json["nights"]
+    assert (found["kind"], found["at"][:10]) == ("quiet", "2026-01-14")
+    assert morning(9) == ["bot went quiet"]
+
+
+def test_backfill_does_not_date_a_pattern_by_its_first_instance(command):
+    def search(on):
+        call = ToolCall("web_search", "success", args={"q": f"otters {on}"}, result_summary="[]")
+        return run(on + 0.5, trajectory=Trace(1, 2, (call,)))
+
+    ingest(command, map(search, range(10)))
+    (found,) = command("backfill", "--json").json["nights"]
+    assert (found["kind"], found["at"][:10]) == ("search-empty", "2026-01-15")
 
 
 def test_eight_weeks_of_real_runs_day_by_day_tell_of_the_broken_tool_once(command, morning):
