@@ -73,7 +73,9 @@ def test_many_small_files_share_their_transactions(driftline, monkeypatch):
     for number in range(60):
         write_lines(f"logs/{number}.json", [{"messages": [user(f"hi {number}"), says("Hello")]}])
     writes, write = [], Store.write
-    monkeypatch.setattr(Store, "write", lambda store: writes.append(1) or write(store))
+    monkeypatch.setattr(
+        Store, "write", lambda store, **how: writes.append(1) or write(store, **how)
+    )
     assert driftline("ingest", "--json").json["runs"] == 60 and len(writes) < 15
     assert driftline("ingest", "--json").json["duplicates"] == 0
 

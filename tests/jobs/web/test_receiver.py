@@ -145,7 +145,7 @@ def test_logs_and_metrics_are_declined_in_a_way_that_is_not_retried(post):
 
 
 def test_a_store_that_fails_asks_the_client_to_try_again(post, store, monkeypatch):
-    def refuse():
+    def refuse(**how):
         raise StoreError("locked")
 
     monkeypatch.setattr(store, "write", refuse)
