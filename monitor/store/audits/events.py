@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -79,7 +80,8 @@ def remove(tx: sa.Connection, agent: str, key: str) -> None:
 def _rows(
     entries: Mapping[Origin, Sequence[EncodedFact]], ids: dict[str, int]
 ) -> list[tuple[Any, ...]]:
-    return [(ids[agent], key, *each) for (agent, key), found in entries.items() for each in found]
+    rows = [(ids[agent], key, *each) for (agent, key), found in entries.items() for each in found]
+    return sorted(rows, key=itemgetter(0))  # agent by agent, each page of an index is visited once
 
 
 def _mark_changed(tx: sa.Connection, rows: Iterable[Sequence[Any]]) -> None:
