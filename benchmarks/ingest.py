@@ -38,7 +38,7 @@ def runs_with_content(new_database):
         ("with requests, answers and secrets", inputs.lifelike),
     ):
         file = write("runs.jsonl", altered(run_records(100_000)))
-        times = _against_bare(new_database, file, rounds=1)
+        times = _against_bare(new_database, file, rounds=3)
         yield ratio(f"ingest of 100,000 runs {what} / bare script", *times, at_most=3)
 
 
