@@ -80,6 +80,9 @@ def main() -> None:
         logging.getLogger(library).addHandler(logging.NullHandler())
     # Imports and batches make many objects and few cycles; the default looks for those every 700.
     gc.set_threshold(50_000)
+    # Once it has freed a block this large, glibc reuses smaller ones, such as a verdict's arrays,
+    # and no longer fetches each from the kernel. The block's pages are never touched.
+    bytes(16 << 20)
     try:
         code = run(sys.argv[1:])
     except Exception:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -23,11 +24,13 @@ from monitor.store.schedule.slots import Slot
 
 from ..alerts import digest, incidents
 from ..alerts.enqueue import announce_incidents
-from ..audits.nightly import Audited, nightly
 from ..canary.early import look_early
 from ..canary.weekly import weekly
-from ..probes.job import Probed, Progress, run_probe
 from .job_log import Clock, JobNotes, describe, failure_text, journal
+
+if TYPE_CHECKING:  # each is slow to import, and one job's alone
+    from ..audits.nightly import Audited
+    from ..probes.job import Probed, Progress
 
 log = logging.getLogger("driftline")
 
@@ -71,7 +74,9 @@ class Runner:
             entry.summary, entry.failures = judged.summary, list(judged.failures)
             return judged, self.write_digest(judged, out, agent, method)
 
-    def nightly(self, as_of: datetime, *, is_scheduled: bool = False) -> Audited:
+    def nightly(self, as_of: datetime, *, is_scheduled: bool = False) -> "Audited":
+        from ..audits.nightly import nightly
+
         with self.job("nightly", as_of, is_scheduled=is_scheduled) as entry:
             # The audits come first, as a tool's finding may explain what the early look sees.
             audited = nightly(self.store, self.config, as_of, now=self.clock())
@@ -87,10 +92,12 @@ class Runner:
         self,
         probe: ProbeConfig,
         as_of: datetime,
-        progress: Progress = lambda ended, total: None,
+        progress: "Progress" = lambda ended, total: None,
         *,
         is_scheduled: bool = False,
-    ) -> Probed:
+    ) -> "Probed":
+        from ..probes.job import run_probe
+
         with self.job(probe.name, as_of, is_scheduled=is_scheduled) as entry:
             probed = run_probe(self.store, self.config, probe, as_of, self.stop, progress)
             entry.summary = probed.summary

@@ -40,7 +40,7 @@ def tool_set(trace: Trace) -> set[str]:
 
 def error_rate(trace: Trace) -> float:
     """Failed calls and run errors, for each turn. An `unknown` outcome is no error."""
-    failed = sum(call.outcome == "error" for call in trace.tool_calls)
+    failed = [call.outcome for call in trace.tool_calls].count("error")
     return (failed + len(trace.errors)) / max(1, trace.turn_count or 0)
 
 

@@ -110,7 +110,7 @@ class Experiment(_Logged, frozen=True, kw_only=True):
     def metric(self, name: str) -> float | None:
         """A numeric entry of `metrics`, such as `qualityScore` or `durationMs`."""
         value = self.metrics.get(name) if self.metrics else None
-        return float(value) if isinstance(value, int | float) else None
+        return float(value) if isinstance(value, (int, float)) else None
 
 
 # Logs may have had keys of these names for ends of their own, which the first release ignored. So

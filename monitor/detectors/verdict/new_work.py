@@ -15,9 +15,11 @@ _CLEAR = 3
 
 def find_new_work(groups: list[list[Unit]]) -> NewWork | None:
     """Count the candidates in groups without a baseline run, beyond what chance would put there."""
+    unmatched = [group for group in groups if all(unit.side for unit in group)]
+    if not unmatched:
+        return None
     sizes = [sum(unit.sessions for unit in group) for group in groups]
     candidates = sum(unit.sessions * unit.side for group in groups for unit in group)
-    unmatched = [group for group in groups if all(unit.side for unit in group)]
     chances = list(zip(sizes, _chances(groups), strict=True))
     expected = sum(size * chance for size, chance in chances)
     noise = sqrt(sum(size**2 * chance * (1 - chance) for size, chance in chances))

@@ -5,7 +5,7 @@ What is found by time leaves out the environments that are not judged, unless `e
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, islice, pairwise
 from sys import intern
 from typing import Any, NamedTuple
@@ -278,8 +278,13 @@ def _of_versions(
     """Run a query that has a row for each version: on all of the agent's, or `only` on some."""
     if only is None:
         return tx.execute(query, where)
-    narrowed = (query.where(prompt_versions.c.name.in_(part)) for part in chunks(list(only)))
-    return (row for each in narrowed for row in tx.execute(each, where))
+    parts = (where | {"only": part} for part in chunks(list(only)))
+    return (row for part in parts for row in tx.execute(_narrowed(query), part))
+
+
+@cache
+def _narrowed(query: sa.Select[Any]) -> sa.Select[Any]:
+    return query.where(prompt_versions.c.name.in_(sa.bindparam("only", expanding=True)))
 
 
 def left_out(tx: sa.Connection, agent: str, span: Window) -> dict[str, int]:
