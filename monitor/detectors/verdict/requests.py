@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,7 @@ def group_requests(requests: Sequence[Terms], least: int) -> list[int]:
 def _similarities(requests: list[Terms]) -> NDArray[np.float64]:
     """Cosines, with rare terms weighing more; -1 for a request with itself."""
     rows = np.repeat(np.arange(len(requests)), [len(terms) for terms in requests])
-    terms = np.array([term for each in requests for term in each], int)
+    terms = np.fromiter(chain.from_iterable(requests), int)
     _, columns, users = np.unique(terms, return_inverse=True, return_counts=True)
     weights = np.log((1 + len(requests)) / users)[columns]
     vectors = np.zeros((len(requests), len(users)))

@@ -31,17 +31,18 @@ def _observe(run: Run) -> Iterator[Seen]:
     for call, shape in tags.shaped_calls(run):
         if shape.arguments is None or shape.cut_arguments:
             continue
-        passed = [f"passes:{_part(each)}" for each in shape.arguments]
+        seen = [_seen(call.tool, each) for each in shape.arguments]
+        passed = [f"passes:{each.place[1]}" for each in seen]
         is_repeat = (same := (call.tool, shape.digest, shape.arguments)) in made
         made.add(same)
         yield Seen((call.tool, _CALL), (*passed, "again") if is_repeat else tuple(passed))
-        for each in shape.arguments:
-            tagged = _tags(each.kind, each.marks, each.size == 0)
-            yield Seen((call.tool, _part(each)), tagged, each.size)
+        yield from seen
 
 
-def _part(argument: Argument) -> str:
-    return f"{argument.field}:{argument.name}"
+@lru_cache(maxsize=4096)
+def _seen(tool: str, argument: Argument) -> Seen:
+    place = tool, f"{argument.field}:{argument.name}"
+    return Seen(place, _tags(argument.kind, argument.marks, argument.size == 0), argument.size)
 
 
 @lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ tag is also pooled over all places, as how far a run lies from what is usual in 
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain, compress
 from math import log, nan
 from statistics import fmean, median
 from typing import NamedTuple
@@ -76,9 +77,10 @@ def tabulate(seen: list[list[Seen]], least_ratio: float) -> dict[str, Table]:
     users = Counter(place for run in seen for place in {each.place for each in run})
     places = sorted((p for p in users if users[p] > 1), key=lambda p: (-users[p], p))[:_MAX_PLACES]
     numbers = {place: number for number, place in enumerate(places)}
-    kept = [each for run in seen for each in run if each.place in numbers]
-    rows = np.repeat(np.arange(len(seen)), [sum(e.place in numbers for e in run) for run in seen])
-    at = np.array([numbers[each.place] for each in kept], np.intp)
+    at = np.array([numbers.get(each.place, -1) for run in seen for each in run], np.intp)
+    rows = np.repeat(np.arange(len(seen)), [len(run) for run in seen])
+    kept = list(compress(chain.from_iterable(seen), (at >= 0).tolist()))
+    rows, at = rows[at >= 0], at[at >= 0]
     shares = _shares(kept, rows, at, places, len(seen))
     size, shape = np.array([each.size for each in kept], float), (len(seen), len(places))
     logs = _totals(shape, rows, at, np.log(size + _SLACK) * (size > 0))
