@@ -48,11 +48,13 @@ def _short(number):
 def cost(*command):
     # A child's peak starts from its parent's size, so inputs are made in streams, never in lists.
     started = time.perf_counter()
-    with subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([str(part) for part in command], **quiet) as process:
+        said = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
+        raise RuntimeError(f"{command} ended with {process.returncode}: {said}")
     return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
 
 
