@@ -72,9 +72,7 @@ def _html(layout: Layout, zone: tzinfo) -> str:
     return css_inline.inline(
         re.sub(r"\n\s+", "\n", page),
         extra_css=jinja.get_template("mail/style.css").render(),
-        inline_style_tags=False,
-        keep_style_tags=True,
-        load_remote_stylesheets=False,
+        style_tags="keep",
     )
 
 
