@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 5 * * 1"
 
 permissions:
   contents: read
@@ -23,3 +25,14 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+
+  # The tests run on pinned versions, but a user's pip takes the newest.
+  newest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.13"
+      - run: pip install . && driftline demo
