@@ -1,13 +1,13 @@
 """The path as columns of numbers, and the statistics that test them."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from monitor.detectors.verdict.behaviour import MEASURES, Behaviour, Run
+from monitor.detectors.verdict.behaviour import MEASURES, Run
 from monitor.detectors.verdict.contrast import Contrast, Table, ranks
 from monitor.detectors.verdict.design import Floats
+from monitor.detectors.verdict.families.path.calls import Calls, made_and_failed
 from monitor.detectors.verdict.families.path.order import tabulate_order
 from monitor.detectors.verdict.families.path.traits import tabulate_traits
 from monitor.detectors.verdict.permutation import Statistic, any_of, many_of, soft_maximum
@@ -21,18 +21,14 @@ _FAILURE_DAMPING = _ORDER_DAMPING = 0.3
 
 def tabulate(observed: list[Run]) -> dict[str, Table]:
     runs = [run.behaviour for run in observed]
-    distinct: dict[Behaviour, int] = {}
-    rows = np.array([distinct.setdefault(run, len(distinct)) for run in runs])
-    measured = {
-        kind: np.array([measure(run) for run in distinct], float)[rows]
-        for kind, measure in MEASURES.items()
-    }
+    made, failed = made_and_failed(runs)
+    measured = {kind: np.array([*map(measure, runs)], float) for kind, measure in MEASURES.items()}
     return {
-        "measures": _measures(runs, measured),
-        "traits": Table(*tabulate_traits(runs)),
-        "failures": _failures(runs),
+        "measures": _measures(made, measured),
+        "traits": Table(*tabulate_traits(made, failed)),
+        "failures": _failures(made, failed),
         "streaks": _streaks(measured["streak"]),
-        "order": tabulate_order(runs),
+        "order": tabulate_order(made),
     }
 
 
@@ -74,36 +70,22 @@ def _with_volume(failures: Contrast) -> Contrast:
     return replace(failures, centred=failures.centred + volume)
 
 
-def _measures(runs: list[Behaviour], measured: dict[str, Floats]) -> Table:
+def _measures(made: Calls, measured: dict[str, Floats]) -> Table:
     columns = {kind: ranks(values) for kind, values in measured.items()}
     # Plain ranks barely notice a few more very long runs.
     columns["long-runs"] = -np.log1p(-columns["calls"])
     # Made-up or ever new tool names are each too rare to be a trait, but count together.
-    users = Counter(tool for run in runs for tool in set(run.path))
-    rarest = [min(map(users.__getitem__, run.path), default=np.inf) for run in runs]
-    columns["rare-tools"] = 1 / np.array(rarest, float)
+    columns["rare-tools"] = np.zeros(len(made.lengths))
+    np.maximum.at(columns["rare-tools"], made.rows, 1 / made.users[made.tools])
     return Table([(kind, "", "") for kind in columns], np.column_stack(list(columns.values())))
 
 
-def _failures(runs: list[Behaviour]) -> Table:
+def _failures(made: Calls, failed: Calls) -> Table:
     """Each tool's share of failed calls, among only the runs that use it."""
-    failing = Counter(tool for run in runs for tool in set(run.failed))
-    tools = sorted(failing, key=lambda tool: (-failing[tool], tool))[:_MAX_FAILING_TOOLS]
-    calls, failed = (
-        _count(paths, tools) for paths in ([r.path for r in runs], [r.failed for r in runs])
-    )
-    values = np.divide(failed, calls, out=np.full(calls.shape, np.nan), where=calls > 0)
-    return Table([("failures", tool, "") for tool in tools], values)
-
-
-def _count(paths: list[tuple[str, ...]], tools: list[str]) -> Floats:
-    """How often each path has each of the tools."""
-    columns, width = {tool: column for column, tool in enumerate(tools)}, len(tools) + 1
-    cells = [
-        row * width + columns.get(t, width - 1) for row, path in enumerate(paths) for t in path
-    ]
-    counts = np.bincount(np.array(cells, np.intp), minlength=len(paths) * width)
-    return counts.reshape(-1, width)[:, :-1].astype(float)
+    codes = failed.most_used(_MAX_FAILING_TOOLS)
+    calls, failures = made.counts(codes), failed.counts(codes)
+    values = np.divide(failures, calls, out=np.full(calls.shape, np.nan), where=calls > 0)
+    return Table([("failures", made.names[code], "") for code in codes], values)
 
 
 def _streaks(longest: Floats) -> Table:

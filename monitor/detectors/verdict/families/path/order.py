@@ -1,26 +1,21 @@
 """What comes before what: among the runs that call one tool, whether another came before it."""
 
-from collections import Counter
-
 import numpy as np
 
-from monitor.detectors.verdict.behaviour import Behaviour
 from monitor.detectors.verdict.contrast import Table
+from monitor.detectors.verdict.families.path.calls import Calls
 
 _MAX_TOOLS = 40
 _MAX_PAIRS = 200
 _LEAST_RUNS = 3
 
 
-def tabulate_order(runs: list[Behaviour]) -> Table:
-    users = Counter(tool for run in runs for tool in set(run.path))
-    tools = sorted(users, key=lambda tool: (-users[tool], tool))[:_MAX_TOOLS]
-    columns = {tool: column for column, tool in enumerate(tools)}
-    first = np.full((len(runs), len(tools)), np.inf)
-    for row, run in enumerate(runs):
-        for position, tool in enumerate(dict.fromkeys(run.path)):
-            if tool in columns:
-                first[row, columns[tool]] = position
+def tabulate_order(made: Calls) -> Table:
+    codes = made.most_used(_MAX_TOOLS)
+    tools = [made.names[code] for code in codes]
+    first = np.full((len(made.lengths), len(codes) + 1), np.inf)
+    first[made.rows[made.firsts], made.columns(codes)[made.firsts]] = made.firsts
+    first = first[:, :-1]
     calls = np.isfinite(first)
     follows = (first[:, :, None] > first[:, None, :]) & calls[:, :, None]
     counts = follows.sum(axis=0)

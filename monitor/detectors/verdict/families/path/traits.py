@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.detectors.verdict.behaviour import EDGE, Behaviour, Feature
+from monitor.detectors.verdict.behaviour import Feature
 from monitor.detectors.verdict.design import Floats, Indices
+from monitor.detectors.verdict.families.path.calls import Calls
 
 _MAX_TRAITS = 600
 
@@ -15,18 +16,10 @@ class _Tally(NamedTuple):
     counts: Floats  # a row for each run, a column for each code
 
 
-def tabulate_traits(runs: list[Behaviour]) -> tuple[list[Feature], Floats]:
+def tabulate_traits(made: Calls, failed: Calls) -> tuple[list[Feature], Floats]:
     """The most widespread traits first, with a row for each run."""
-    names = [EDGE, *sorted({tool for run in runs for tool in run.path})]
-    code = {name: i for i, name in enumerate(names)}
-    lengths = np.array([len(run.path) for run in runs])
-    rows = np.arange(len(runs))
-    chain = np.array([code[tool] for run in runs for tool in (EDGE, *run.path)] + [0])
-    failed = np.array([code[tool] for run in runs for tool in run.failed], np.intp)
-
-    calls = _tally(chain[chain > 0], rows.repeat(lengths), len(runs), least=1)
-    steps = _tally(chain[:-1] * len(names) + chain[1:], rows.repeat(lengths + 1), len(runs))
-    fails = _tally(failed, rows.repeat([len(run.failed) for run in runs]), len(runs))
+    names, lengths = made.names, made.lengths
+    calls, steps, fails = _by_tool(made, least=1), _steps(made), _by_tool(failed, least=2)
     first, second = np.divmod(steps.codes, len(names))
     # A run has one first call and one last, however long it is.
     step_shares = np.where(first * second == 0, steps.counts, _graded(steps.counts, lengths))
@@ -49,11 +42,24 @@ def tabulate_traits(runs: list[Behaviour]) -> tuple[list[Feature], Floats]:
     return [features[i] for i in keep], values[:, keep]
 
 
-def _tally(codes: Indices, rows: Indices, size: int, least: int = 2) -> _Tally:
-    """How often each run has each code, for the most widespread codes that `least` runs have."""
+def _by_tool(calls: Calls, least: int) -> _Tally:
+    """How often each run calls each of the most widespread tools that `least` runs call."""
+    codes = calls.most_used(_MAX_TRAITS)
+    codes = codes[calls.users[codes] >= least]
+    return _Tally(codes, calls.counts(codes))
+
+
+def _steps(made: Calls) -> _Tally:
+    """How often each run takes each of the most widespread steps that several runs take."""
+    size = len(made.lengths)
+    chain = np.insert(
+        made.tools, np.append(0, made.lengths.cumsum()), 0
+    )  # an edge around each path
+    codes = chain[:-1] * len(made.names) + chain[1:]
+    rows = np.arange(size).repeat(made.lengths + 1)
     cells, counts = np.unique(codes * size + rows, return_counts=True)
     found, column, seen = np.unique(cells // size, return_inverse=True, return_counts=True)
-    keep = np.argsort(-seen, kind="stable")[: min(_MAX_TRAITS, (seen >= least).sum())]
+    keep = np.argsort(-seen, kind="stable")[: min(_MAX_TRAITS, (seen > 1).sum())]
     places = np.full(len(found), len(keep))  # a spare column takes all the others
     places[keep] = np.arange(len(keep))
     table = np.zeros((size, len(keep) + 1))
