@@ -53,8 +53,12 @@ class Design:
 
     def shuffles(self, count: int, rng: np.random.Generator) -> Floats:
         """A row of `is_candidate` for each shuffle."""
-        keys = rng.random((count, len(self.block))) + self.block
-        return self.is_candidate[keys.argsort(axis=1)]
+        keys = (rng.random((count, len(self.block))) + self.block).view(np.int64)
+        # The side rides in each key's last bit, as a sort is far quicker than an argsort.
+        keys &= ~1
+        keys |= self.is_candidate.astype(np.int64)
+        keys.sort(axis=1)
+        return (keys & 1).astype(float)
 
 
 def like_with_like(
