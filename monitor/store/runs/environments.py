@@ -15,6 +15,7 @@ from monitor.store.runs.agents import AGENT_ID
 
 _table = environments.c
 _LEFT_OUT = sa.select(_table.id).where(_table.judged == sa.false())
+_AGENTS_LEFT_OUT = _LEFT_OUT.add_columns(_table.name).where(_table.agent_id == AGENT_ID)
 NONE_LEFT_OUT = ~_LEFT_OUT.exists()
 IS_LEFT_OUT = experiments.c.environment_id.in_(_LEFT_OUT)
 # A condition on runs. Its first two parts spare most stores a look beyond the index.
@@ -44,8 +45,8 @@ def every(tx: sa.Connection) -> list[Environment]:
 
 def left_out(tx: sa.Connection, agent: str) -> dict[int, str]:
     """Name the agent's environments that are not judged, by id."""
-    query = _LEFT_OUT.add_columns(_table.name).where(_table.agent_id == AGENT_ID)
-    return {row.id: msgspec.json.decode(row.name) for row in tx.execute(query, {"agent": agent})}
+    rows = tx.execute(_AGENTS_LEFT_OUT, {"agent": agent})
+    return {row.id: msgspec.json.decode(row.name) for row in rows}
 
 
 def ids(tx: sa.Connection, wanted: Collection[tuple[int, str]]) -> dict[tuple[int, str], int]:
