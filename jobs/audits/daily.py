@@ -14,11 +14,11 @@ from monitor.config.schedule import Window, day_of
 from monitor.config.settings import Config
 from monitor.detectors import rules, silence
 from monitor.detectors.audits.entries import stream_of
-from monitor.detectors.audits.fields import unprefixed
 from monitor.detectors.audits.tool_changes import changed_tools
 from monitor.detectors.tool_health import describing, episodes
 from monitor.detectors.tool_health.rises import PAST
 from monitor.detectors.tool_health.tallies import tally_day
+from monitor.detectors.tool_names import unprefixed
 from monitor.model.days import Day, Episode, Standing
 from monitor.model.findings import TOOL_KINDS, Coverage, Finding, Seen, Sighting, finding_id
 from monitor.model.records import Experiment

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
-from monitor.detectors.audits.fields import unprefixed
+from monitor.detectors.tool_names import unprefixed
 from monitor.model.records import Experiment, ToolCall
 from monitor.model.rules import Breach, Rule
 from monitor.text.wording import plural, quoted

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from monitor.detectors.audits.entries import LISTING_DELAY
-from monitor.detectors.audits.fields import unprefixed
 from monitor.detectors.audits.tool_changes import State, Toolsets, parameters_of
 from monitor.detectors.schema_subset import ArgumentValidator
+from monitor.detectors.tool_names import unprefixed
 from monitor.model.findings import Checked, Kind, Offered, Seen, Sighting
 from monitor.model.records import Experiment, ToolCall, ToolDefinition
 from monitor.privacy.redact import is_whole

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from monitor.detectors.audits import tool_changes
-from monitor.detectors.audits.fields import describe, field_of, unprefixed
+from monitor.detectors.audits.fields import describe, field_of
 from monitor.detectors.schema_subset import check_contract, schema_problem
+from monitor.detectors.tool_names import unprefixed
 from monitor.model.findings import Agreed, Kind, Sighting
 from monitor.model.records import Contract, ToolDefinition, Value
 from monitor.text.wording import quoted

@@ -8,13 +8,6 @@ from monitor.text.wording import clip, quoted
 _STEPS = {"items": "[]", "additionalProperties": ".*"}
 
 
-def unprefixed(tool: str, server: str = "") -> str:
-    """Clients call an MCP server's tools `mcp__SERVER__TOOL`."""
-    if server:
-        return tool.removeprefix(f"mcp__{server}__")
-    return tool.split("__", 2)[-1] if tool.startswith("mcp__") else tool
-
-
 def field_of(tool: str, violation: SchemaViolation) -> str:
     """`properties.legs.items.required.date` of `book` is `book.legs[].date`."""
     name = tool
