@@ -1,7 +1,7 @@
 """The runs to show: common paths, and unusual candidates."""
 
 from collections import Counter
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from math import log
 
 import numpy as np
@@ -37,11 +37,12 @@ def surprises(sides: Sides, after: list[Run]) -> Floats:
     seen = Counter(
         chain.from_iterable([*_marks(run, knows_turns)] * n for run, n in sides.before.items())
     )
+    usualness = {mark: log(count + 1) for mark, count in seen.items()}
     scale = log(sides.before.total() + 1)
 
     def surprise(run: Behaviour) -> float:
-        rarest = sorted([seen.get(trait, 0) for trait in _marks(run, knows_turns)])[:_RAREST]
-        return round(abs(1 - sum([log(count + 1) for count in rarest]) / len(rarest) / scale), 3)
+        rarest = sorted(map(usualness.get, _marks(run, knows_turns), repeat(0.0)))[:_RAREST]
+        return round(abs(1 - sum(rarest) / len(rarest) / scale), 3)
 
     scores = {run: surprise(run) for run in sides.after}
     return np.array([scores[run.behaviour] for run in after])
@@ -54,13 +55,15 @@ def most_unusual(after: list[Run], scores: Floats) -> tuple[UnusualRun, ...]:
 
 def _marks(run: Behaviour, with_turns: bool) -> set[_Mark]:
     """A run's tools and steps, what it fails and repeats, and its size to the nearest doubling."""
-    marks: set[_Mark] = {*run.path, *pairwise((EDGE, *run.path, EDGE))}
-    marks.update([("fails", tool, 0) for tool in run.failed])
-    marks.update([("repeats", a, 0) for a, b in pairwise(sorted(run.path)) if a == b])
-    marks.add(("calls", "", len(run.path).bit_length()))
-    if with_turns and run.turns is not None:
-        marks.add(("turns", "", run.turns.bit_length()))
-    if run.errors:
+    path, failed, turns, errors = run
+    marks: set[_Mark] = {("calls", "", len(path).bit_length()), *pairwise((EDGE, *path, EDGE))}
+    for tool in path:
+        marks.add(("repeats", tool, 0) if tool in marks else tool)
+    for tool in failed:
+        marks.add(("fails", tool, 0))
+    if with_turns and turns is not None:
+        marks.add(("turns", "", turns.bit_length()))
+    if errors:
         marks.add(("run-errors", "", 0))
     return marks
 
