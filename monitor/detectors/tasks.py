@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from statistics import fmean
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from monitor.detectors.canary import tool_sequence
 from monitor.model.evidence import TaskChange, TaskPath
 from monitor.model.records import Experiment
 from monitor.text.wording import clip
@@ -45,8 +46,8 @@ def paired(
 
 def users_of_tools(runs: Iterable[Experiment]) -> Counter[str]:
     """Count the runs that call each tool."""
-    traces = (run.trace for run in runs if run.trace)
-    return Counter(tool for t in traces for tool in dict.fromkeys(c.tool for c in t.tool_calls))
+    paths = (tool_sequence(trace) for run in runs if (trace := run.trace))
+    return Counter(chain.from_iterable(map(dict.fromkeys, paths)))
 
 
 def changed_tasks(

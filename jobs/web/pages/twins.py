@@ -43,17 +43,18 @@ def twin_of(run: Experiment, baseline: Sequence[Experiment], judged: Report | No
     """`run` has a trace."""
     others = in_order(each for each in baseline if each.trace and each.id != run.id)
     own = in_order([run])[0].behaviour
-    alike = sum((each.path, each.failed) == (own.path, own.failed) for _, each in others)
+    records, ways = [each.record for each in others], [each.behaviour for each in others]
+    alike = sum((way.path, way.failed) == (own.path, own.failed) for way in ways)
     changes = judged.evidence.changes if judged and judged.evidence else ()
     compared = judged.baseline_id if judged and judged.method == "rule" else None
     examples = judged.evidence.examples if judged and judged.evidence else ()
     beside = next((each.beside for each in examples if each.id == run.id), None)
     unchanged = (_unchanged(own, others, each) for each in changes)
     pools: dict[Choice, list[Experiment]] = {
-        "rule": [each for each, _ in others if each.id == compared],
-        "unchanged": [each for each, _ in others if each.id == beside]
+        "rule": [each for each in records if each.id == compared],
+        "unchanged": [each for each in records if each.id == beside]
         or next(filter(None, unchanged), []),
-        "nearest": [each for each, _ in others],
+        "nearest": records,
     }
     for choice, pool in pools.items():
         if found := nearest(run, like_requests(summarised(run), pool)):
@@ -66,11 +67,11 @@ def _unchanged(own: Behaviour, baseline: Sequence[Run], change: Change) -> list[
     measure = _measure(change)
     sign = 1 if change.after > change.before else -1
     if change.kind in _WITHOUT_A_FIGURE:  # the old behaviour is a common path
-        paths = Counter(each.path for _, each in baseline)
+        paths = Counter(run.behaviour.path for run in baseline)
         measure, sign = lambda each: paths[each.path], -1
     if measure is None:
         return []
-    known = [(run, v) for run, each in baseline if not isnan(v := sign * measure(each))]
+    known = [(run.record, v) for run in baseline if not isnan(v := sign * measure(run.behaviour))]
     usual = mean(value for _, value in known) if known else nan
     return [run for run, value in known if value <= usual] if sign * measure(own) > usual else []
 

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import dropwhile
 from math import nan
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from monitor.errors import InputError
-from monitor.model.records import Experiment
+from monitor.model.records import Experiment, Value
 from monitor.model.versions import YOUNG_BELOW
 
 EDGE = ""  # the start or the end of a path; no tool has this name
@@ -16,14 +17,14 @@ Feature = tuple[str, str, str]
 """A kind, the tool that it concerns and, a detail: the next tool of a step, an argument's name."""
 
 
-class Behaviour(NamedTuple):
+class Behaviour(Value, frozen=True, gc=False):
     path: tuple[str, ...]
     failed: tuple[str, ...]  # the tool of each failed call
     turns: int | None
     errors: int
 
 
-class Run(NamedTuple):
+class Run(Value, frozen=True, gc=False):
     record: Experiment
     behaviour: Behaviour
 
@@ -61,10 +62,10 @@ def _behaviour(record: Experiment) -> Behaviour:
 
 def _position(run: Run) -> tuple[object, ...]:
     # The id comes last, as it may be derived from the agent's name.
-    record, (path, failed, turns, errors) = run
+    record, did = run.record, run.behaviour
     labels = record.task or "", record.task_type or ""
-    counts = -1 if turns is None else turns, errors
-    return record.started_at, *labels, path, failed, *counts, record.id
+    counts = -1 if did.turns is None else did.turns, did.errors
+    return record.started_at, *labels, did.path, did.failed, *counts, record.id
 
 
 def _outcomes_lapsed(silent: list[Run], other: list[Run]) -> bool:
@@ -92,7 +93,7 @@ def _outcomes(runs: list[Run]) -> Iterator[str]:
 
 
 def _without_failures(runs: list[Run]) -> list[Run]:
-    return [Run(record, behaviour._replace(failed=())) for record, behaviour in runs]
+    return [Run(run.record, replace(run.behaviour, failed=())) for run in runs]
 
 
 def longest_streak(run: Behaviour) -> float:

@@ -8,13 +8,13 @@ or else from the same part of the week.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import tzinfo
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from monitor.detectors.verdict.behaviour import Run
 from monitor.detectors.verdict.requests import Terms, group_requests
-from monitor.model.records import Experiment
+from monitor.model.records import Experiment, Value
 from monitor.model.versions import YOUNG_BELOW
 
 GROUP_SIZE = 4
@@ -26,7 +26,7 @@ T = TypeVar("T")
 Facets = tuple[tuple[str, str], ...]
 
 
-class Unit(NamedTuple):
+class Unit(Value, frozen=True):
     side: int  # 0 for the baseline, 1 for the candidates
     runs: list[Run]
     sessions: int = 1

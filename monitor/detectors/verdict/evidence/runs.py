@@ -55,15 +55,15 @@ def most_unusual(after: list[Run], scores: Floats) -> tuple[UnusualRun, ...]:
 
 def _marks(run: Behaviour, with_turns: bool) -> set[_Mark]:
     """A run's tools and steps, what it fails and repeats, and its size to the nearest doubling."""
-    path, failed, turns, errors = run
+    path = run.path
     marks: set[_Mark] = {("calls", "", len(path).bit_length()), *pairwise((EDGE, *path, EDGE))}
     for tool in path:
         marks.add(("repeats", tool, 0) if tool in marks else tool)
-    for tool in failed:
+    for tool in run.failed:
         marks.add(("fails", tool, 0))
-    if with_turns and turns is not None:
-        marks.add(("turns", "", turns.bit_length()))
-    if errors:
+    if with_turns and run.turns is not None:
+        marks.add(("turns", "", run.turns.bit_length()))
+    if run.errors:
         marks.add(("run-errors", "", 0))
     return marks
 
