@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import timedelta, tzinfo
 
 from monitor.config.schedule import Window
-from monitor.detectors.audits.tool_changes import changed_tools
 from monitor.model.evidence import Evidence, Suspect
 from monitor.model.results import Report
 from monitor.store import Transaction
@@ -18,6 +17,9 @@ def schema_suspects(
     tx: Transaction, report: Report, evidence: Evidence, zone: tzinfo
 ) -> Iterator[Suspect]:
     """Read from the listings themselves, so it does not matter whether an audit has run yet."""
+    # Imported here, as it brings in the schema checker, which a week without drift never needs.
+    from monitor.detectors.audits.tool_changes import changed_tools
+
     start = report.window_start
     if evidence.onset:
         start = min(start, evidence.onset.at - timedelta(days=1))
