@@ -56,11 +56,23 @@ def compare_trajectory(
     candidate: Trace, baseline: Trace, thresholds: Thresholds = _DEFAULTS
 ) -> Comparison:
     """A value exactly on its threshold has not drifted."""
-    ours, theirs = tool_sequence(candidate), tool_sequence(baseline)
-    overlap = jaccard(set(ours), set(theirs))
-    similarity = sequence_similarity(ours, theirs)
-    ratio = (candidate.turn_count or 0) / max(1, baseline.turn_count or 0)
-    delta = error_rate(candidate) - error_rate(baseline)
+    return _compare(candidate, _Reference(baseline), thresholds)
+
+
+class _Reference:
+    """What is measured of the baseline run, once for all candidates."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.sequence, self.tools = tool_sequence(trace), tool_set(trace)
+        self.turns, self.error_rate = max(1, trace.turn_count or 0), error_rate(trace)
+
+
+def _compare(candidate: Trace, baseline: _Reference, thresholds: Thresholds) -> Comparison:
+    sequence = tool_sequence(candidate)
+    overlap = jaccard(set(sequence), baseline.tools)
+    similarity = sequence_similarity(sequence, baseline.sequence)
+    ratio = (candidate.turn_count or 0) / baseline.turns
+    delta = error_rate(candidate) - baseline.error_rate
     reasons = []
     if overlap < thresholds.min_tool_jaccard:
         reasons.append(f"tool overlap {overlap:.2f}, below {thresholds.min_tool_jaccard:g}")
@@ -84,7 +96,8 @@ def evaluate_canary(
 ) -> CanaryResult:
     require_positive(min_drifted_to_alert=min_drifted_to_alert)
     known: dict[Comparison, Comparison] = {}  # equal ones are shared, so a huge week stays small
-    compared = (compare_trajectory(trace, baseline, thresholds) for trace in candidates)
+    reference = _Reference(baseline)
+    compared = (_compare(trace, reference, thresholds) for trace in candidates)
     comparisons = tuple(known.setdefault(each, each) for each in compared)
     drifted = sum(comparison.drifted for comparison in comparisons)
     return CanaryResult(
