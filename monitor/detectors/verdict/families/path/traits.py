@@ -52,9 +52,8 @@ def _by_tool(calls: Calls, least: int) -> _Tally:
 def _steps(made: Calls) -> _Tally:
     """How often each run takes each of the most widespread steps that several runs take."""
     size = len(made.lengths)
-    chain = np.insert(
-        made.tools, np.append(0, made.lengths.cumsum()), 0
-    )  # an edge around each path
+    edges = np.append(0, made.lengths.cumsum())  # around each path
+    chain = np.insert(made.tools, edges, 0)
     codes = chain[:-1] * len(made.names) + chain[1:]
     rows = np.arange(size).repeat(made.lengths + 1)
     cells, counts = np.unique(codes * size + rows, return_counts=True)
