@@ -7,7 +7,7 @@ import numpy as np
 from monitor.detectors.verdict.behaviour import MEASURES, Run
 from monitor.detectors.verdict.contrast import Contrast, Table, ranks
 from monitor.detectors.verdict.design import Floats
-from monitor.detectors.verdict.families.path.calls import Calls, made_and_failed
+from monitor.detectors.verdict.families.path.calls import Calls, coded
 from monitor.detectors.verdict.families.path.order import tabulate_order
 from monitor.detectors.verdict.families.path.traits import tabulate_traits
 from monitor.detectors.verdict.permutation import Statistic, any_of, many_of, soft_maximum
@@ -21,14 +21,14 @@ _FAILURE_DAMPING = _ORDER_DAMPING = 0.3
 
 def tabulate(observed: list[Run]) -> dict[str, Table]:
     runs = [run.behaviour for run in observed]
-    made, failed = made_and_failed(runs)
+    names, made, failed = coded(runs)
     measured = {kind: np.array([*map(measure, runs)], float) for kind, measure in MEASURES.items()}
     return {
         "measures": _measures(made, measured),
-        "traits": Table(*tabulate_traits(made, failed)),
-        "failures": _failures(made, failed),
+        "traits": Table(*tabulate_traits(names, made, failed)),
+        "failures": _failures(names, made, failed),
         "streaks": _streaks(measured["streak"]),
-        "order": tabulate_order(made),
+        "order": tabulate_order(names, made),
     }
 
 
@@ -76,16 +76,16 @@ def _measures(made: Calls, measured: dict[str, Floats]) -> Table:
     columns["long-runs"] = -np.log1p(-columns["calls"])
     # Made-up or ever new tool names are each too rare to be a trait, but count together.
     columns["rare-tools"] = np.zeros(len(made.lengths))
-    np.maximum.at(columns["rare-tools"], made.rows, 1 / made.users[made.tools])
+    np.maximum.at(columns["rare-tools"], made.rows, 1 / made.users[made.codes])
     return Table([(kind, "", "") for kind in columns], np.column_stack(list(columns.values())))
 
 
-def _failures(made: Calls, failed: Calls) -> Table:
+def _failures(names: list[str], made: Calls, failed: Calls) -> Table:
     """Each tool's share of failed calls, among only the runs that use it."""
     codes = failed.most_used(_MAX_FAILING_TOOLS)
     calls, failures = made.counts(codes), failed.counts(codes)
     values = np.divide(failures, calls, out=np.full(calls.shape, np.nan), where=calls > 0)
-    return Table([("failures", made.names[code], "") for code in codes], values)
+    return Table([("failures", names[code], "") for code in codes], values)
 
 
 def _streaks(longest: Floats) -> Table:

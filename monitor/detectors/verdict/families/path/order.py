@@ -10,9 +10,9 @@ _MAX_PAIRS = 200
 _LEAST_RUNS = 3
 
 
-def tabulate_order(made: Calls) -> Table:
+def tabulate_order(names: list[str], made: Calls) -> Table:
     codes = made.most_used(_MAX_TOOLS)
-    tools = [made.names[code] for code in codes]
+    tools = [names[code] for code in codes]
     first = np.full((len(made.lengths), len(codes) + 1), np.inf)
     first[made.rows[made.firsts], made.columns(codes)[made.firsts]] = made.firsts
     first = first[:, :-1]

@@ -16,11 +16,12 @@ class _Tally(NamedTuple):
     counts: Floats  # a row for each run, a column for each code
 
 
-def tabulate_traits(made: Calls, failed: Calls) -> tuple[list[Feature], Floats]:
+def tabulate_traits(names: list[str], made: Calls, failed: Calls) -> tuple[list[Feature], Floats]:
     """The most widespread traits first, with a row for each run."""
-    names, lengths = made.names, made.lengths
-    calls, steps, fails = _by_tool(made, least=1), _steps(made), _by_tool(failed, least=2)
-    first, second = np.divmod(steps.codes, len(names))
+    lengths = made.lengths
+    pairs, taken = _steps(made, len(names))
+    calls, steps, fails = _tally(made, least=1), _tally(taken), _tally(failed)
+    first, second = np.divmod(pairs[steps.codes], len(names))
     # A run has one first call and one last, however long it is.
     step_shares = np.where(first * second == 0, steps.counts, _graded(steps.counts, lengths))
     groups = [
@@ -42,28 +43,18 @@ def tabulate_traits(made: Calls, failed: Calls) -> tuple[list[Feature], Floats]:
     return [features[i] for i in keep], values[:, keep]
 
 
-def _by_tool(calls: Calls, least: int) -> _Tally:
-    """How often each run calls each of the most widespread tools that `least` runs call."""
-    codes = calls.most_used(_MAX_TRAITS)
-    codes = codes[calls.users[codes] >= least]
+def _tally(calls: Calls, least: int = 2) -> _Tally:
+    """How often each run has each code, for the most widespread codes that `least` runs have."""
+    codes = calls.most_used(_MAX_TRAITS, least)
     return _Tally(codes, calls.counts(codes))
 
 
-def _steps(made: Calls) -> _Tally:
-    """How often each run takes each of the most widespread steps that several runs take."""
-    size = len(made.lengths)
+def _steps(made: Calls, names: int) -> tuple[Indices, Calls]:
+    """Give the pairs of tools that occur, and each run's steps as places among those."""
     edges = np.append(0, made.lengths.cumsum())  # around each path
-    chain = np.insert(made.tools, edges, 0)
-    codes = chain[:-1] * len(made.names) + chain[1:]
-    rows = np.arange(size).repeat(made.lengths + 1)
-    cells, counts = np.unique(codes * size + rows, return_counts=True)
-    found, column, seen = np.unique(cells // size, return_inverse=True, return_counts=True)
-    keep = np.argsort(-seen, kind="stable")[: min(_MAX_TRAITS, (seen > 1).sum())]
-    places = np.full(len(found), len(keep))  # a spare column takes all the others
-    places[keep] = np.arange(len(keep))
-    table = np.zeros((size, len(keep) + 1))
-    table[cells % size, places[column]] = counts
-    return _Tally(found[keep], table[:, :-1])
+    chain = np.insert(made.codes, edges, 0)
+    pairs, codes = np.unique(chain[:-1] * names + chain[1:], return_inverse=True)
+    return pairs, Calls.of(made.lengths + 1, codes, len(pairs))
 
 
 def _graded(counts: Floats, lengths: Indices) -> Floats:
