@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.detectors.verdict.behaviour import MEASURES, Run
+from monitor.detectors.verdict.behaviour import MEASURES, Behaviour, Run
 from monitor.detectors.verdict.contrast import Contrast, Table, ranks
 from monitor.detectors.verdict.design import Floats
 from monitor.detectors.verdict.families.path.calls import Calls, coded
@@ -22,7 +22,11 @@ _FAILURE_DAMPING = _ORDER_DAMPING = 0.3
 def tabulate(observed: list[Run]) -> dict[str, Table]:
     runs = [run.behaviour for run in observed]
     names, made, failed = coded(runs)
-    measured = {kind: np.array([*map(measure, runs)], float) for kind, measure in MEASURES.items()}
+    distinct: dict[Behaviour, int] = {}
+    rows = np.array([distinct.setdefault(run, len(distinct)) for run in runs])
+    measured = {
+        kind: np.array([*map(measure, distinct)], float)[rows] for kind, measure in MEASURES.items()
+    }
     return {
         "measures": _measures(made, measured),
         "traits": Table(*tabulate_traits(names, made, failed)),
